@@ -1,0 +1,3 @@
+//! Internal to Ochre: the built-in functions of OpenCL C.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Internal to Ochre: OpenCL C to IR.
+
+#![forbid(unsafe_code)]

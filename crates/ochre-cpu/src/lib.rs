@@ -1,0 +1,1 @@
+//! Internal to Ochre: the CPU device.

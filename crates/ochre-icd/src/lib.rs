@@ -1,0 +1,1 @@
+//! Internal to Ochre: the C boundary, built as libochre.so.

@@ -1,0 +1,22 @@
+//! Internal to Ochre: the intermediate representation, a typed SSA form with block parameters.
+//!
+//! A front end writes what one work-item does, in scalars alone: a `float4` is four values, a struct is bytes in a
+//! [`Slot`], and a function may return several values. Vector types appear only once the vectorizer has turned
+//! work-items into lanes. There is no poison: every operation on values is total.
+
+#![forbid(unsafe_code)]
+
+mod builder;
+mod function;
+pub mod launch;
+mod module;
+mod op;
+mod target;
+mod types;
+
+pub use builder::Builder;
+pub use function::*;
+pub use module::*;
+pub use op::*;
+pub use target::*;
+pub use types::*;

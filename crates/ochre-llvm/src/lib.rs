@@ -1,0 +1,1 @@
+//! Internal to Ochre: IR to machine code or PTX.

@@ -1,0 +1,3 @@
+//! Internal to Ochre: linking and optimisation for every target.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,1 @@
+//! Internal to Ochre: the objects and rules of OpenCL.

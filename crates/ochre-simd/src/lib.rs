@@ -1,0 +1,3 @@
+//! Internal to Ochre: the vectorizer.
+
+#![forbid(unsafe_code)]
