@@ -38,3 +38,12 @@ impl Target {
         }
     }
 }
+
+/// How long every stage may spend on a variant of a kernel. Both efforts give the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Effort {
+    /// For a first launch, which somebody is waiting for.
+    Quick,
+    /// For a kernel that has run long enough to repay it.
+    Full,
+}
