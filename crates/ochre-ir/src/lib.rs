@@ -6,11 +6,15 @@
 
 #![forbid(unsafe_code)]
 
+pub mod analysis;
 mod builder;
+pub mod eval;
 mod function;
 pub mod launch;
 mod module;
 mod op;
+mod replace;
+pub mod ssa;
 mod target;
 mod types;
 
@@ -18,5 +22,6 @@ pub use builder::Builder;
 pub use function::*;
 pub use module::*;
 pub use op::*;
+pub use replace::Replacements;
 pub use target::*;
 pub use types::*;

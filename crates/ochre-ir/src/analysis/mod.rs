@@ -1,0 +1,42 @@
+//! Facts about a function's control flow. Each is a snapshot: compute it again after changing an edge.
+
+mod cfg;
+mod dominators;
+mod loops;
+
+pub use cfg::Cfg;
+pub use dominators::Dominators;
+pub use loops::{Loop, Loops};
+
+/// Stands for no number.
+const NONE: u32 = u32::MAX;
+
+/// A list for each number below some bound, all in one allocation.
+#[derive(Clone, Debug)]
+pub(crate) struct Lists<T> {
+    starts: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T: Copy> Lists<T> {
+    /// Groups items by their keys, which are below `keys`, and keeps their order within each list.
+    pub(crate) fn new(keys: usize, pairs: &[(usize, T)]) -> Lists<T> {
+        let mut starts = vec![0; keys + 1];
+        pairs.iter().for_each(|&(key, _)| starts[key] += 1);
+        (0..keys).for_each(|key| starts[key + 1] += starts[key]);
+        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
+        for &(key, item) in pairs.iter().rev() {
+            starts[key] -= 1;
+            items[starts[key] as usize] = item;
+        }
+        Lists { starts, items }
+    }
+
+    /// A key past the bound has an empty list.
+    pub(crate) fn get(&self, key: usize) -> &[T] {
+        match self.starts.get(key..key + 2) {
+            Some(&[start, end]) => &self.items[start as usize..end as usize],
+            _ => &[],
+        }
+    }
+}
