@@ -1,0 +1,86 @@
+//! Links compiled units, with the built-ins that their kernels reach, into a program.
+
+mod resolve;
+mod symbols;
+mod usage;
+mod variables;
+
+use std::sync::OnceLock;
+
+use cranelift_entity::PrimaryMap;
+use ochre_ir::{FuncId, Function, Kernel, Library, Module};
+
+use resolve::Resolver;
+use symbols::Merger;
+pub use usage::Usage;
+pub use variables::Variables;
+
+/// A linked program. Everything that its kernels reach is defined, and none of it is recursive.
+pub struct Program {
+    module: Module,
+    library: &'static dyn Library,
+    variables: Variables,
+    usages: Vec<OnceLock<Usage>>,
+    prepared: PrimaryMap<FuncId, OnceLock<Function>>,
+}
+
+/// Links an executable. The error is a build log.
+pub fn link(units: Vec<Module>, library: &'static dyn Library) -> Result<Program, String> {
+    let mut merger = Merger::of(units);
+    Resolver::new(&mut merger, library).program();
+    Ok(Program::new(merger.finish()?, library))
+}
+
+/// Merges units into one that can be linked again, and may still have undefined symbols. The error is a build log.
+pub fn link_library(units: Vec<Module>) -> Result<Module, String> {
+    Merger::of(units).finish()
+}
+
+impl Program {
+    fn new(module: Module, library: &'static dyn Library) -> Program {
+        Program {
+            library,
+            variables: Variables::lay_out(&module),
+            usages: module.kernels.iter().map(|_| OnceLock::new()).collect(),
+            prepared: module.functions.keys().map(|_| OnceLock::new()).collect(),
+            module,
+        }
+    }
+
+    /// The linked module, as the front end wrote it.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.module.kernels
+    }
+
+    pub fn usage(&self, kernel: usize) -> &Usage {
+        self.usages[kernel].get_or_init(|| Usage::of(self, &self.module.kernels[kernel]))
+    }
+
+    pub fn variables(&self) -> &Variables {
+        &self.variables
+    }
+
+    /// A function after the work that all kernels and variants share.
+    pub(crate) fn prepared(&self, id: FuncId) -> &Function {
+        self.prepared[id].get_or_init(|| crate::pipeline::prepare(&self.module.functions[id]))
+    }
+
+    /// A program of one function of the library and what that needs.
+    pub(crate) fn helper(&self, symbol: &str) -> Option<(Program, FuncId)> {
+        let mut merger = Merger::default();
+        merger.add_builtin(self.library.definition(symbol)?);
+        let id = merger.builtin(symbol)?;
+        Resolver::new(&mut merger, self.library).function(id);
+        Some((Program::new(merger.finish().ok()?, self.library), id))
+    }
+}
+
+impl std::fmt::Debug for Program {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_list().entries(self.kernels().iter().map(|kernel| &kernel.name)).finish()
+    }
+}
