@@ -1,0 +1,121 @@
+//! What the runtime asks of a device.
+//!
+//! The runtime orders commands, moves data between memories and picks the thread that submits. A device only does
+//! [`Work`] on a [`Stream`]: either inside `submit`, as the CPU does, or later and in order, as a GPU does.
+
+mod description;
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use description::{Description, Kind, Svm};
+use ochre_ir::launch::{Facts, Header};
+use ochre_opt::{Effort, Program};
+
+use crate::Result;
+
+/// Every allocation starts at a multiple of this many bytes, and so does every sub-buffer.
+pub const ALIGNMENT: usize = 128;
+
+pub trait Device: Send + Sync {
+    /// Answers without initialising anything: the loader asks in every process.
+    fn kind(&self) -> Kind;
+
+    /// May initialise the device. One that fails to start says so with `available`.
+    fn description(&self) -> &Description;
+
+    /// Compiles one variant of a kernel to bytes that the disk cache can keep. Runs in [`crate::guest::compile`].
+    fn compile(&self, program: &Program, kernel: usize, facts: &Facts, effort: Effort) -> Result<Vec<u8>>;
+
+    /// Makes what `compile` returned launchable, perhaps in another process with the same `target_id`.
+    fn load(&self, compiled: &[u8]) -> Result<Arc<dyn Variant>>;
+
+    /// `size` is not 0, and the contents are undefined. A device that uses host memory treats all placements alike.
+    fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>>;
+
+    /// A stream that uses these compute units: all of them, except for a sub-device.
+    fn stream(&self, units: Range<u32>) -> Result<Box<dyn Stream>>;
+}
+
+/// A launchable variant of a kernel. The device that loaded it downcasts it. It outlives its launches.
+pub trait Variant: Any + Send + Sync {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// The device's own memory.
+    Device,
+    /// Host memory that the device copies at full speed, and that its kernels can reach at the same address.
+    Pinned,
+    /// Shared virtual memory: the host and kernels use one address, and no command is needed to move the data.
+    Shared,
+}
+
+/// Memory that is freed on drop. The runtime drops it only after the work that uses it is complete.
+pub trait Allocation: Send + Sync {
+    /// A multiple of [`ALIGNMENT`].
+    fn address(&self) -> u64;
+}
+
+/// Rows of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rows {
+    pub address: u64,
+    /// The host can follow the address: it is the program's own memory, or `Pinned`, or `Shared`.
+    pub on_host: bool,
+    pub row_pitch: usize,
+    pub slice_pitch: usize,
+}
+
+/// An `extent` is the bytes in a row, the rows in a slice, and the slices. None is 0.
+#[derive(Clone, Copy)]
+pub enum Work<'a> {
+    /// The two sides share no byte, and both may be on the host.
+    Copy { from: Rows, to: Rows, extent: [usize; 3] },
+    /// Each row is a whole number of patterns, whose size is a power of two up to 128.
+    Fill { to: Rows, extent: [usize; 3], pattern: &'a [u8] },
+    /// `record` is aligned to 16 bytes, starts with `header`, and lives only as long as the call.
+    Launch { variant: &'a dyn Variant, header: &'a Header, record: &'a [u8] },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// The work is complete, and so is all that was submitted to the stream before it.
+    Done,
+    /// The work is complete once a later [`Stream::fence`] is.
+    Running,
+}
+
+/// Does work in the order of submission. One thread at a time calls a stream; different streams run concurrently.
+pub trait Stream: Send + Sync {
+    /// Whether `submit` would return within some microseconds, so that the thread that enqueues may call it.
+    /// Other work is submitted by a thread that waits for it, or else by one of the runtime's.
+    fn is_quick(&self, work: &Work<'_>) -> bool;
+
+    /// Starts the work, or does it: the calling thread is the device's to use as one of its workers.
+    ///
+    /// # Safety
+    ///
+    /// The memory that the work names, and the variant, stay valid until it is complete.
+    unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress>;
+
+    /// A fence behind all work submitted so far, which knows its time if `timed`.
+    /// A device whose work is always [`Progress::Done`] has none.
+    fn fence(&self, _timed: bool) -> Result<Option<Arc<dyn Fence>>> {
+        Ok(None)
+    }
+
+    /// Holds later work back until a fence of another stream of this device is complete, without blocking the host.
+    fn wait_for(&self, fence: &dyn Fence) -> Result<()> {
+        fence.wait()
+    }
+}
+
+/// A point in a stream. Any thread may use it, and several at once.
+pub trait Fence: Any + Send + Sync {
+    /// Blocks until the work before the fence is complete, spinning for microseconds at most.
+    fn wait(&self) -> Result<()>;
+
+    /// When the device passed a timed fence that is complete, on the clock of [`crate::guest::now`].
+    fn time(&self) -> Result<u64>;
+}

@@ -1,0 +1,173 @@
+//! Handles and reference counts.
+//!
+//! An object lives in an `Arc` and starts with a [`Head`]; its handle is its address. Each reference that the program
+//! holds is one count of the `Arc`, and is also counted in the head. So Ochre's own references keep an object alive
+//! without showing in its `CL_*_REFERENCE_COUNT`, and one release too many is an error, not a double free.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
+
+use rustc_hash::FxHashMap;
+
+use crate::guest::ForkSafe;
+use crate::{Code, Context, Error, Result};
+
+/// A `cl_context`, a `cl_mem`, or any other handle.
+pub type Handle = *mut c_void;
+
+static DISPATCH_TABLE: AtomicUsize = AtomicUsize::new(0);
+
+/// Sets the address that the ICD loader finds at the start of every object.
+pub(crate) fn set_dispatch_table(address: usize) {
+    DISPATCH_TABLE.store(address, Ordering::Relaxed);
+}
+
+/// The first field of every object.
+#[repr(C)]
+pub struct Head {
+    dispatch_table: usize,
+    tag: AtomicU32,
+    references: AtomicU32,
+}
+
+impl Head {
+    pub fn new<T: Object>() -> Head {
+        let dispatch_table = DISPATCH_TABLE.load(Ordering::Relaxed);
+        Head { dispatch_table, tag: AtomicU32::new(tag::<T>()), references: AtomicU32::new(0) }
+    }
+}
+
+impl Drop for Head {
+    /// Until its memory is used again, a stale handle is told from a live one.
+    fn drop(&mut self) {
+        // SAFETY: the pointer comes from a live field. The write is volatile because it is dead to the compiler.
+        unsafe { self.tag.as_ptr().write_volatile(0) };
+    }
+}
+
+const fn tag<T: Object>() -> u32 {
+    0x0C4E_0000 + T::INVALID as u8 as u32
+}
+
+/// What the program holds handles to. [`object!`](crate::object!) implements it.
+///
+/// # Safety
+///
+/// The type starts with a [`Head`] made for it, its values live in an `Arc`, and no other type has its `INVALID`.
+pub unsafe trait Object: Any + Send + Sync + Sized {
+    /// The error for a handle that is not of this type.
+    const INVALID: Code;
+    /// The type's name in the API, such as `cl_mem`.
+    const NAME: &'static str;
+
+    fn head(&self) -> &Head;
+
+    /// The context whose callback hears of errors in calls on this object.
+    fn error_context(&self) -> Option<&Context>;
+
+    /// The handle, with no reference given to the program.
+    fn handle(&self) -> Handle {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+
+    /// The handle, with one reference given to the program.
+    fn into_handle(self: Arc<Self>) -> Handle {
+        self.head().references.fetch_add(1, Ordering::Relaxed);
+        Arc::into_raw(self).cast_mut().cast()
+    }
+
+    /// How many references the program holds.
+    fn reference_count(&self) -> u32 {
+        self.head().references.load(Ordering::Relaxed)
+    }
+
+    /// Checks a handle and borrows its object. `parameter` names it in the error.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is null or some object's handle, and the object outlives the result.
+    #[inline]
+    unsafe fn from_handle(handle: Handle, parameter: &str) -> Result<ManuallyDrop<Arc<Self>>> {
+        let head = handle.cast::<Head>().cast_const();
+        // SAFETY: every object starts with a head.
+        if head.is_null() || !head.is_aligned() || unsafe { (*head).tag.load(Ordering::Relaxed) } != tag::<Self>() {
+            return Err(invalid_handle(Self::INVALID, Self::NAME, handle, parameter));
+        }
+        // SAFETY: the tag shows that this is a `Self`, which lives in an `Arc`. The count is not touched.
+        Ok(ManuallyDrop::new(unsafe { Arc::from_raw(handle.cast_const().cast()) }))
+    }
+
+    fn retain(self: &Arc<Self>) {
+        Arc::clone(self).into_handle();
+    }
+
+    /// Takes one reference back from the program. Dropping the result may free the object.
+    fn release(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let fewer = |count: u32| count.checked_sub(1);
+        if self.head().references.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fewer).is_err() {
+            return Err(Error::new(Self::INVALID, format_args!("this {} has already been released", Self::NAME)));
+        }
+        // SAFETY: the reference just taken from the head stood for a count that `into_handle` leaked.
+        Ok(unsafe { Arc::from_raw(Arc::as_ptr(self)) })
+    }
+}
+
+#[cold]
+fn invalid_handle(code: Code, name: &str, handle: Handle, parameter: &str) -> Error {
+    if handle.is_null() {
+        Error::new(code, format_args!("{parameter} is NULL, not a {name}"))
+    } else {
+        Error::new(code, format_args!("{parameter} is not a {name}, or has been released"))
+    }
+}
+
+/// Makes a `#[repr(C)]` struct whose first field is `head: Head` an [`Object`].
+///
+/// `object!(Kernel, "cl_kernel", InvalidKernel, |kernel| Some(&kernel.context));`
+#[macro_export]
+macro_rules! object {
+    ($type:ty, $name:literal, $invalid:ident, |$this:pat_param| $context:expr) => {
+        const _: () = assert!(std::mem::offset_of!($type, head) == 0);
+
+        // SAFETY: the head's place is checked above, and constructors return an `Arc`.
+        unsafe impl $crate::Object for $type {
+            const INVALID: $crate::Code = $crate::Code::$invalid;
+            const NAME: &'static str = $name;
+
+            fn head(&self) -> &$crate::Head {
+                &self.head
+            }
+
+            fn error_context(&self) -> Option<&$crate::Context> {
+                let $this = self;
+                $context
+            }
+        }
+    };
+}
+
+type Registry = FxHashMap<usize, Weak<dyn Any + Send + Sync>>;
+
+/// The objects that can be kernel arguments, by handle.
+static REGISTRY: ForkSafe<Registry> = ForkSafe::new(FxHashMap::with_hasher(rustc_hash::FxBuildHasher));
+
+/// Lets [`lookup`] find an object, whose `Drop` must call [`unregister`].
+pub(crate) fn register<T: Object>(object: T) -> Arc<T> {
+    let object = Arc::new(object);
+    let weak: Weak<T> = Arc::downgrade(&object);
+    REGISTRY.lock().insert(object.handle().addr(), weak);
+    object
+}
+
+pub(crate) fn unregister<T: Object>(object: &T) {
+    REGISTRY.lock().remove(&object.handle().addr());
+}
+
+/// Finds a memory object or a sampler from a value that may be anything, without following it.
+pub fn lookup<T: Object>(handle: Handle) -> Option<Arc<T>> {
+    let object = REGISTRY.lock().get(&handle.addr())?.upgrade()?;
+    object.downcast().ok()
+}
