@@ -3,15 +3,19 @@
 //! The runtime orders commands, moves data between memories and picks the thread that submits. A device only does
 //! [`Work`] on a [`Stream`]: either inside `submit`, as the CPU does, or later and in order, as a GPU does.
 
+mod compile;
 mod description;
+mod launch;
 
 use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use compile::{Request, Stage, timed};
 pub use description::{Description, Kind, Svm};
-use ochre_ir::launch::{Facts, Header};
-use ochre_opt::{Effort, Program};
+pub use launch::Launch;
+pub(crate) use launch::Record;
+use ochre_opt::Program;
 
 use crate::Result;
 
@@ -26,7 +30,18 @@ pub trait Device: Send + Sync {
     fn description(&self) -> &Description;
 
     /// Compiles one variant of a kernel to bytes that the disk cache can keep. Runs in [`crate::guest::compile`].
-    fn compile(&self, program: &Program, kernel: usize, facts: &Facts, effort: Effort) -> Result<Vec<u8>>;
+    fn compile(&self, request: Request<'_>) -> Result<Vec<u8>>;
+
+    /// Compiles as far as `stage`, for people to read. Runs in [`crate::guest::compile`].
+    fn emit(&self, request: Request<'_>, stage: Stage) -> Result<String>;
+
+    /// Finds, while a program is linked, what would keep it from compiling later. The sentence joins the build log.
+    fn check(&self, _program: &Program) -> Result<()> {
+        Ok(())
+    }
+
+    /// A local size for a launch that names none. It divides `global_size`, which has no zero.
+    fn choose_local_size(&self, program: &Program, kernel: usize, global_size: [u64; 3]) -> [u32; 3];
 
     /// Makes what `compile` returned launchable, perhaps in another process with the same `target_id`.
     fn load(&self, compiled: &[u8]) -> Result<Arc<dyn Variant>>;
@@ -74,8 +89,7 @@ pub enum Work<'a> {
     Copy { from: Rows, to: Rows, extent: [usize; 3] },
     /// Each row is a whole number of patterns, whose size is a power of two up to 128.
     Fill { to: Rows, extent: [usize; 3], pattern: &'a [u8] },
-    /// `record` is aligned to 16 bytes, starts with `header`, and lives only as long as the call.
-    Launch { variant: &'a dyn Variant, header: &'a Header, record: &'a [u8] },
+    Launch(&'a Launch),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,71 @@
+//! A launch as a device receives it: a record, and code that was compiled for records like it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ochre_ir::launch::Header;
+use zerocopy::IntoBytes;
+
+use super::Variant;
+use crate::variant::Family;
+
+/// The bytes of a launch record, aligned to 16.
+#[derive(Clone)]
+pub(crate) struct Record {
+    words: Vec<u128>,
+    size: usize,
+}
+
+impl Record {
+    pub fn zeroed(size: usize) -> Record {
+        Record { words: vec![0; size.div_ceil(16)], size }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.words.as_bytes()[..self.size]
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.words.as_mut_bytes()[..self.size]
+    }
+
+    pub fn put(&mut self, offset: u32, bytes: &[u8]) {
+        self.bytes_mut()[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+    }
+}
+
+/// Work-groups of one size, at least one of them, that run one kernel.
+#[derive(Clone)]
+pub struct Launch {
+    pub(crate) header: Header,
+    pub(crate) record: Record,
+    pub(crate) family: Arc<Family>,
+}
+
+impl Launch {
+    /// The start of the record.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The whole record, aligned to 16 bytes.
+    pub fn record(&self) -> &[u8] {
+        self.record.bytes()
+    }
+
+    pub fn kernel_name(&self) -> &str {
+        self.family.kernel_name()
+    }
+
+    /// The best variant that exists for this launch now. It lives as long as the launch does. Ask as late as possible:
+    /// a better one may arrive at any time, and all give the same results.
+    pub fn variant(&self) -> &dyn Variant {
+        self.family.best(self.record())
+    }
+
+    /// Tells the runtime that the launch has kept processors busy for another `time`, all of them added up. An estimate
+    /// will do. This is what starts the compilation of a better variant.
+    pub fn charge(&self, time: Duration) {
+        self.family.charge(self.record(), time);
+    }
+}
