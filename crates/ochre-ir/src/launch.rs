@@ -49,6 +49,27 @@ impl Header {
     /// Where the arguments may start. The record itself is aligned to 16 bytes, so no argument can count on more.
     pub const SIZE: u32 = (size_of::<Header>() as u32).next_multiple_of(16);
 
+    /// Reads the header at the start of a record.
+    pub fn read(record: &[u8]) -> Header {
+        let long = |at: u32| u64::from_le_bytes(std::array::from_fn(|byte| record[at as usize + byte]));
+        let word = |at: u32| u32::from_le_bytes(std::array::from_fn(|byte| record[at as usize + byte]));
+        let longs = |at: u32| [0, 8, 16].map(|step| long(at + step));
+        let words = |at: u32| [0, 4, 8].map(|step| word(at + step));
+        Header {
+            global_offset: longs(Header::GLOBAL_OFFSET),
+            global_size: longs(Header::GLOBAL_SIZE),
+            num_groups: longs(Header::NUM_GROUPS),
+            first_group: longs(Header::FIRST_GROUP),
+            end_group: longs(Header::END_GROUP),
+            local_size: words(Header::LOCAL_SIZE),
+            enqueued_local_size: words(Header::ENQUEUED_LOCAL_SIZE),
+            work_dim: word(Header::WORK_DIM),
+            local_arguments_size: word(Header::LOCAL_ARGUMENTS_SIZE),
+            variables: long(Header::VARIABLES),
+            printf_buffer: long(Header::PRINTF_BUFFER),
+        }
+    }
+
     /// Writes the header at the start of a record.
     pub fn write(&self, record: &mut [u8]) {
         let mut at = 0;

@@ -79,7 +79,8 @@ impl<'f> Layout<'f> {
     /// The loops that get a `Meet` step after this block, inner ones first.
     fn ending_at(&self, block: Block) -> impl Iterator<Item = Loop> + use<'f> {
         let loops = self.loops;
-        let around = std::iter::successors(loops.innermost(block).filter(|_| self.in_step), |&inner| loops.parent(inner));
+        let around =
+            std::iter::successors(loops.innermost(block).filter(|_| self.in_step), |&inner| loops.parent(inner));
         around.take_while(move |&around| loops.blocks(around).last() == Some(&block))
     }
 

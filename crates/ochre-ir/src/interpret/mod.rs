@@ -51,7 +51,8 @@ impl<'m> Interpreter<'m> {
         if self.backwards {
             groups.reverse();
         }
-        let mut items: Vec<_> = points([0; 3], header.local_size.map(u64::from)).into_iter().map(WorkItem::new).collect();
+        let mut items: Vec<_> =
+            points([0; 3], header.local_size.map(u64::from)).into_iter().map(WorkItem::new).collect();
         let (limit, backwards) = (self.step_limit, self.backwards);
         let mut context = self.context(header, record);
         for group in groups {
@@ -67,7 +68,11 @@ impl<'m> Interpreter<'m> {
     pub fn call(&mut self, function: FuncId, args: &[u64]) -> Result<Vec<u64>, String> {
         let wanted = self.module.functions[function].params.len();
         if args.len() != wanted {
-            return Err(format!("@{} takes {wanted} arguments, not {}", self.module.functions[function].name, args.len()));
+            return Err(format!(
+                "@{} takes {wanted} arguments, not {}",
+                self.module.functions[function].name,
+                args.len()
+            ));
         }
         let header = Header {
             global_size: [1; 3],

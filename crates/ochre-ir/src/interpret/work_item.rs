@@ -184,8 +184,12 @@ impl WorkItem {
         let Instruction { op, ty, arg_types: [a_type, b_type], ref args, .. } = *instruction;
         let argument = |at: usize| self.registers[frame.first_register + args[at] as usize];
         let (a, b, c) = (argument(0), argument(1), argument(2));
-        let span = |address, pointer: Type, size, align, written| {
-            Span { address, size, align, space: pointer.space().unwrap_or(Space::Generic), written }
+        let span = |address, pointer: Type, size, align, written| Span {
+            address,
+            size,
+            align,
+            space: pointer.space().unwrap_or(Space::Generic),
+            written,
         };
         let (memory, stack) = (&mut *context.memory, &mut self.stack);
         Ok(match op {

@@ -119,7 +119,13 @@ fn asm(tokens: &mut Tokens) -> Parsed<Asm> {
     let inputs = tokens.list(PARENTHESES, Tokens::string)?;
     tokens.expect("->")?;
     let outputs = tokens.list(PARENTHESES, |tokens| Ok((tokens.string()?, tokens.ty()?)))?;
-    Ok(Asm { template, outputs, inputs, volatile: tokens.eat("volatile"), clobbers_memory: tokens.eat("clobbers_memory") })
+    Ok(Asm {
+        template,
+        outputs,
+        inputs,
+        volatile: tokens.eat("volatile"),
+        clobbers_memory: tokens.eat("clobbers_memory"),
+    })
 }
 
 fn kernel(tokens: &mut Tokens, symbols: &Symbols) -> Parsed<Kernel> {

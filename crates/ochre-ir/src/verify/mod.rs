@@ -37,7 +37,8 @@ pub fn verify_function(module: &Module, function: &Function) -> Result<(), Strin
     let verdict = || {
         verify_outline(function)?;
         let cfg = Cfg::new(function);
-        let verifier = Verifier { module, function, dominators: Dominators::new(&cfg), places: places(function, &cfg)? };
+        let verifier =
+            Verifier { module, function, dominators: Dominators::new(&cfg), places: places(function, &cfg)? };
         cfg.order().iter().try_for_each(|&block| verifier.block(block))
     };
     verdict().map_err(|fault| format!("in @{}: {fault}", function.name))
@@ -170,7 +171,10 @@ impl Verifier<'_> {
         }
         let (home, its_rank) = self.places[value].ok_or_else(|| format!("no reachable block defines {value}"))?;
         require!(home != block || its_rank < rank, "{value} is used before its definition");
-        require!(self.dominators.dominates(home, block), "{value} is defined in {home}, which does not dominate {block}");
+        require!(
+            self.dominators.dominates(home, block),
+            "{value} is defined in {home}, which does not dominate {block}"
+        );
         Ok(())
     }
 }

@@ -88,7 +88,9 @@ fn arithmetic(op: Op, ty: Type, args: &[Type]) -> bool {
         (Op::Fma, _) => args == [ty; 3] && ty.is_float(),
         (Op::Compare(op), &[a, b]) => a == b && ty == mask_for(a) && compare_takes(op, a),
         (Op::Cast(op), &[a]) => cast_takes(op, a, ty),
-        (Op::Select, &[condition, a, b]) => a == ty && b == ty && (condition == Type::BOOL || condition == mask_for(ty)),
+        (Op::Select, &[condition, a, b]) => {
+            a == ty && b == ty && (condition == Type::BOOL || condition == mask_for(ty))
+        }
         (Op::PtrAdd, _) => is_pointer(ty) && args == [ty, Type::I64.with_lanes(ty.lanes)],
         (Op::InSpace(_), &[pointer]) => pointer.space() == Some(Space::Generic) && ty == mask_for(pointer),
         _ => false,
@@ -152,7 +154,8 @@ fn memory(op: Op, ty: Type, args: &[Type]) -> bool {
     let writes = writable && ty == Type::VOID;
     let storable = |value: Type| value.bits() >= 8;
     let masked = |value: Type, mask: Type| storable(value) && mask == mask_for(value);
-    let indexes = |value: Type, indices: Type| [Type::I32, Type::I64].map(|i| i.with_lanes(value.lanes)).contains(&indices);
+    let indexes =
+        |value: Type, indices: Type| [Type::I32, Type::I64].map(|i| i.with_lanes(value.lanes)).contains(&indices);
     match (op, rest) {
         (Op::Load(_), []) => storable(ty),
         (Op::Store(_), &[value]) => writes && storable(value),
