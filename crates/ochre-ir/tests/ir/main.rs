@@ -1,0 +1,17 @@
+//! Tests of the IR's analyses, text form, verifier, evaluator and interpreter.
+
+mod eval;
+mod graphs;
+mod interpret;
+mod text;
+mod verify;
+
+use ochre_ir::{Module, Target};
+
+const TARGET: Target = Target { gpu: false, fma: true, half_conversion: true, sub_group_size: 4 };
+
+fn verified(text: &str) -> Module {
+    let module = ochre_ir::text::parse(text).unwrap();
+    ochre_ir::verify(&module).unwrap();
+    module
+}
