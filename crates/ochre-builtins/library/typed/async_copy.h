@@ -1,0 +1,8 @@
+// The async copies of type T.
+
+BOTH_WAYS()
+BOTH_WAYS(2)
+BOTH_WAYS(3)
+BOTH_WAYS(4)
+BOTH_WAYS(8)
+BOTH_WAYS(16)

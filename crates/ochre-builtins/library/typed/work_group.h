@@ -1,0 +1,69 @@
+// The work-group functions of type T.
+#if BITS >= 32 || IS_FLOATING
+
+T work_group_broadcast(T value, size_t x, size_t y, size_t z) {
+    __ir_barrier_work_group();
+    if ((__ir_local_id(0) == x) & (__ir_local_id(1) == y) & (__ir_local_id(2) == z)) PLACE(BROADCAST_PLACE) = value;
+    __ir_barrier_work_group();
+    return PLACE(BROADCAST_PLACE);
+}
+
+T work_group_broadcast(T value, size_t x, size_t y) { return work_group_broadcast(value, x, y, (size_t)0); }
+T work_group_broadcast(T value, size_t x) { return work_group_broadcast(value, x, (size_t)0, (size_t)0); }
+
+static T collect_in_sub_group(Operation operation, Span span, T x) {
+    gather_sub_group();
+    return __sub_group_collect(operation, span, x, __ir_sub_group_size());
+}
+
+// Run by the first sub-group, which is whole unless it is the only one. Gives `carry` combined with the totals in the
+// first `count` places. For a scan, it leaves in each place what comes before that total.
+static T merge_totals(Operation operation, Span span, T carry, uint count) {
+    for (uint first = 0; first < count; first += __ir_sub_group_size()) {
+        uint i = first + get_sub_group_local_id();
+        T total = identity(carry, operation);
+        if (i < count) total = PLACE(i);
+        if (span != SPAN_reduce) {
+            T before = collect_in_sub_group(operation, SPAN_scan_exclusive, total);
+            if (i < count) PLACE(i) = combine(operation, carry, before);
+        }
+        carry = combine(operation, carry, collect_in_sub_group(operation, SPAN_reduce, total));
+    }
+    return carry;
+}
+
+static T collect(Operation operation, Span span, T x) {
+    T total = collect_in_sub_group(operation, SPAN_reduce, x);
+    T result = span == SPAN_reduce ? total : collect_in_sub_group(operation, span, x);
+    T carry = identity(x, operation);
+    uint count = get_num_sub_groups();
+    for (uint first = 0; first < count; first += ROUND) {
+        uint own = get_sub_group_id() - first;
+        if ((own < ROUND) & (get_sub_group_local_id() == 0)) PLACE(own) = total;
+        __ir_barrier_work_group();
+        if (get_sub_group_id() == 0) {
+            carry = merge_totals(operation, span, carry, __ir_umin(count - first, (uint)ROUND));
+            if (get_sub_group_local_id() == 0) PLACE(TOTAL_PLACE) = carry;
+        }
+        __ir_barrier_work_group();
+        if (span == SPAN_reduce)
+            result = PLACE(TOTAL_PLACE);
+        else if (own < ROUND)
+            result = combine(operation, PLACE(own), result);
+        // With several rounds, a place passes from one sub-group to another.
+        if (count > ROUND) __ir_barrier_work_group();
+    }
+    return result;
+}
+
+EACH_SPAN(COLLECTIVE, add)
+EACH_SPAN(COLLECTIVE, mul)
+EACH_SPAN(COLLECTIVE, min)
+EACH_SPAN(COLLECTIVE, max)
+#if !IS_FLOATING
+EACH_SPAN(COLLECTIVE, and)
+EACH_SPAN(COLLECTIVE, or)
+EACH_SPAN(COLLECTIVE, xor)
+#endif
+
+#endif
