@@ -1,0 +1,194 @@
+//! Loads, stores, copies and atomic operations.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMMetadataRef;
+use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicOrdering::*, LLVMAtomicRMWBinOp::*};
+use ochre_ir::{Access, AtomicOp, Function, Op, Order, Scope, Slot, ValueData};
+use rustc_hash::FxHashMap;
+
+use super::{Backend, Lowering};
+use crate::emitter::{Emitter, Opcode, UNNAMED, Val};
+
+/// Alias classes as LLVM's scopes: for each class, the list with its own scope and the list with all others.
+///
+/// They are put on accesses, never on parameters, so a barrier or fence still orders everything.
+pub struct AliasScopes(FxHashMap<u16, [LLVMMetadataRef; 2]>);
+
+impl AliasScopes {
+    /// Each class lists all the others, so those beyond this many count as unknown.
+    const MOST_CLASSES: usize = 128;
+
+    pub fn new<'f>(emit: &Emitter, functions: impl Iterator<Item = &'f Function>) -> AliasScopes {
+        let accesses = functions.flat_map(|function| function.values.values()).filter_map(|data| match data.op {
+            Op::Load(access) | Op::Store(access) | Op::MaskedLoad(access) | Op::MaskedStore(access) => Some(access),
+            Op::Gather { access, .. } | Op::Scatter { access, .. } => Some(access),
+            _ => None,
+        });
+        let mut classes: Vec<u16> = accesses.map(|access| access.alias_class).filter(|&class| class != 0).collect();
+        classes.sort_unstable();
+        classes.dedup();
+        classes.truncate(if classes.len() > 1 { Self::MOST_CLASSES } else { 0 });
+        let domain = emit.node(&[emit.word("classes")]);
+        let scopes: Vec<_> = classes.iter().map(|class| emit.node(&[emit.word(&class.to_string()), domain])).collect();
+        let lists = |own| {
+            let others: Vec<_> = scopes.iter().copied().filter(|&other| other != own).collect();
+            [emit.node(&[own]), emit.node(&others)]
+        };
+        AliasScopes(classes.into_iter().zip(scopes.iter().map(|&own| lists(own))).collect())
+    }
+}
+
+fn ordering(order: Order, reads: bool, writes: bool) -> LLVMAtomicOrdering {
+    let acquires = reads && matches!(order, Order::Acquire | Order::AcqRel);
+    let releases = writes && matches!(order, Order::Release | Order::AcqRel);
+    match (acquires, releases) {
+        _ if order == Order::SeqCst => LLVMAtomicOrderingSequentiallyConsistent,
+        (true, true) => LLVMAtomicOrderingAcquireRelease,
+        (true, false) => LLVMAtomicOrderingAcquire,
+        (false, true) => LLVMAtomicOrderingRelease,
+        (false, false) => LLVMAtomicOrderingMonotonic,
+    }
+}
+
+impl<B: Backend + ?Sized> Lowering<'_, B> {
+    pub(super) fn slot(&mut self, slot: Slot) -> Val {
+        let data = &self.function.slots[slot];
+        let address = self.slots[slot].unwrap_or_else(|| self.stack_object(data.size, data.align));
+        self.slots[slot] = Some(address);
+        address
+    }
+
+    /// Eight bytes of the frame whose contents mean nothing.
+    pub fn spare_word(&self) -> Val {
+        *self.spare_word.get_or_init(|| self.stack_object(8, 8))
+    }
+
+    /// Adds an object to the function's frame.
+    fn stack_object(&self, size: u64, align: u64) -> Val {
+        let builder = self.emit.builder;
+        let (here, entry) = llvm!((LLVMGetInsertBlock(builder), LLVMGetEntryBasicBlock(self.handle)));
+        llvm!(LLVMPositionBuilder(builder, entry, LLVMGetFirstInstruction(entry)));
+        let object = llvm!(LLVMBuildAlloca(builder, self.emit.bytes(size.max(1)), UNNAMED));
+        llvm!(LLVMSetAlignment(object, align.max(1) as u32));
+        llvm!(LLVMPositionBuilderAtEnd(builder, here));
+        object
+    }
+
+    /// Argument `index` of an instruction, a pointer, in LLVM's address space for it.
+    pub fn address(&self, data: &ValueData, index: usize, pointer: Val) -> Val {
+        let space = self.function.ty(data.args[index]).space().expect("memory is reached through a pointer");
+        let ty = self.emit.pointer(self.backend.address_space(space));
+        self.emit.cast_lanes(Opcode::LLVMAddrSpaceCast, pointer, ty)
+    }
+
+    /// Tells LLVM what an access cannot overlap.
+    pub fn classify(&self, instruction: Val, access: Access) -> Val {
+        if let Some(&[own, others]) = self.scopes.0.get(&access.alias_class) {
+            self.emit.annotate(instruction, c"alias.scope", own);
+            self.emit.annotate(instruction, c"noalias", others);
+        }
+        instruction
+    }
+
+    /// Puts all that `access` says on a load.
+    pub fn describe_load(&self, load: Val, access: Access) -> Val {
+        if access.volatile {
+            llvm!(LLVMSetVolatile(load, 1));
+        } else if access.invariant {
+            self.emit.annotate(load, c"invariant.load", self.emit.node(&[]));
+        }
+        self.classify(load, access)
+    }
+
+    pub fn describe_store(&self, store: Val, access: Access) -> Val {
+        llvm!(LLVMSetVolatile(store, access.volatile.into()));
+        self.classify(store, access)
+    }
+
+    pub(super) fn load(&self, data: &ValueData, pointer: Val, access: Access) -> Val {
+        self.describe_load(self.emit.load(self.ty(data.ty), self.address(data, 0, pointer), access.align()), access)
+    }
+
+    pub fn store(&self, data: &ValueData, pointer: Val, value: Val, access: Access) -> Val {
+        self.describe_store(self.emit.store(self.address(data, 0, pointer), value, access.align()), access)
+    }
+
+    pub(super) fn copy(&self, data: &ValueData, args: &[Val], bytes: u32, to: Access, from: Access) -> Val {
+        let emit = self.emit;
+        let (destination, source) = (self.address(data, 0, args[0]), self.address(data, 1, args[1]));
+        let overloads = [emit.type_of(destination), emit.type_of(source), emit.int(32)];
+        let args = [destination, source, emit.i32(bytes), emit.bool(to.volatile || from.volatile)];
+        let call = emit.intrinsic("llvm.memcpy", &overloads, &args);
+        emit.align_argument(call, 0, to.align());
+        emit.align_argument(call, 1, from.align());
+        call
+    }
+
+    pub(super) fn zero(&self, data: &ValueData, pointer: Val, bytes: u32, to: Access) -> Val {
+        let (emit, destination) = (self.emit, self.address(data, 0, pointer));
+        let args = [destination, emit.zero(emit.int(8)), emit.i32(bytes), emit.bool(to.volatile)];
+        let call = emit.intrinsic("llvm.memset", &[emit.type_of(destination), emit.int(32)], &args);
+        emit.align_argument(call, 0, to.align());
+        call
+    }
+
+    fn scope_id(&self, scope: Scope) -> u32 {
+        let name = self.backend.sync_scope(scope);
+        llvm!(LLVMGetSyncScopeID(self.emit.context, name.as_ptr().cast(), name.len()))
+    }
+
+    pub fn atomic(&self, data: &ValueData, args: &[Val], op: AtomicOp, order: Order, scope: Scope) -> Val {
+        let (emit, pointer, scope) = (self.emit, self.address(data, 0, args[0]), self.scope_id(scope));
+        let make_atomic = |access, order| {
+            llvm!(LLVMSetOrdering(access, order));
+            llvm!(LLVMSetAtomicSyncScopeID(access, scope));
+            access
+        };
+        let both = ordering(order, true, true);
+        let modify = |op, operand| llvm!(LLVMBuildAtomicRMWSyncScope(emit.builder, op, pointer, operand, both, scope));
+        match op {
+            AtomicOp::Load => {
+                make_atomic(emit.load(self.ty(data.ty), pointer, data.ty.bytes()), ordering(order, true, false))
+            }
+            AtomicOp::Store => {
+                let store = emit.store(pointer, args[1], self.function.ty(data.args[1]).bytes());
+                make_atomic(store, ordering(order, false, true))
+            }
+            AtomicOp::CompareExchange => {
+                let failure = ordering(order, true, false);
+                let (expected, desired) = (args[1], args[2]);
+                let pair = llvm!(LLVMBuildAtomicCmpXchgSyncScope(
+                    emit.builder,
+                    pointer,
+                    expected,
+                    desired,
+                    both,
+                    failure,
+                    scope
+                ));
+                self.result(pair, 0)
+            }
+            AtomicOp::FAdd => {
+                let addend = emit.reinterpret(args[1], emit.float(data.ty.bits()));
+                emit.reinterpret(modify(LLVMAtomicRMWBinOpFAdd, addend), self.ty(data.ty))
+            }
+            AtomicOp::Exchange => modify(LLVMAtomicRMWBinOpXchg, args[1]),
+            AtomicOp::Add => modify(LLVMAtomicRMWBinOpAdd, args[1]),
+            AtomicOp::Sub => modify(LLVMAtomicRMWBinOpSub, args[1]),
+            AtomicOp::And => modify(LLVMAtomicRMWBinOpAnd, args[1]),
+            AtomicOp::Or => modify(LLVMAtomicRMWBinOpOr, args[1]),
+            AtomicOp::Xor => modify(LLVMAtomicRMWBinOpXor, args[1]),
+            AtomicOp::SMin => modify(LLVMAtomicRMWBinOpMin, args[1]),
+            AtomicOp::SMax => modify(LLVMAtomicRMWBinOpMax, args[1]),
+            AtomicOp::UMin => modify(LLVMAtomicRMWBinOpUMin, args[1]),
+            AtomicOp::UMax => modify(LLVMAtomicRMWBinOpUMax, args[1]),
+        }
+    }
+
+    pub fn fence(&self, order: Order, scope: Scope) -> Val {
+        if order == Order::Relaxed {
+            return self.emit.bool(false);
+        }
+        llvm!(LLVMBuildFenceSyncScope(self.emit.builder, ordering(order, true, true), self.scope_id(scope), UNNAMED))
+    }
+}

@@ -1,0 +1,95 @@
+//! Ids and arguments, which come from special registers and the launch record.
+
+use llvm_sys::core::{LLVMSetNSW, LLVMSetNUW};
+use ochre_ir::launch::{Header, SMALL_OBJECT};
+use ochre_ir::{Access, Id, Space};
+
+use super::{GLOBAL_SPACE, Gpu, Nvptx};
+use crate::emitter::{Emitter, Opcode, Opcode::*, Ty, Val};
+use crate::lower::Lowering;
+
+impl Nvptx<'_> {
+    pub(super) fn id(&self, at: &Lowering<Self>, id: Id, dim: u32) -> Val {
+        let emit = at.emit;
+        // In a small range all of this fits 31 bits, and a GPU's registers have 32.
+        let bits = if self.facts.small_range { 32 } else { 64 };
+        let field = |offset, size: u32| emit.resize(self.range_field(at, offset + dim * size, size), bits, false);
+        let local = || {
+            let size = self.facts.local_size().map_or(Gpu::MAX_GROUP_SIZE, |size| size[dim as usize]);
+            emit.resize(special_register(emit, "tid", dim, size), bits, false)
+        };
+        let exact = |op, a, b| if bits == 32 { without_wrapping(emit, op, a, b) } else { emit.binary(op, a, b) };
+        let group = || {
+            let (first, count) = self.known_groups(dim);
+            let block = emit.resize(special_register(emit, "ctaid", dim, count), bits, false);
+            let first = match first {
+                Some(first) => emit.integer(emit.int(bits), first),
+                None => emit.resize(read_record(at, emit.int(64), Header::FIRST_GROUP + 8 * dim), bits, false),
+            };
+            exact(LLVMAdd, block, first)
+        };
+        let value = match id {
+            Id::Local => local(),
+            Id::Group => group(),
+            Id::Global => {
+                let start = exact(LLVMMul, group(), field(Header::ENQUEUED_LOCAL_SIZE, 4));
+                exact(LLVMAdd, exact(LLVMAdd, start, field(Header::GLOBAL_OFFSET, 8)), local())
+            }
+        };
+        let wide = emit.resize(value, 64, false);
+        if bits == 32 && emit.is_instruction(wide) {
+            llvm!(llvm_sys::core::LLVMSetNNeg(wide, 1));
+        }
+        wide
+    }
+
+    /// The first group, if every grid has the same, and the most blocks that a grid may have.
+    fn known_groups(&self, dim: u32) -> (Option<u64>, u32) {
+        let most = Gpu::MAX_GRID[dim as usize];
+        let [first, end] = [Header::FIRST_GROUP, Header::END_GROUP].map(|offset| self.facts.read(offset + 8 * dim, 8));
+        match (first, end) {
+            (Some(first), Some(end)) if end - first <= most => (Some(first), (end - first) as u32),
+            // A larger range is split among several grids, each with a first group of its own.
+            _ if self.facts.small_range && SMALL_OBJECT <= most => (first, most as u32),
+            _ => (None, most as u32),
+        }
+    }
+
+    fn range_field(&self, at: &Lowering<Self>, offset: u32, size: u32) -> Val {
+        let ty = at.emit.int(size * 8);
+        self.facts.read(offset, size).map_or_else(|| read_record(at, ty, offset), |known| at.emit.integer(ty, known))
+    }
+
+    pub(super) fn argument(&self, at: &Lowering<Self>, offset: u32, space: Option<Space>) -> Val {
+        let emit = at.emit;
+        if space == Some(Space::Local) {
+            return emit.index(self.local_memory.arguments, self.range_field(at, offset, 8), 1);
+        }
+        emit.cast(LLVMAddrSpaceCast, read_record(at, emit.pointer(GLOBAL_SPACE), offset), emit.pointer(0))
+    }
+}
+
+fn read_record(at: &Lowering<Nvptx>, ty: Ty, offset: u32) -> Val {
+    let access = Access { invariant: true, ..Access::aligned(16).at(offset.into()) };
+    let address = at.emit.index(at.record(), at.emit.i64(offset.into()), 1);
+    at.describe_load(at.emit.load(ty, address, access.align()), access)
+}
+
+/// One dimension of a register whose values are below `end`.
+fn special_register(emit: &Emitter, name: &str, dim: u32, end: u32) -> Val {
+    if end <= 1 {
+        return emit.i32(0);
+    }
+    let read = emit.intrinsic(&format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][dim as usize]), &[], &[]);
+    emit.annotate(read, c"range", emit.node(&[emit.number(0), emit.number(end)]));
+    read
+}
+
+fn without_wrapping(emit: &Emitter, op: Opcode, a: Val, b: Val) -> Val {
+    let result = emit.binary(op, a, b);
+    if emit.is_instruction(result) {
+        llvm!(LLVMSetNSW(result, 1));
+        llvm!(LLVMSetNUW(result, 1));
+    }
+    result
+}

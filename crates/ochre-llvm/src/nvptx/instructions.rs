@@ -1,0 +1,91 @@
+//! The instructions that a GPU has and the common lowering does not know.
+
+use ochre_ir::{Access, AtomicOp, Binary, Cast, Flags, Op, Order, Scalar, Scope, Space, Type, Unary, ValueData};
+
+use super::{Nvptx, asm};
+use crate::emitter::{Opcode::*, Val};
+use crate::lower::Lowering;
+
+const WARP_SIZE: u32 = 32;
+
+impl Nvptx<'_> {
+    pub(super) fn lower(&self, at: &Lowering<Self>, data: &ValueData, args: &[Val]) -> Result<Option<Val>, String> {
+        let emit = at.emit;
+        let call = |name: &str, args: &[Val]| emit.intrinsic(name, &[], args);
+        let is_approximate = data.flags.has(Flags::APPROXIMATE) && data.ty == Type::F32;
+        let is_relaxed = at.module.settings.relaxed_math;
+        Ok(Some(match data.op {
+            Op::Launch => at.record(),
+            Op::Argument(offset) => self.argument(at, offset, data.ty.space()),
+            Op::Id(id, dim) => self.id(at, id, dim.into()),
+            Op::SubGroupSize => emit.i32(WARP_SIZE),
+            Op::InSpace(Space::Local) => call("llvm.nvvm.isspacep.shared", args),
+            Op::InSpace(Space::Private) => call("llvm.nvvm.isspacep.local", args),
+            Op::InSpace(_) => call("llvm.nvvm.isspacep.global", args),
+
+            // Threads that have exited count as arrived at both.
+            Op::Barrier(Scope::WorkItem | Scope::SubGroup) => call("llvm.nvvm.bar.warp.sync", &[emit.i32(u32::MAX)]),
+            Op::Barrier(_) => call("llvm.nvvm.barrier.cta.sync.aligned.all", &[emit.i32(0)]),
+            Op::Ballot => call("llvm.nvvm.vote.ballot.sync", &[call("llvm.nvvm.activemask", &[]), args[0]]),
+            Op::SubGroupShuffle => {
+                let present = call("llvm.nvvm.activemask", &[]);
+                call("llvm.nvvm.shfl.sync.idx.i32", &[present, args[0], args[1], emit.i32(WARP_SIZE - 1)])
+            }
+            Op::Atomic { op, order, scope } if !matches!(op, AtomicOp::Load | AtomicOp::Store) => {
+                // LLVM drops the order of a read-modify-write here, so fences give it.
+                if matches!(order, Order::Release | Order::AcqRel | Order::SeqCst) {
+                    at.fence(order, scope);
+                }
+                let old = at.atomic(data, args, op, Order::Relaxed, scope);
+                if matches!(order, Order::Acquire | Order::AcqRel | Order::SeqCst) {
+                    at.fence(Order::Acquire, scope);
+                }
+                old
+            }
+            Op::Load(access) if at.function.ty(data.args[0]).space() == Some(Space::Constant) => {
+                let load = emit.load(at.ty(data.ty), at.address(data, 0, args[0]), access.align());
+                at.describe_load(load, Access { invariant: true, ..access })
+            }
+            Op::Prefetch => args[0],
+
+            Op::Unary(Unary::EstimateRecip) => call("llvm.nvvm.rcp.approx.ftz.f", args),
+            Op::Unary(Unary::EstimateRsqrt) => call("llvm.nvvm.rsqrt.approx.ftz.f", args),
+            Op::Unary(Unary::EstimateExp2) => emit.apply("llvm.nvvm.ex2.approx.ftz", args),
+            Op::Unary(Unary::EstimateLog2) => call("llvm.nvvm.lg2.approx.ftz.f", args),
+            Op::Unary(Unary::EstimateSin) => call("llvm.nvvm.sin.approx.ftz.f", args),
+            Op::Unary(Unary::EstimateCos) => call("llvm.nvvm.cos.approx.ftz.f", args),
+            Op::Unary(Unary::Sqrt) if is_approximate => call("llvm.nvvm.sqrt.approx.f", args),
+            Op::Binary(Binary::FDiv) if is_approximate && is_relaxed => call("llvm.nvvm.div.approx.f", args),
+            Op::Binary(Binary::FDiv) if is_approximate => call("llvm.nvvm.div.full", args),
+            Op::Binary(Binary::FDiv) if data.ty == Type::F16 => {
+                let [a, b] = [args[0], args[1]].map(|operand| emit.cast(LLVMFPExt, operand, emit.float(32)));
+                emit.cast(LLVMFPTrunc, call("llvm.nvvm.div.rn.f", &[a, b]), emit.float(16))
+            }
+            Op::Cast(op @ (Cast::FToS | Cast::FToU))
+                if data.ty.bits() <= 32 && at.function.ty(data.args[0]).scalar == Scalar::F32 =>
+            {
+                saturate_float(at, data, args[0], op == Cast::FToS)
+            }
+
+            Op::Asm(id) => asm::lower(at, &at.module.asms[id], data, args)?,
+            Op::Result(index) if matches!(at.function[data.args[0]].op, Op::Asm(_)) => {
+                asm::from_register(at, at.result(args[0], index), data.ty)
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// The hardware's conversion of a float to 32 bits saturates and gives 0 for a NaN, as the IR's does.
+fn saturate_float(at: &Lowering<Nvptx>, data: &ValueData, float: Val, signed: bool) -> Val {
+    let (emit, bits) = (at.emit, data.ty.bits());
+    let mut word = emit.intrinsic(if signed { "llvm.nvvm.f2i.rz" } else { "llvm.nvvm.f2ui.rz" }, &[], &[float]);
+    if bits < 32 && !data.flags.has(Flags::IN_RANGE) {
+        let most = data.ty.mask() as u32 >> u32::from(signed);
+        word = emit.apply(if signed { "llvm.smin" } else { "llvm.umin" }, &[word, emit.i32(most)]);
+        if signed {
+            word = emit.apply("llvm.smax", &[word, emit.i32(!most)]);
+        }
+    }
+    emit.resize(word, bits, signed)
+}

@@ -1,0 +1,196 @@
+//! The NVIDIA target: a kernel's scalar IR to PTX. A work-item is a thread, a sub-group a warp, a work-group a block.
+
+mod asm;
+mod ids;
+mod instructions;
+mod local_memory;
+mod overflow;
+
+use cranelift_entity::SecondaryMap;
+use llvm_sys::LLVMCallConv;
+use llvm_sys::core::*;
+use ochre_ir::launch::Facts;
+use ochre_ir::{Effort, Function, Kernel, Module, Scope, Space, Value};
+
+use crate::emitter::{Emitter, Ty, Val};
+use crate::lower::{self, Backend, Lowering};
+use crate::unit::{CodeGenLevel, MachineSpec, Unit, c_string};
+use local_memory::LocalMemory;
+
+const GLOBAL_SPACE: u32 = 1;
+const SHARED_SPACE: u32 = 3;
+
+/// Each architecture that LLVM knows, with the first version of PTX that has it.
+const ARCHITECTURES: [(u32, u32); 14] = [
+    (70, 60),
+    (72, 61),
+    (75, 63),
+    (80, 70),
+    (86, 71),
+    (87, 74),
+    (89, 78),
+    (90, 78),
+    (100, 86),
+    (101, 86),
+    (103, 88),
+    (110, 90),
+    (120, 87),
+    (121, 88),
+];
+
+/// Each version of CUDA's driver interface that brought a version of PTX.
+const PTX_VERSIONS: [(u32, u32); 11] = [
+    (11070, 77),
+    (11080, 78),
+    (12000, 80),
+    (12010, 81),
+    (12020, 82),
+    (12030, 83),
+    (12040, 84),
+    (12050, 85),
+    (12080, 87),
+    (12090, 88),
+    (13000, 90),
+];
+
+const PASSES: &str = "function(infer-address-spaces,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+    correlated-propagation,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),gvn,\
+    loop-unroll<O3>,sroa,instcombine<no-verify-fixpoint>,early-cse<memssa>,loop-mssa(licm),dse,\
+    infer-alignment,simplifycfg),deadargelim,globaldce";
+
+/// A GPU and its driver, as far as PTX tells them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Gpu {
+    /// The number in `sm_90`.
+    pub architecture: u32,
+    /// Ten times the version of the language.
+    pub ptx_version: u32,
+}
+
+impl Gpu {
+    /// The most work-items in a work-group.
+    pub const MAX_GROUP_SIZE: u32 = 1024;
+    /// The most work-groups that one grid has in each dimension.
+    pub const MAX_GRID: [u64; 3] = [(1 << 31) - 1, 65535, 65535];
+    /// The largest launch record that is a kernel's parameter. A larger one lies in global memory, and the
+    /// parameter is its address.
+    pub const MAX_DIRECT_RECORD: u32 = 4096;
+
+    /// The best choice for a device of `capability` (90 for 9.0) under a driver of `driver_version` (12040 for 12.4).
+    pub fn choose(capability: u32, driver_version: u32) -> Result<Gpu, String> {
+        let Some(&(_, ptx_version)) = PTX_VERSIONS.iter().rfind(|(driver, _)| *driver <= driver_version) else {
+            let (major, minor) = (driver_version / 1000, driver_version % 1000 / 10);
+            return Err(format!("NVIDIA's driver offers CUDA {major}.{minor}, and Ochre needs 11.7 or later"));
+        };
+        // Version 9.0 renamed architecture 101 to 110.
+        let exists = |architecture| architecture != 101 || ptx_version < 90;
+        let fits = |&&(architecture, first): &&(u32, u32)| {
+            architecture <= capability && first <= ptx_version && exists(architecture)
+        };
+        let Some(&(architecture, _)) = ARCHITECTURES.iter().rfind(fits) else {
+            let (major, minor) = (capability / 10, capability % 10);
+            return Err(format!("the GPU has compute capability {major}.{minor}, and Ochre needs 7.0 or later"));
+        };
+        Ok(Gpu { architecture, ptx_version })
+    }
+}
+
+/// A kernel in PTX. It runs the groups from the record's `first_group` on, one for each block of the grid.
+#[derive(Clone, Debug)]
+pub struct Ptx {
+    pub text: String,
+    /// The name of the entry.
+    pub entry: String,
+    /// The dynamic shared memory that a launch needs besides that of the `local` arguments.
+    pub dynamic_local_bytes: u32,
+}
+
+/// Compiles the first kernel of a specialised module.
+pub fn ptx(module: &Module, gpu: &Gpu, facts: &Facts, effort: Effort) -> Result<Ptx, String> {
+    let (unit, entry, dynamic_local_bytes) = optimized(module, gpu, facts, effort)?;
+    Ok(Ptx { text: unit.emit_text()?, entry, dynamic_local_bytes })
+}
+
+/// What LLVM's code generator is given for [`ptx`].
+pub fn gpu_llvm_text(module: &Module, gpu: &Gpu, facts: &Facts, effort: Effort) -> Result<String, String> {
+    Ok(optimized(module, gpu, facts, effort)?.0.text())
+}
+
+fn optimized(module: &Module, gpu: &Gpu, facts: &Facts, _effort: Effort) -> Result<(Unit, String, u32), String> {
+    let kernel = module.kernels.first().ok_or("the module has no kernel")?;
+    let mut unit = Unit::new(MachineSpec {
+        triple: c"nvptx64-nvidia-cuda",
+        processor: format!("sm_{}", gpu.architecture),
+        features: format!("+ptx{}", gpu.ptx_version),
+        level: CodeGenLevel::LLVMCodeGenLevelAggressive,
+    })?;
+    let emit = Emitter::new(&unit);
+    let mut objects = lower::define_constants(&emit, module, GLOBAL_SPACE)?;
+    let local_memory = LocalMemory::new(&emit, module, kernel.entry, &mut objects)?;
+    let backend = Nvptx { kernel, name: lower::symbol("ochre", &kernel.name), facts, local_memory };
+    lower::module(&emit, &backend, module, kernel.entry, &objects)?;
+    unit.optimize(PASSES)?;
+    Ok((unit, backend.name, backend.local_memory.dynamic_bytes))
+}
+
+struct Nvptx<'a> {
+    kernel: &'a Kernel,
+    name: String,
+    facts: &'a Facts,
+    local_memory: LocalMemory,
+}
+
+impl Backend for Nvptx<'_> {
+    const NATIVE_HALF: bool = true;
+    const PASSES_RECORD: bool = true;
+
+    fn declare_entry(&self, emit: &Emitter, signature: Ty) -> Val {
+        let entry = llvm!(LLVMAddFunction(emit.module, c_string(&self.name).as_ptr(), signature));
+        llvm!(LLVMSetFunctionCallConv(entry, LLVMCallConv::LLVMPTXKernelCallConv as u32));
+        if self.kernel.record_size <= Gpu::MAX_DIRECT_RECORD {
+            let record = emit.bytes(self.kernel.record_size.into());
+            let by_value = llvm!(LLVMCreateTypeAttribute(emit.context, emit.attribute_kind("byval"), record));
+            // As a grid constant the record is read in place, even through a pointer that is passed on.
+            for attribute in [by_value, emit.attribute("align", 16), emit.text_attribute("nvvm.grid_constant", "")] {
+                llvm!(LLVMAddAttributeAtIndex(entry, 1, attribute));
+            }
+        }
+        // With bounds, the assembler uses no more registers than a block of this size may have.
+        let bounds = match self.facts.local_size() {
+            Some([x, y, z]) => emit.text_attribute("nvvm.reqntid", &format!("{x},{y},{z}")),
+            None => emit.text_attribute("nvvm.maxntid", &Gpu::MAX_GROUP_SIZE.to_string()),
+        };
+        emit.mark_function(entry, bounds);
+        entry
+    }
+
+    fn describe_function(&self, emit: &Emitter, function: Val) {
+        emit.mark_function(function, emit.attribute("convergent", 0));
+    }
+
+    /// A `constant` pointer may come from a buffer, so constants lie in global memory too. LLVM finds private and
+    /// parameter accesses for itself.
+    fn address_space(&self, space: Space) -> u32 {
+        match space {
+            Space::Global | Space::Constant => GLOBAL_SPACE,
+            Space::Local => SHARED_SPACE,
+            Space::Private | Space::Generic | Space::Launch => 0,
+        }
+    }
+
+    fn sync_scope(&self, scope: Scope) -> &'static str {
+        match scope {
+            Scope::WorkItem | Scope::SubGroup | Scope::WorkGroup => "block",
+            Scope::Device => "device",
+            Scope::System => "",
+        }
+    }
+
+    fn instruction(&self, at: &Lowering<Self>, value: Value, args: &[Val]) -> Result<Option<Val>, String> {
+        self.lower(at, &at.function[value], args)
+    }
+
+    fn overflow_free(&self, function: &Function) -> SecondaryMap<Value, bool> {
+        overflow::usable_promises(function)
+    }
+}

@@ -1,0 +1,44 @@
+//! Decides where LLVM may hear that signed arithmetic does not overflow.
+//!
+//! Programs that overflow `int` on purpose, as hashes do, expect it to wrap, and the IR keeps that. Only indices and
+//! loop counters carry the promise on, which is what lets a loop step a pointer and use constant offsets.
+
+use cranelift_entity::SecondaryMap;
+use ochre_ir::analysis::Cfg;
+use ochre_ir::{Binary, Cast, Compare, Flags, Function, Op, Terminator, Value};
+
+pub fn usable_promises(function: &Function) -> SecondaryMap<Value, bool> {
+    let cfg = Cfg::new(function);
+    // Whether a value has a use other than in the making of an address.
+    let mut observed = SecondaryMap::<Value, bool>::new();
+    let mut bounded = SecondaryMap::<Value, bool>::new();
+    for &block in cfg.order() {
+        function[block].end.uses().for_each(|value| observed[value] = true);
+        if let Terminator::Branch(condition, _) = function[block].end
+            && matches!(function[condition].op, Op::Compare(Compare::SLt | Compare::SLe))
+        {
+            function[condition].args.iter().for_each(|&value| bounded[value] = true);
+        }
+    }
+    let mut usable = SecondaryMap::new();
+    for &value in cfg.order().iter().rev().flat_map(|&block| function[block].body.iter().rev()) {
+        let data = &function[value];
+        let is_linear = matches!(data.op, Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl));
+        let is_index = !observed[value] && (is_linear || data.op == Op::Cast(Cast::SExt));
+        usable[value] = is_index && data.flags.has(Flags::NO_SIGNED_WRAP);
+        if !is_index && data.op != Op::PtrAdd {
+            data.args.iter().for_each(|&arg| observed[arg] = true);
+        }
+    }
+    // A counter is a parameter that a branch compares, and that an edge hands back to its block with a step added.
+    for edge in cfg.order().iter().flat_map(|&block| function[block].end.edges()) {
+        for (&param, &next) in function[edge.block].params.iter().zip(&edge.args) {
+            let data = &function[next];
+            let steps = matches!(data.op, Op::Binary(Binary::Add | Binary::Sub)) && data.args.contains(&param);
+            if steps && data.flags.has(Flags::NO_SIGNED_WRAP) && (bounded[param] || bounded[next]) {
+                usable[next] = true;
+            }
+        }
+    }
+    usable
+}

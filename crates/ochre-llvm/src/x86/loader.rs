@@ -1,0 +1,151 @@
+//! Puts an object from [`super::object`] into executable memory.
+//!
+//! An object holds code and constants and calls nothing but `memcpy` and its kin, so one mapping and three kinds of
+//! relocation are all that it takes. There is no table of loaded code, and so nothing that `fork` could leave locked.
+
+use std::ptr::{NonNull, null_mut};
+
+use object::read::elf::ElfFile64;
+use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget};
+use object::{SectionFlags, SectionIndex, SymbolIndex, elf};
+
+const PAGE: usize = 4096;
+/// Each import is a `jmp [rip + 2]`, padding, and the address that it reads.
+const JUMP: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
+const IMPORT_SIZE: usize = 16;
+const IMPORTS: [(&str, *const ()); 3] = [
+    ("memcpy", libc::memmove as *const ()),
+    ("memmove", libc::memmove as *const ()),
+    ("memset", libc::memset as *const ()),
+];
+
+/// Machine code in memory, which is freed on drop.
+pub struct LoadedCode {
+    start: NonNull<u8>,
+    size: usize,
+    entry: usize,
+}
+
+// SAFETY: the mapping is owned, and nothing writes to it once it is loaded.
+unsafe impl Send for LoadedCode {}
+// SAFETY: as above.
+unsafe impl Sync for LoadedCode {}
+
+impl LoadedCode {
+    /// The address of the entry function, good for as long as `self` lives.
+    pub fn entry(&self) -> *const () {
+        self.start.as_ptr().wrapping_add(self.entry).cast()
+    }
+
+    fn map(size: usize) -> Result<LoadedCode, String> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_POPULATE;
+        // SAFETY: a new anonymous mapping touches no existing memory.
+        let start = unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        match NonNull::new(start.cast()) {
+            Some(mapped) if start != libc::MAP_FAILED => Ok(LoadedCode { start: mapped, size, entry: 0 }),
+            _ => Err(format!("no memory for {size} bytes of code: {}", std::io::Error::last_os_error())),
+        }
+    }
+}
+
+impl Drop for LoadedCode {
+    fn drop(&mut self) {
+        // SAFETY: `map` made this mapping, and callers keep `self` while its code runs.
+        unsafe { libc::munmap(self.start.as_ptr().cast(), self.size) };
+    }
+}
+
+pub fn load(object: &[u8]) -> Result<LoadedCode, String> {
+    let file = ElfFile64::<LittleEndian>::parse(object).map_err(malformed)?;
+    if file.architecture() != Architecture::X86_64 {
+        return Err(malformed("it is for another processor"));
+    }
+    let layout = Layout::new(&file)?;
+    let mut code = LoadedCode::map(layout.size.next_multiple_of(PAGE) + layout.align - PAGE)?;
+    let padding = code.start.align_offset(layout.align);
+    // SAFETY: the mapping is writable and has room for the padding and the image, and nothing else refers to it.
+    let image = unsafe { std::slice::from_raw_parts_mut(code.start.as_ptr().add(padding), layout.size) };
+    layout.fill(image)?;
+    let entry = file.symbol_by_name_bytes(super::ENTRY.to_bytes()).ok_or_else(|| malformed("it has no entry"))?;
+    code.entry = padding + layout.symbol(entry.index())?;
+    // SAFETY: the range is the mapping that `code` owns.
+    if unsafe { libc::mprotect(code.start.as_ptr().cast(), code.size, libc::PROT_READ | libc::PROT_EXEC) } != 0 {
+        return Err(format!("this process may not run generated code: {}", std::io::Error::last_os_error()));
+    }
+    Ok(code)
+}
+
+fn malformed(reason: impl std::fmt::Display) -> String {
+    format!("the compiled object cannot be loaded: {reason}")
+}
+
+/// Where each section goes. The imports come first.
+struct Layout<'a> {
+    file: &'a ElfFile64<'a, LittleEndian>,
+    sections: Vec<(SectionIndex, usize)>,
+    size: usize,
+    align: usize,
+}
+
+impl<'a> Layout<'a> {
+    fn new(file: &'a ElfFile64<'a, LittleEndian>) -> Result<Layout<'a>, String> {
+        let mut layout = Layout { file, sections: Vec::new(), size: IMPORTS.len() * IMPORT_SIZE, align: PAGE };
+        for section in file.sections() {
+            if matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0) {
+                if section.size().max(section.align()) > i32::MAX as u64 {
+                    return Err(malformed("it is larger than 2 GiB"));
+                }
+                let align = (section.align() as usize).next_power_of_two();
+                let start = layout.size.next_multiple_of(align);
+                layout.sections.push((section.index(), start));
+                (layout.size, layout.align) = (start + section.size() as usize, layout.align.max(align));
+            }
+        }
+        Ok(layout)
+    }
+
+    /// A symbol's offset in the image.
+    fn symbol(&self, index: SymbolIndex) -> Result<usize, String> {
+        let symbol = self.file.symbol_by_index(index).map_err(malformed)?;
+        if let Some((_, start)) = self.sections.iter().find(|(section, _)| Some(*section) == symbol.section_index()) {
+            return Ok(start.wrapping_add(symbol.address() as usize));
+        }
+        let name = symbol.name().map_err(malformed)?;
+        let import = IMPORTS.iter().position(|(import, _)| *import == name);
+        Ok(import.ok_or_else(|| malformed(format!("it needs '{name}'")))? * IMPORT_SIZE)
+    }
+
+    fn fill(&self, image: &mut [u8]) -> Result<(), String> {
+        let base = image.as_ptr() as i64;
+        let mut put = |at: usize, bytes: &[u8]| {
+            let place = image.get_mut(at..).and_then(|rest| rest.get_mut(..bytes.len()));
+            place.map(|place| place.copy_from_slice(bytes)).ok_or_else(|| malformed("it reaches past its end"))
+        };
+        for (index, (_, address)) in IMPORTS.into_iter().enumerate() {
+            put(index * IMPORT_SIZE, &JUMP)?;
+            put(index * IMPORT_SIZE + JUMP.len(), &(address as u64).to_le_bytes())?;
+        }
+        for &(index, start) in &self.sections {
+            let section = self.file.section_by_index(index).map_err(malformed)?;
+            put(start, section.data().map_err(malformed)?)?;
+            for (offset, relocation) in section.relocations() {
+                let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
+                    (relocation.target(), relocation.flags())
+                else {
+                    return Err(malformed("a relocation has no symbol"));
+                };
+                let at = start.wrapping_add(offset as usize);
+                let target = (self.symbol(symbol)? as i64).wrapping_add(relocation.addend());
+                match r_type {
+                    elf::R_X86_64_64 => put(at, &base.wrapping_add(target).to_le_bytes())?,
+                    elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => {
+                        let distance = i32::try_from(target.wrapping_sub(at as i64)).map_err(malformed)?;
+                        put(at, &distance.to_le_bytes())?;
+                    }
+                    _ => return Err(malformed(format!("it has a relocation of type {r_type}"))),
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Accesses to the memory of some lanes only: masked loads and stores, gathers and scatters.
+
+use ochre_ir::{Access, Order, Scope, Type, Value, ValueData};
+
+use super::X86;
+use super::cpu::Level;
+use crate::emitter::Val;
+use crate::lower::Lowering;
+
+impl X86<'_> {
+    pub(super) fn masked_load(&self, at: &Lowering<Self>, data: &ValueData, args: &[Val], access: Access) -> Val {
+        let (emit, ty) = (at.emit, at.ty(data.ty));
+        if !data.ty.is_vector() {
+            return load_lanes(at, data.ty, redirect(at, args[0], args[1]), access);
+        }
+        masked_call(at, access, 0, || {
+            emit.intrinsic("llvm.masked.load", &[ty, emit.pointer(0)], &[args[0], args[1], emit.zero(ty)])
+        })
+    }
+
+    pub(super) fn masked_store(&self, at: &Lowering<Self>, args: &[Val], access: Access) -> Val {
+        let (emit, pointer, value, mask) = (at.emit, args[0], args[1], args[2]);
+        if emit.lanes(value) == 1 {
+            return store_lanes(at, redirect(at, pointer, mask), value, access);
+        }
+        masked_call(at, access, 1, || {
+            emit.intrinsic("llvm.masked.store", &[emit.type_of(value), emit.pointer(0)], &[value, pointer, mask])
+        })
+    }
+
+    pub(super) fn gather(&self, at: &Lowering<Self>, data: &ValueData, args: &[Val], scale: u8, access: Access) -> Val {
+        let (emit, ty, access) = (at.emit, at.ty(data.ty), lane_access(access, data.ty));
+        let (base, indices, mask) = (args[0], args[1], args[2]);
+        let has_instruction = self.cpu.level() >= Level::Avx2 && suits_instruction(data.ty);
+        if is_full(at, data.args[2]) && !(has_instruction && self.cpu.has_fast_gather()) {
+            return load_lanes(at, data.ty, each_address(at, base, indices, scale), access);
+        }
+        let addresses = emit.index(base, indices, scale.into());
+        if !has_instruction {
+            return load_lanes(at, data.ty, redirect(at, addresses, mask), access);
+        }
+        masked_call(at, access, 0, || {
+            emit.intrinsic("llvm.masked.gather", &[ty, emit.type_of(addresses)], &[addresses, mask, emit.zero(ty)])
+        })
+    }
+
+    pub(super) fn scatter(
+        &self,
+        at: &Lowering<Self>,
+        data: &ValueData,
+        args: &[Val],
+        scale: u8,
+        access: Access,
+    ) -> Val {
+        let (emit, ty) = (at.emit, at.function.ty(data.args[2]));
+        let (base, indices, value, mask, access) = (args[0], args[1], args[2], args[3], lane_access(access, ty));
+        let has_instruction = self.cpu.level() == Level::Avx512 && suits_instruction(ty);
+        if is_full(at, data.args[3]) && !(has_instruction && self.cpu.has_fast_gather()) {
+            return store_lanes(at, each_address(at, base, indices, scale), value, access);
+        }
+        let addresses = emit.index(base, indices, scale.into());
+        if !has_instruction {
+            return store_lanes(at, redirect(at, addresses, mask), value, access);
+        }
+        masked_call(at, access, 1, || {
+            emit.intrinsic("llvm.masked.scatter", &[at.ty(ty), emit.type_of(addresses)], &[value, addresses, mask])
+        })
+    }
+}
+
+fn suits_instruction(ty: Type) -> bool {
+    ty.bits() >= 32 && ty.lanes >= 4
+}
+
+fn is_full(at: &Lowering<X86>, mask: Value) -> bool {
+    at.function.as_constant(mask) == Some(1)
+}
+
+fn lane_access(access: Access, ty: Type) -> Access {
+    access.at(ty.lane().bytes())
+}
+
+/// Emits a masked intrinsic. None of them can be volatile, so fences that cost no instruction hold one in place.
+fn masked_call(at: &Lowering<X86>, access: Access, pointer_argument: u32, emit_call: impl FnOnce() -> Val) -> Val {
+    let pin = || access.volatile.then(|| at.fence(Order::SeqCst, Scope::WorkItem));
+    pin();
+    let call = at.classify(emit_call(), access);
+    at.emit.align_argument(call, pointer_argument, access.align());
+    pin();
+    call
+}
+
+/// The address of each lane, computed apart so that it folds into the access.
+fn each_address(at: &Lowering<X86>, base: Val, indices: Val, scale: u8) -> Vec<Val> {
+    let emit = at.emit;
+    let address = |lane| emit.index(emit.extract(base, lane), emit.extract(indices, lane), scale.into());
+    (0..emit.lanes(indices)).map(|lane| address(emit.i32(lane))).collect()
+}
+
+/// The address of each lane, with idle lanes sent to a spare place on the stack. That needs no branch.
+fn redirect(at: &Lowering<X86>, addresses: Val, mask: Val) -> Vec<Val> {
+    let (emit, lanes) = (at.emit, at.emit.lanes(addresses));
+    let chosen = emit.select(mask, addresses, emit.splat(at.spare_word(), lanes));
+    (0..lanes).map(|lane| emit.extract(chosen, emit.i32(lane))).collect()
+}
+
+fn load_lanes(at: &Lowering<X86>, ty: Type, addresses: Vec<Val>, access: Access) -> Val {
+    let access = lane_access(access, ty);
+    let load = |address| at.describe_load(at.emit.load(at.ty(ty.lane()), address, access.align()), access);
+    at.emit.join(&addresses.into_iter().map(load).collect::<Vec<_>>())
+}
+
+fn store_lanes(at: &Lowering<X86>, addresses: Vec<Val>, value: Val, access: Access) -> Val {
+    let emit = at.emit;
+    for (lane, address) in (0..).zip(addresses) {
+        at.describe_store(emit.store(address, emit.extract(value, emit.i32(lane)), access.align().min(8)), access);
+    }
+    value
+}

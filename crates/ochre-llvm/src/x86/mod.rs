@@ -1,0 +1,169 @@
+//! The x86-64 target: vectorized IR to a relocatable object.
+
+pub mod cpu;
+pub mod loader;
+mod masked;
+mod masks;
+mod permute;
+
+use llvm_sys::core::LLVMAddFunction;
+use ochre_ir::{Binary, Effort, Flags, FuncId, Module, Op, Scalar, Scope, Space, Unary, Value, ValueData};
+
+use crate::emitter::{Emitter, FloatTest::*, Ty, Val};
+use crate::lower::{self, Backend, Lowering};
+use crate::unit::{CodeGenLevel, MachineSpec, Output, Unit};
+use cpu::{Cpu, Level};
+
+/// The one symbol that an object offers.
+const ENTRY: &std::ffi::CStr = c"ochre_entry";
+
+const QUICK_PASSES: &str = "function(early-cse)";
+const FULL_PASSES: &str = "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+    loop-mssa(loop-rotate,licm),gvn,dse,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+/// Compiles `entry`, which gets the C calling convention, and all that it calls. [`loader::load`] takes the result.
+pub fn object(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<Vec<u8>, String> {
+    optimized(module, entry, cpu, effort)?.emit(Output::LLVMObjectFile)
+}
+
+/// The code of [`object`] as assembly text.
+pub fn assembly(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<String, String> {
+    optimized(module, entry, cpu, effort)?.emit_text()
+}
+
+/// What LLVM's code generator is given for [`object`].
+pub fn llvm_text(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<String, String> {
+    Ok(optimized(module, entry, cpu, effort)?.text())
+}
+
+fn optimized(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<Unit, String> {
+    let mut unit = Unit::new(MachineSpec {
+        triple: c"x86_64-unknown-linux-gnu",
+        processor: "x86-64".into(),
+        features: cpu.llvm_features(),
+        level: CodeGenLevel::LLVMCodeGenLevelDefault,
+    })?;
+    let emit = Emitter::new(&unit);
+    let mut values = module.functions.values().flat_map(|function| function.values.values());
+    let streams = values.any(|data| matches!(data.op, Op::Store(access) if access.streaming));
+    lower::module(&emit, &X86 { cpu, streams }, module, entry, &lower::define_constants(&emit, module, 0)?)?;
+    unit.optimize(if effort == Effort::Quick { QUICK_PASSES } else { FULL_PASSES })?;
+    if cpu.level() < Level::Avx512 {
+        masks::widen(&emit);
+    }
+    Ok(unit)
+}
+
+struct X86<'a> {
+    cpu: &'a Cpu,
+    /// Whether any store passes the caches by.
+    streams: bool,
+}
+
+impl Backend for X86<'_> {
+    const NATIVE_HALF: bool = false;
+    const PASSES_RECORD: bool = false;
+
+    fn declare_entry(&self, emit: &Emitter, signature: Ty) -> Val {
+        llvm!(LLVMAddFunction(emit.module, ENTRY.as_ptr(), signature))
+    }
+
+    fn describe_function(&self, emit: &Emitter, function: Val) {
+        for (name, value) in [
+            ("tune-cpu", self.cpu.llvm_tuning()),
+            ("prefer-vector-width", "512"),
+            ("min-legal-vector-width", "512"),
+            ("probe-stack", "inline-asm"),
+        ] {
+            emit.mark_function(function, emit.text_attribute(name, value));
+        }
+    }
+
+    fn address_space(&self, _: Space) -> u32 {
+        0
+    }
+
+    /// One thread runs a whole work-group.
+    fn sync_scope(&self, scope: Scope) -> &'static str {
+        if scope <= Scope::WorkGroup { "singlethread" } else { "" }
+    }
+
+    fn instruction(&self, at: &Lowering<Self>, value: Value, args: &[Val]) -> Result<Option<Val>, String> {
+        let (emit, data) = (at.emit, &at.function[value]);
+        self.check_features(at, data)?;
+        Ok(Some(match data.op {
+            Op::Unary(op @ (Unary::EstimateRecip | Unary::EstimateRsqrt)) if data.ty.scalar == Scalar::F32 => {
+                self.estimate(emit, if op == Unary::EstimateRecip { "rcp" } else { "rsqrt" }, args[0])
+            }
+            Op::Binary(op @ (Binary::FMin | Binary::FMax)) if !at.module.settings.reproducible => {
+                // The shape of `minps`, which gives its second operand for a NaN and for two zeros.
+                let [a, b] = [args[0], args[1]].map(|operand| at.widen(data.ty, operand));
+                let test = if op == Binary::FMin { LLVMRealOLT } else { LLVMRealOGT };
+                let mut result = emit.select(emit.compare_floats(test, a, b), a, b);
+                if !data.flags.has(Flags::FINITE) {
+                    result = emit.select(emit.compare_floats(LLVMRealUNO, b, b), a, result);
+                }
+                at.narrow(data.ty, result)
+            }
+            Op::Store(access) if access.streaming => {
+                let store = at.store(data, args[0], args[1], access);
+                // Only an aligned vector can stream as a whole.
+                if access.align() >= 16 {
+                    emit.annotate(store, c"nontemporal", emit.node(&[emit.number(1)]));
+                }
+                store
+            }
+            Op::Permute => self.permute(at, data.ty, args[0], args[1]),
+            Op::MaskedLoad(access) => self.masked_load(at, data, args, access),
+            Op::MaskedStore(access) => self.masked_store(at, args, access),
+            Op::Gather { scale, access } => self.gather(at, data, args, scale, access),
+            Op::Scatter { scale, access } => self.scatter(at, data, args, scale, access),
+            Op::Prefetch => emit.apply("llvm.prefetch", &[args[0], emit.i32(0), emit.i32(3), emit.i32(1)]),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn leave_entry(&self, emit: &Emitter) {
+        // Streaming stores are not ordered before the store that tells other threads that the work is done.
+        if self.streams {
+            emit.intrinsic("llvm.x86.sse.sfence", &[], &[]);
+        }
+    }
+}
+
+impl X86<'_> {
+    /// Refuses what LLVM would quietly turn into a call to a C library.
+    fn check_features(&self, at: &Lowering<Self>, data: &ValueData) -> Result<(), String> {
+        use ochre_ir::{AtomicOp, Cast};
+        if data.op == Op::Fma && data.ty.scalar != Scalar::F16 && !self.cpu.has_fma() {
+            return Err("this processor has no fused multiply-add".into());
+        }
+        if self.cpu.has_half_conversion() {
+            return Ok(());
+        }
+        let computes = match data.op {
+            Op::Unary(Unary::FNeg | Unary::FAbs) | Op::Binary(Binary::CopySign) | Op::Cast(Cast::Bits) => false,
+            Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Compare(_) | Op::Cast(_) => true,
+            op => matches!(op, Op::Atomic { op: AtomicOp::FAdd, .. }),
+        };
+        let mut types = data.args.iter().map(|&arg| at.function.ty(arg)).chain([data.ty]);
+        if computes && types.any(|ty| ty.scalar == Scalar::F16) {
+            return Err("this processor cannot convert halves".into());
+        }
+        Ok(())
+    }
+
+    /// Every width uses one family of instructions, so that all variants of a kernel agree.
+    fn estimate(&self, emit: &Emitter, function: &str, x: Val) -> Val {
+        let width = emit.lanes(x).next_power_of_two().clamp(4, self.cpu.vector_bytes() / 4);
+        emit.in_pieces(x, width, |piece| match (self.cpu.level(), width) {
+            (Level::Avx512, _) => {
+                let every_lane = emit.integer(emit.int(width.max(8)), u64::MAX);
+                let name = format!("llvm.x86.avx512.{function}14.ps.{}", width * 32);
+                emit.intrinsic(&name, &[], &[piece, emit.zero(emit.type_of(piece)), every_lane])
+            }
+            (_, 8) => emit.intrinsic(&format!("llvm.x86.avx.{function}.ps.256"), &[], &[piece]),
+            _ => emit.intrinsic(&format!("llvm.x86.sse.{function}.ps"), &[], &[piece]),
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! Permutations of lanes by indices that are known only at run time.
+
+use ochre_ir::{Scalar, Type};
+
+use super::X86;
+use super::cpu::Level;
+use crate::emitter::{Emitter, IntTest::LLVMIntNE, Opcode::*, Val};
+use crate::lower::Lowering;
+
+impl X86<'_> {
+    pub(super) fn permute(&self, at: &Lowering<Self>, ty: Type, table: Val, indices: Val) -> Val {
+        let emit = at.emit;
+        let indices = at.lane_of(table, indices);
+        let (to_bits, from_bits) = match ty.scalar {
+            Scalar::Ptr(_) => (LLVMPtrToInt, LLVMIntToPtr),
+            _ => (LLVMBitCast, LLVMBitCast),
+        };
+        let table = emit.cast_lanes(to_bits, table, emit.int(ty.bits()));
+        let words = |table| self.look_up(emit, emit.resize(table, 32, false), indices, 32);
+        let bits = match ty.bits() {
+            64 if self.cpu.level() == Level::Avx512 => self.look_up(emit, table, emit.resize(indices, 64, false), 64),
+            64 => {
+                let [low, high] =
+                    [table, emit.binary_with(LLVMLShr, table, 32)].map(|half| emit.resize(words(half), 64, false));
+                emit.binary(LLVMOr, low, emit.binary_with(LLVMShl, high, 32))
+            }
+            bits => emit.resize(words(table), bits, false),
+        };
+        emit.cast(from_bits, bits, at.ty(ty))
+    }
+
+    /// `table` and `indices` are integers of `bits`, and every index is in range.
+    fn look_up(&self, emit: &Emitter, table: Val, indices: Val, bits: u32) -> Val {
+        let size = emit.lanes(table).next_power_of_two();
+        let most = self.cpu.vector_bytes() * 8 / bits;
+        let width = size.max(emit.lanes(indices).next_power_of_two()).clamp(most.min(256 / bits), most);
+        let registers: Vec<Val> =
+            (0..size).step_by(width as usize).map(|first| emit.slice(table, first, width)).collect();
+        emit.in_pieces(indices, width, |indices| self.look_up_in_registers(emit, &registers, indices, bits))
+    }
+
+    fn look_up_in_registers(&self, emit: &Emitter, registers: &[Val], indices: Val, bits: u32) -> Val {
+        let width = emit.lanes(indices);
+        match (registers, self.cpu.level(), bits * width) {
+            (&[table], Level::Sse42, _) => {
+                // Each index becomes the numbers of its word's four bytes.
+                let first_bytes = emit.binary_with(LLVMMul, emit.binary_with(LLVMAnd, indices, 3), 0x0404_0404);
+                let args = [table, emit.binary_with(LLVMAdd, first_bytes, 0x0302_0100)];
+                let args = args.map(|arg| emit.reinterpret(arg, emit.vector(emit.int(8), 16)));
+                emit.reinterpret(emit.intrinsic("llvm.x86.ssse3.pshuf.b.128", &[], &args), emit.type_of(table))
+            }
+            (&[table], _, 256) if bits == 32 => emit.intrinsic("llvm.x86.avx2.permd", &[], &[table, indices]),
+            (&[table], _, size) => {
+                let name = format!("llvm.x86.avx512.permvar.{}.{size}", if bits == 32 { "si" } else { "di" });
+                emit.intrinsic(&name, &[], &[table, indices])
+            }
+            (&[low, high], Level::Avx512, size) => {
+                let name = format!("llvm.x86.avx512.vpermi2var.{}.{size}", if bits == 32 { "d" } else { "q" });
+                emit.intrinsic(&name, &[], &[low, indices, high])
+            }
+            _ => {
+                let (low, high) = registers.split_at(registers.len() / 2);
+                let upper_bit = emit.binary_with(LLVMAnd, indices, u64::from(width) * low.len() as u64);
+                let [low, high] = [low, high].map(|half| self.look_up_in_registers(emit, half, indices, bits));
+                emit.select(emit.compare_with(LLVMIntNE, upper_bit, 0), high, low)
+            }
+        }
+    }
+}
