@@ -1,0 +1,48 @@
+// Exact remainders. One division and one fused multiply-add take away nearly a whole significand of quotient.
+
+#define LARGEST_QUOTIENT (K(0.5) / EPSILON)
+
+// a - q * b in [0, b), and the integer q, where a / b is at most LARGEST_QUOTIENT.
+static T2 divide_once(T a, T b) {
+    T q = trunc(a / b);
+    T rest = a < b ? a : fma(-q, b, a);
+    // Rounding may have carried the quotient up to the next integer.
+    return (T2)(rest < 0 ? rest + b : rest, rest < 0 ? q - 1 : q);
+}
+
+// Takes multiples of 128 b from a until one more division will do. That keeps the quotient's lowest seven bits.
+SLOW_PATH T shrink_dividend(T a, T b) {
+    int exponent;
+    T significand = frexp(b, &exponent) * (2 / LARGEST_QUOTIENT * 2);
+    T least = 128 * b;
+    while (a > b * LARGEST_QUOTIENT) {
+        T multiple = significand * from_bits(bits(a) & EXPONENT_MASK);
+        a = divide_once(a, at_least(multiple, least)).x;
+    }
+    return a;
+}
+
+// |x| modulo |y|, and an integer that ends in the quotient's lowest seven bits.
+static T2 divide_magnitudes(T x, T y) {
+    T b = fabs(y);
+    T a = (fabs(x) < INF) & (b > 0) ? fabs(x) : NOT_A_NUMBER;
+    if (unlikely(a > b * LARGEST_QUOTIENT)) a = shrink_dividend(a, b);
+    return divide_once(a, b);
+}
+
+BUILTIN T fmod(T x, T y) { return copysign(divide_magnitudes(x, y).x, x); }
+
+BUILTIN T remquo(T x, T y, int *quotient_bits) {
+    T2 division = divide_magnitudes(x, y);
+    T rest = division.x, b = fabs(y);
+    int low = (int)bits(division.y + 1 / EPSILON);
+    bool round_up = (2 * rest > b) | ((2 * rest == b) & low);
+    int rounded = (low + round_up) & 127;
+    *quotient_bits = rest != rest ? 0 : (I)(bits(x) ^ bits(y)) < 0 ? -rounded : rounded;
+    return flip_sign(round_up ? rest - b : rest, bits(x));
+}
+
+BUILTIN T remainder(T x, T y) {
+    int unused;
+    return remquo(x, y, &unused);
+}
