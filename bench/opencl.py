@@ -1,0 +1,121 @@
+"""The few OpenCL 1.2 calls that the yardstick needs, through the system's ICD loader."""
+
+import ctypes as C
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from job import Array
+
+P = C.c_void_p
+SIZE, U32, I32, U64 = C.c_size_t, C.c_uint32, C.c_int32, C.c_uint64
+DEVICE_TYPES = {"cpu": 2, "gpu": 4}
+READ_WRITE, COPY_HOST_PTR, DEVICE_NAME, BUILD_LOG = 1, 32, 0x102B, 0x1183
+
+CREATORS: dict[str, list[Any]] = {
+    "clCreateContext": [P, U32, P, P, P, P],
+    "clCreateCommandQueue": [P, P, U64, P],
+    "clCreateBuffer": [P, U64, SIZE, P, P],
+    "clCreateProgramWithSource": [P, U32, P, P, P],
+    "clCreateKernel": [P, C.c_char_p, P],
+}
+CALLS: dict[str, list[Any]] = {
+    "clGetPlatformIDs": [U32, P, P],
+    "clGetDeviceIDs": [P, U64, U32, P, P],
+    "clGetDeviceInfo": [P, U32, SIZE, P, P],
+    "clBuildProgram": [P, U32, P, C.c_char_p, P, P],
+    "clGetProgramBuildInfo": [P, P, U32, SIZE, P, P],
+    "clSetKernelArg": [P, U32, SIZE, P],
+    "clEnqueueNDRangeKernel": [P, P, U32, P, P, P, U32, P, P],
+    "clEnqueueReadBuffer": [P, P, U32, SIZE, SIZE, P, U32, P, P],
+    "clEnqueueWriteBuffer": [P, P, U32, SIZE, SIZE, P, U32, P, P],
+    "clFinish": [P],
+}
+
+
+@dataclass
+class Local:
+    """A __local kernel argument."""
+
+    size: int
+
+
+class Device:
+    """The first device of a type on the only platform listed in the folder `vendors`."""
+
+    def __init__(self, vendors: str, kind: str) -> None:
+        os.environ["OCL_ICD_VENDORS"] = vendors + "/"
+        os.environ.pop("OCL_ICD_FILENAMES", None)
+        self.lib = C.CDLL("libOpenCL.so.1")
+        for table, result in ((CREATORS, P), (CALLS, I32)):
+            for name, arguments in table.items():
+                function = getattr(self.lib, name)
+                function.argtypes, function.restype = arguments, result
+        platform, self.id = P(), P()
+        self.call("clGetPlatformIDs", 1, C.byref(platform), None)
+        self.call("clGetDeviceIDs", platform, DEVICE_TYPES[kind], 1, C.byref(self.id), None)
+        self.context = self.create("clCreateContext", None, 1, C.byref(self.id), None, None)
+        self.queue = self.create("clCreateCommandQueue", self.context, self.id, 0)
+
+    def call(self, name: str, *arguments: object) -> None:
+        if status := getattr(self.lib, name)(*arguments):
+            raise RuntimeError(f"{name} returned {status}")
+
+    def create(self, name: str, *arguments: object) -> P:
+        status = I32()
+        handle = getattr(self.lib, name)(*arguments, C.byref(status))
+        if status.value:
+            raise RuntimeError(f"{name} returned {status.value}")
+        return P(handle)
+
+    def name(self) -> str:
+        text = C.create_string_buffer(512)
+        self.call("clGetDeviceInfo", self.id, DEVICE_NAME, 512, text, None)
+        return text.value.decode()
+
+    def buffer(self, array: Array) -> P:
+        flags = READ_WRITE | COPY_HOST_PTR
+        return self.create("clCreateBuffer", self.context, flags, array.nbytes, array.ctypes.data)
+
+    def kernel(self, source: str, name: str) -> P:
+        text = C.c_char_p(source.encode())
+        program = self.create("clCreateProgramWithSource", self.context, 1, C.byref(text), None)
+        if self.lib.clBuildProgram(program, 0, None, b"", None, None):
+            log = C.create_string_buffer(1 << 16)
+            self.lib.clGetProgramBuildInfo(program, self.id, BUILD_LOG, len(log), log, None)
+            raise RuntimeError("build failed: " + log.value.decode(errors="replace"))
+        return self.create("clCreateKernel", program, name.encode())
+
+    def set_arguments(self, kernel: P, arguments: list[Any]) -> None:
+        for index, value in enumerate(arguments):
+            if isinstance(value, Local):
+                self.call("clSetKernelArg", kernel, index, value.size, None)
+            elif isinstance(value, P):
+                self.call("clSetKernelArg", kernel, index, C.sizeof(P), C.byref(value))
+            else:
+                self.call("clSetKernelArg", kernel, index, value.nbytes, value.tobytes())
+
+    def launcher(self, kernel: P, grid: tuple[int, ...], group: tuple[int, ...] | None) -> Callable[..., None]:
+        """Returns run(count): enqueue the kernel `count` times, then wait."""
+        sizes = SIZE * len(grid)
+        arguments = (self.queue, kernel, len(grid), None, sizes(*grid), group and sizes(*group), 0, None, None)
+        enqueue, finish, queue = self.lib.clEnqueueNDRangeKernel, self.lib.clFinish, self.queue
+
+        def run(count: int = 1) -> None:
+            for _ in range(count):
+                if status := enqueue(*arguments):
+                    raise RuntimeError(f"clEnqueueNDRangeKernel returned {status}")
+            if status := finish(queue):
+                raise RuntimeError(f"clFinish returned {status}")
+
+        return run
+
+    def read(self, buffer: P, like: Array) -> Array:
+        out = np.empty_like(like)
+        self.call("clEnqueueReadBuffer", self.queue, buffer, 1, 0, out.nbytes, out.ctypes.data, 0, None, None)
+        return out
+
+    def write(self, buffer: P, array: Array) -> None:
+        self.call("clEnqueueWriteBuffer", self.queue, buffer, 1, 0, array.nbytes, array.ctypes.data, 0, None, None)

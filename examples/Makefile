@@ -1,0 +1,16 @@
+# Builds each example against the system's ICD loader. Nothing here knows about Ochre.
+
+OUT ?= .
+CFLAGS ?= -O2 -Wall -Wextra -ffp-contract=off
+
+all: $(patsubst %.c,$(OUT)/%,$(wildcard *.c)) $(addprefix $(OUT)/,$(wildcard *.cl))
+
+$(OUT)/%: %.c check.h
+	@mkdir -p $(OUT)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $< -o $@ $(LDFLAGS) -lOpenCL -lz -lm
+
+ifneq ($(OUT),.)
+$(OUT)/%.cl: %.cl
+	@mkdir -p $(OUT)
+	cp $< $@
+endif
