@@ -1,0 +1,201 @@
+//! Setting a kernel's arguments.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use ochre_ir::{ImageAccess, ImageKind, KernelParam, ParamKind};
+
+use super::Kernel;
+use super::plan::Prepared;
+use crate::device::{Record, Svm};
+use crate::guest::lock;
+use crate::{Handle, Mem, Result, Sampler, bail, cl, ensure, error, lookup};
+
+#[derive(Clone)]
+pub(super) enum Argument {
+    Unset,
+    /// Its bytes are in the record.
+    Value,
+    Null,
+    /// The specification forbids a kernel to keep its arguments alive.
+    Memory(Weak<Mem>),
+    Shared(u64),
+    /// So many bytes of local memory.
+    Local(u64),
+    Sampler(u32),
+}
+
+impl PartialEq for Argument {
+    fn eq(&self, other: &Argument) -> bool {
+        match (self, other) {
+            (Argument::Value, Argument::Value) | (Argument::Null, Argument::Null) => true,
+            (Argument::Memory(one), Argument::Memory(other)) => one.ptr_eq(other),
+            (Argument::Shared(one), Argument::Shared(other)) => one == other,
+            (Argument::Local(one), Argument::Local(other)) => one == other,
+            (Argument::Sampler(one), Argument::Sampler(other)) => one == other,
+            _ => false,
+        }
+    }
+}
+
+/// What has been set since the last launch was prepared.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Change {
+    Nothing,
+    /// Bytes that no shape depends on.
+    Values,
+    Bindings,
+}
+
+#[derive(Clone)]
+pub(super) struct Arguments {
+    pub list: Vec<Argument>,
+    /// A launch record with the values in place, and the rest as the last launch had it.
+    pub record: Record,
+    /// The kernel may reach shared virtual memory that is no argument.
+    pub reaches_shared: bool,
+    pub change: Change,
+    pub prepared: Option<Prepared>,
+}
+
+impl Arguments {
+    pub fn new(kernel: &ochre_ir::Kernel) -> Arguments {
+        Arguments {
+            list: vec![Argument::Unset; kernel.params.len()],
+            record: Record::zeroed(kernel.record_size as usize),
+            reaches_shared: false,
+            change: Change::Bindings,
+            prepared: None,
+        }
+    }
+
+    fn bind(&mut self, index: u32, argument: Argument) {
+        if self.list[index as usize] != argument {
+            (self.list[index as usize], self.change) = (argument, Change::Bindings);
+        }
+    }
+}
+
+/// An argument as errors name it.
+#[derive(Clone, Copy)]
+pub(super) struct Named<'a>(pub &'a Kernel, pub u32);
+
+impl fmt::Display for Named<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Named(kernel, index) = *self;
+        let KernelParam { name, type_name, .. } = &kernel.definition().params[index as usize];
+        write!(out, "argument {index} ({type_name} {name}) of kernel '{}'", kernel.name())
+    }
+}
+
+impl Kernel {
+    /// `value` has `size` bytes, which are read only if that is the right number.
+    pub fn set_argument(&self, index: u32, size: usize, value: Option<&[u8]>) -> Result<()> {
+        let (param, named) = (self.param(index)?, Named(self, index));
+        let mut arguments = lock(&self.arguments);
+        let handle = |what: &str| {
+            let is_right = size == size_of::<Handle>() || size == 0 && value.is_none();
+            ensure!(is_right, InvalidArgSize, "{named} takes a {what}, so arg_size must be sizeof({what}), not {size}");
+            Ok(value.and_then(<[u8]>::first_chunk).map_or(0, |bytes| usize::from_ne_bytes(*bytes)) as Handle)
+        };
+        let argument = match param.kind {
+            ParamKind::Value => {
+                let wanted = param.size as usize;
+                ensure!(size == wanted, InvalidArgSize, "{named} has {wanted} bytes, but arg_size is {size}");
+                let value = value.ok_or_else(|| error!(InvalidArgValue, "arg_value is NULL for {named}"))?;
+                if !arguments.record.bytes()[param.offset as usize..].starts_with(value) {
+                    arguments.record.put(param.offset, value);
+                    arguments.change = arguments.change.max(Change::Values);
+                }
+                Argument::Value
+            }
+            ParamKind::Local => {
+                ensure!(value.is_none(), InvalidArgValue, "{named} is local memory: pass its size, and NULL as arg_value");
+                ensure!(size != 0, InvalidArgSize, "{named} is local memory, whose size must not be 0");
+                Argument::Local(size as u64)
+            }
+            ParamKind::Sampler => {
+                let sampler = lookup::<Sampler>(handle("cl_sampler")?);
+                let sampler = sampler.ok_or_else(|| error!(InvalidSampler, "{named} needs the address of a cl_sampler"))?;
+                let is_ours = Arc::ptr_eq(sampler.context(), self.context());
+                ensure!(is_ours, InvalidContext, "the sampler for {named} belongs to another context");
+                Argument::Sampler(sampler.bits())
+            }
+            ParamKind::Buffer(_) | ParamKind::Image(..) => match (handle("cl_mem")?, &arguments.list[index as usize]) {
+                (handle, _) if handle.is_null() && matches!(param.kind, ParamKind::Buffer(_)) => Argument::Null,
+                // The weak reference keeps the address from being used again.
+                (handle, Argument::Memory(old)) if old.as_ptr().addr() == handle.addr() && old.strong_count() > 0 => {
+                    return Ok(());
+                }
+                (handle, _) => Argument::Memory(Arc::downgrade(&self.memory(named, param.kind, handle, value)?)),
+            },
+        };
+        arguments.bind(index, argument);
+        Ok(())
+    }
+
+    fn memory(&self, named: Named<'_>, kind: ParamKind, handle: Handle, value: Option<&[u8]>) -> Result<Arc<Mem>> {
+        let Some(memory) = lookup::<Mem>(handle) else {
+            let is_handle = value.is_some_and(|value| lookup::<Mem>(value.as_ptr() as Handle).is_some());
+            ensure!(!is_handle, InvalidMemObject, "{named} was given a cl_mem itself; pass its address, as in &buffer");
+            bail!(InvalidMemObject, "{named} needs the address of a cl_mem that has not been released")
+        };
+        let is_ours = Arc::ptr_eq(memory.context(), self.context());
+        ensure!(is_ours, InvalidContext, "the memory object for {named} belongs to another context");
+        let ParamKind::Image(kind, access) = kind else {
+            ensure!(!memory.is_image(), InvalidMemObject, "{named} takes a buffer, but was given an image");
+            return Ok(memory);
+        };
+        let (wanted, wanted_name) = match kind {
+            ImageKind::D1 => (cl::CL_MEM_OBJECT_IMAGE1D, "IMAGE1D"),
+            ImageKind::D1Array => (cl::CL_MEM_OBJECT_IMAGE1D_ARRAY, "IMAGE1D_ARRAY"),
+            ImageKind::D1Buffer => (cl::CL_MEM_OBJECT_IMAGE1D_BUFFER, "IMAGE1D_BUFFER"),
+            ImageKind::D2 | ImageKind::D2Depth => (cl::CL_MEM_OBJECT_IMAGE2D, "IMAGE2D"),
+            ImageKind::D2Array | ImageKind::D2ArrayDepth => (cl::CL_MEM_OBJECT_IMAGE2D_ARRAY, "IMAGE2D_ARRAY"),
+            ImageKind::D3 => (cl::CL_MEM_OBJECT_IMAGE3D, "IMAGE3D"),
+        };
+        ensure!(memory.object_type() == wanted, InvalidMemObject, "{named} takes a CL_MEM_OBJECT_{wanted_name}");
+        let (forbidden, verb, flag) = match access {
+            ImageAccess::ReadOnly => (cl::CL_MEM_WRITE_ONLY, "read", "CL_MEM_WRITE_ONLY"),
+            ImageAccess::WriteOnly => (cl::CL_MEM_READ_ONLY, "written", "CL_MEM_READ_ONLY"),
+            ImageAccess::ReadWrite => return Ok(memory),
+        };
+        ensure!(memory.flags() & forbidden == 0, InvalidArgValue, "{named} is {verb}, but the image is {flag}");
+        Ok(memory)
+    }
+
+    fn finest_svm(&self) -> Svm {
+        self.context().devices().iter().map(|device| device.description().svm).max().unwrap_or(Svm::None)
+    }
+
+    pub fn set_shared_argument(&self, index: u32, address: u64) -> Result<()> {
+        ensure!(self.finest_svm() != Svm::None, InvalidOperation, "no device of the context has shared virtual memory");
+        let is_pointer = matches!(self.param(index)?.kind, ParamKind::Buffer(_));
+        ensure!(is_pointer, InvalidArgValue, "{} is not a global or constant pointer", Named(self, index));
+        lock(&self.arguments).bind(index, if address == 0 { Argument::Null } else { Argument::Shared(address) });
+        Ok(())
+    }
+
+    /// Every device reaches all of its context's shared memory, so there is nothing to record but that it is in use.
+    pub fn set_execution_info(&self, name: u32, value: &[u8]) -> Result<()> {
+        let (svm, size) = (self.finest_svm(), value.len());
+        let reaches_shared = match name {
+            cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => {
+                ensure!(svm != Svm::None, InvalidOperation, "no device of the context has shared virtual memory");
+                ensure!(size % size_of::<Handle>() == 0, InvalidValue, "{size} bytes are not a list of pointers");
+                size > 0
+            }
+            cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
+                ensure!(size == size_of::<cl::cl_bool>(), InvalidValue, "param_value_size is {size}, not sizeof(cl_bool)");
+                let wanted = value.iter().any(|&byte| byte != 0);
+                ensure!(!wanted || svm == Svm::System, InvalidOperation, "no device of the context reaches all memory");
+                wanted
+            }
+            _ => bail!(InvalidValue, "param_name {name:#x} is not a kind of execution information"),
+        };
+        let mut arguments = lock(&self.arguments);
+        arguments.reaches_shared |= reaches_shared;
+        arguments.change = Change::Bindings;
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! The command that runs a kernel.
+
+use std::sync::Arc;
+
+use ochre_ir::launch::Header;
+
+use super::plan::{Memories, Plan};
+use super::{Kernel, Range};
+use crate::device::{Progress, Stream, Work};
+use crate::program::PrintfBuffer;
+use crate::{Access, Context, Order, Queue, Result, Task, Use, ensure, error};
+
+struct Run {
+    plan: Arc<Plan>,
+    memories: Memories,
+    /// For a kernel that prints: who hears of lost output, and the buffer once the kernel has started.
+    printing: Option<Box<(Arc<Context>, Option<PrintfBuffer>)>>,
+}
+
+impl Kernel {
+    /// `command` is the command's type. A variant that is missing is compiled now, so its time is no part of the run.
+    pub fn enqueue(&self, queue: &Arc<Queue>, command: u32, range: &Range, order: Order<'_>) -> Result<()> {
+        let same_context = Arc::ptr_eq(queue.context(), self.context());
+        ensure!(same_context, InvalidContext, "kernel '{}' and the queue belong to different contexts", self.name());
+        let (plan, memories) = self.plan(queue.device(), range)?;
+        let printing = plan.prints.then(|| Box::new((Arc::clone(self.context()), None)));
+        queue.enqueue(command, order, Run { plan, memories, printing })
+    }
+}
+
+impl Task for Run {
+    fn uses(&self, each: &mut dyn FnMut(Use<'_>)) {
+        for (memory, &writes) in self.memories.iter().zip(&self.plan.writes) {
+            each(memory.whole(if writes { Access::ReadWrite } else { Access::Read }));
+        }
+    }
+
+    fn is_quick(&self, stream: &dyn Stream) -> bool {
+        let plan = &*self.plan;
+        !plan.may_wait && !plan.prints && plan.launches.iter().all(|launch| stream.is_quick(&Work::Launch(launch)))
+    }
+
+    fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
+        if let Some((_, buffer)) = self.printing.as_deref_mut() {
+            let plan = Arc::make_mut(&mut self.plan);
+            let address = buffer.insert(plan.executable.printf_buffers.take(&**plan.executable.device.backend())?).address();
+            for launch in &mut plan.launches {
+                launch.header.printf_buffer = address;
+                launch.record.put(Header::PRINTF_BUFFER, &address.to_le_bytes());
+            }
+        }
+        let mut progress = None;
+        for launch in &self.plan.launches {
+            // SAFETY: this task owns the launches and all that their records name, until it is complete.
+            progress = Some(unsafe { stream.submit(&Work::Launch(launch))? });
+        }
+        // An empty range is complete only when the work before it is.
+        progress.map_or_else(|| Ok(stream.fence(false)?.map_or(Progress::Done, |_| Progress::Running)), Ok)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if let Some((context, Some(buffer))) = self.printing.take().map(|printing| *printing)
+            && !buffer.print()
+        {
+            let lost = error!(OutOfResources, "a kernel printed more than CL_DEVICE_PRINTF_BUFFER_SIZE; the rest is lost");
+            context.report("printf", &lost);
+        }
+        Ok(())
+    }
+}

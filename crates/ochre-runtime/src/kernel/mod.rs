@@ -1,0 +1,109 @@
+//! Kernels: a function of a program, and the arguments for its next launch.
+
+mod arguments;
+mod enqueue;
+mod plan;
+mod query;
+mod range;
+
+use std::sync::{Arc, Mutex};
+
+use arguments::Arguments;
+use ochre_ir::KernelParam;
+pub use range::Range;
+
+use crate::guest::lock;
+use crate::program::{Attachment, Executable};
+use crate::{Context, DeviceId, Head, Program, Result, ensure, error, object};
+
+/// How many of a program's kernels an error lists.
+const LISTED_NAMES: usize = 20;
+
+#[repr(C)]
+pub struct Kernel {
+    head: Head,
+    attachment: Attachment,
+    /// The kernel's place among the kernels of each of the attachment's executables.
+    places: Vec<usize>,
+    arguments: Mutex<Arguments>,
+}
+
+object!(Kernel, "cl_kernel", InvalidKernel, |kernel| Some(kernel.context()));
+
+impl Kernel {
+    pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Kernel>> {
+        let attachment = program.attach()?;
+        let found: Vec<_> = attachment.executables.iter().map(|linked| find(linked.kernels(), name)).collect();
+        if found.iter().all(Result::is_err) {
+            found[0].clone()?;
+        }
+        let differs = || error!(InvalidKernelDefinition, "kernel '{name}' is not the same for all devices");
+        let places = found.into_iter().collect::<Result<Vec<_>>>().map_err(|_| differs())?;
+        let mut definitions = attachment.executables.iter().zip(&places).map(|(linked, &at)| &linked.kernels()[at]);
+        let first = definitions.next().ok_or_else(differs)?;
+        let layout = |param: &KernelParam| (param.kind, param.offset, param.size);
+        if !definitions.all(|other| other.params.iter().map(layout).eq(first.params.iter().map(layout))) {
+            return Err(differs());
+        }
+        let arguments = Mutex::new(Arguments::new(first));
+        Ok(Arc::new(Kernel { head: Head::new::<Kernel>(), attachment, places, arguments }))
+    }
+
+    /// Every kernel that has one definition for all devices.
+    pub fn all(program: &Arc<Program>) -> Result<Vec<Arc<Kernel>>> {
+        let attachment = program.attach()?;
+        let kernels = attachment.executables[0].kernels().iter();
+        Ok(kernels.filter_map(|kernel| Kernel::new(program, &kernel.name).ok()).collect())
+    }
+
+    pub fn duplicate(&self) -> Result<Arc<Kernel>> {
+        let copy = Kernel::new(&self.attachment.program, self.name())?;
+        *lock(&copy.arguments) = lock(&self.arguments).clone();
+        Ok(copy)
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        self.attachment.program.context()
+    }
+
+    fn definition(&self) -> &ochre_ir::Kernel {
+        &self.attachment.executables[0].kernels()[self.places[0]]
+    }
+
+    fn name(&self) -> &str {
+        &self.definition().name
+    }
+
+    fn param(&self, index: u32) -> Result<&KernelParam> {
+        let (name, params) = (self.name(), &self.definition().params);
+        let count = params.len();
+        params.get(index as usize).ok_or_else(|| {
+            error!(InvalidArgIndex, "kernel '{name}' has {count} arguments, counted from 0, so there is no argument {index}")
+        })
+    }
+
+    /// The executable for a device, or else one for a device that it is a part of, and the kernel's place in it.
+    fn on(&self, device: &DeviceId) -> Result<(&Arc<Executable>, usize)> {
+        let all = || self.attachment.executables.iter().zip(self.places.iter().copied());
+        let own = all().find(|(linked, _)| std::ptr::eq(&*linked.device, device));
+        let found = own.or_else(|| all().find(|(linked, _)| std::ptr::eq(linked.device.root(), device.root())));
+        found.ok_or_else(|| {
+            let (name, device) = (self.name(), &device.description().name);
+            error!(InvalidProgramExecutable, "the program of kernel '{name}' has not been built for {device}")
+        })
+    }
+}
+
+/// A kernel's place among a program's kernels.
+pub(crate) fn find(kernels: &[ochre_ir::Kernel], name: &str) -> Result<usize> {
+    if let Some(place) = kernels.iter().position(|kernel| kernel.name == name) {
+        return Ok(place);
+    }
+    ensure!(!kernels.is_empty(), InvalidKernelName, "there is no kernel {name:?}: no function has the qualifier 'kernel'");
+    let mut names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+    names.sort_by_cached_key(|other| strsim::damerau_levenshtein(name, other));
+    let more = names.len().checked_sub(LISTED_NAMES).filter(|&more| more > 0);
+    let more = more.map_or(String::new(), |more| format!(" and {more} more"));
+    names.truncate(LISTED_NAMES);
+    Err(error!(InvalidKernelName, "there is no kernel {name:?}; the program has {}{more}", names.join(", ")))
+}

@@ -1,0 +1,199 @@
+//! Turns a kernel's arguments and a range into launches, and keeps them for as long as neither changes.
+
+use std::sync::Arc;
+
+use ochre_ir::launch::{Header, Image, LOCAL_ALIGN};
+use ochre_ir::{ImageKind, KernelParam, ParamKind};
+use smallvec::SmallVec;
+
+use super::arguments::{Argument, Arguments, Change, Named};
+use super::{Kernel, Range};
+use crate::device::{Launch, Record, Svm};
+use crate::guest::lock;
+use crate::program::Executable;
+use crate::variant::{Extent, Shape};
+use crate::{DeviceId, Mem, Result, bail, cl, ensure, error};
+
+/// The memory objects among a kernel's arguments, in their order.
+pub(super) type Memories = SmallVec<[Arc<Mem>; 6]>;
+
+#[derive(Clone)]
+pub(super) struct Plan {
+    pub launches: SmallVec<[Launch; 1]>,
+    /// Owns the program-scope variables.
+    pub executable: Arc<Executable>,
+    /// For each of the [`Memories`]: whether the kernel may write to it.
+    pub writes: SmallVec<[bool; 16]>,
+    pub prints: bool,
+    /// The kernel may be waiting for the host, through shared memory.
+    pub may_wait: bool,
+}
+
+/// The latest plan, and what it was made for.
+#[derive(Clone)]
+pub(super) struct Prepared {
+    device: Arc<DeviceId>,
+    range: Range,
+    local_size: [u32; 3],
+    plan: Arc<Plan>,
+}
+
+/// What the arguments other than values come to on one device.
+#[derive(Default)]
+struct Bindings {
+    shape: Shape,
+    writes: SmallVec<[bool; 16]>,
+    local_size: u64,
+}
+
+impl Kernel {
+    /// Checks everything, and compiles if need be. Allocates nothing unless something has changed since the last call.
+    pub(super) fn plan(&self, device: &Arc<DeviceId>, range: &Range) -> Result<(Arc<Plan>, Memories)> {
+        let arguments = &mut *lock(&self.arguments);
+        let memories = self.memories(arguments)?;
+        let same = arguments.prepared.as_mut().filter(|last| Arc::ptr_eq(&last.device, device) && last.range == *range);
+        let plan = match (same, arguments.change) {
+            (Some(last), Change::Nothing) => Arc::clone(&last.plan),
+            (Some(last), Change::Values) => {
+                let values = &arguments.record.bytes()[Header::SIZE as usize..];
+                for launch in &mut Arc::make_mut(&mut last.plan).launches {
+                    launch.record.put(Header::SIZE, values);
+                }
+                Arc::clone(&last.plan)
+            }
+            (same, _) => {
+                let local_size = same.map(|last| last.local_size);
+                // From here the record no longer matches the last plan.
+                arguments.change = Change::Bindings;
+                let prepared = self.prepare(arguments, &memories, device, range, local_size)?;
+                Arc::clone(&arguments.prepared.insert(prepared).plan)
+            }
+        };
+        arguments.change = Change::Nothing;
+        Ok((plan, memories))
+    }
+
+    pub(super) fn memories(&self, arguments: &Arguments) -> Result<Memories> {
+        let mut memories = Memories::new();
+        for (index, argument) in (0..).zip(&arguments.list) {
+            let named = Named(self, index);
+            match argument {
+                Argument::Unset => bail!(InvalidKernelArgs, "{named} has not been set; call clSetKernelArg"),
+                Argument::Memory(memory) => memories.push(memory.upgrade().ok_or_else(|| {
+                    error!(InvalidKernelArgs, "the memory object for {named} has been released since it was set")
+                })?),
+                _ => {}
+            }
+        }
+        Ok(memories)
+    }
+
+    /// The size of a range's work-groups. Checks the range.
+    pub(super) fn local_size(&self, device: &DeviceId, range: &Range) -> Result<[u32; 3]> {
+        let (executable, place) = self.on(device)?;
+        match range.check(&executable.kernels()[place], device.description())? {
+            Some(size) => Ok(size),
+            None if range.is_empty() => Ok([1; 3]),
+            None => {
+                executable.usage(place)?;
+                Ok(device.backend().choose_local_size(executable.program(), place, range.global))
+            }
+        }
+    }
+
+    fn prepare(
+        &self,
+        arguments: &mut Arguments,
+        memories: &[Arc<Mem>],
+        device: &Arc<DeviceId>,
+        range: &Range,
+        local_size: Option<[u32; 3]>,
+    ) -> Result<Prepared> {
+        let (executable, place) = self.on(device)?;
+        let (usage, description) = (executable.usage(place)?, device.description());
+        let local_size = local_size.map_or_else(|| self.local_size(device, range), Ok)?;
+        let mut bindings = self.bind(arguments, memories, device, &usage.writes)?;
+        let (name, most) = (self.name(), description.local_memory);
+        let needed = bindings.local_size.saturating_add(usage.local_bytes);
+        ensure!(needed <= most, OutOfResources, "kernel '{name}' needs {needed} bytes of local memory, above {most}");
+
+        let (variables, local_arguments_size) = (executable.variables()?, bindings.local_size as u32);
+        let mut launches = SmallVec::new();
+        for header in range.divide(local_size, description.max_groups) {
+            let header = Header { variables, local_arguments_size, ..header };
+            bindings.shape.set_range(&header);
+            let family = executable.variants(place).family(&bindings.shape, range.local.is_some())?;
+            let mut record = arguments.record.clone();
+            header.write(record.bytes_mut());
+            launches.push(Launch { header, record, family });
+        }
+        let is_shared = |argument: &Argument| matches!(argument, Argument::Shared(_));
+        let may_wait = arguments.reaches_shared || arguments.list.iter().any(is_shared);
+        let (executable, writes) = (Arc::clone(executable), bindings.writes);
+        let plan = Arc::new(Plan { launches, executable, writes, prints: usage.printf, may_wait });
+        Ok(Prepared { device: Arc::clone(device), range: *range, local_size, plan })
+    }
+
+    /// Puts the addresses, images and samplers into the record.
+    fn bind(&self, arguments: &mut Arguments, memories: &[Arc<Mem>], device: &DeviceId, writes: &[bool]) -> Result<Bindings> {
+        let (mut bindings, mut extents) = (Bindings::default(), SmallVec::<[Extent; 8]>::new());
+        let (record, mut memories) = (&mut arguments.record, memories.iter());
+        for (index, (param, argument)) in self.definition().params.iter().zip(&arguments.list).enumerate() {
+            let (offset, named) = (param.offset, Named(self, index as u32));
+            let (address, size) = match *argument {
+                Argument::Unset | Argument::Value => continue,
+                Argument::Local(size) => {
+                    let start = bindings.local_size.checked_next_multiple_of(LOCAL_ALIGN).unwrap_or(u64::MAX);
+                    record.put(offset, &start.to_le_bytes());
+                    bindings.local_size = start.saturating_add(size);
+                    continue;
+                }
+                Argument::Sampler(bits) => {
+                    record.put(offset, &bits.to_le_bytes());
+                    bindings.shape.words.push((offset, bits));
+                    continue;
+                }
+                Argument::Null => (0, Some(0)),
+                Argument::Shared(address) => {
+                    let svm = device.description().svm;
+                    let reaches = svm == Svm::System || svm > Svm::None && self.context().svm_allocation(address).is_some();
+                    ensure!(reaches, InvalidOperation, "{named} is not from clSVMAlloc, and the device reaches no other memory");
+                    (address, None)
+                }
+                Argument::Memory(_) => {
+                    let Some(memory) = memories.next() else { continue };
+                    bindings.writes.push(writes[index]);
+                    if memory.is_image() {
+                        let image = put_image(record, param, named, memory, device)?;
+                        bindings.shape.add_image(offset, &image);
+                        (image.data, Some(image_span(&image, memory.size())))
+                    } else {
+                        (memory.address(device)?, Some(memory.size() as u64))
+                    }
+                }
+            };
+            record.put(offset, &address.to_le_bytes());
+            extents.push(Extent { offset, address, size });
+        }
+        bindings.shape.set_buffers(&extents);
+        Ok(bindings)
+    }
+}
+
+fn put_image(record: &mut Record, param: &KernelParam, named: Named<'_>, memory: &Mem, device: &DeviceId) -> Result<Image> {
+    let image = memory.image_argument(device)?;
+    let wants_depth = matches!(param.kind, ParamKind::Image(ImageKind::D2Depth | ImageKind::D2ArrayDepth, _));
+    ensure!(!wants_depth || image.channel_order == cl::CL_DEPTH, InvalidKernelArgs, "{named} needs a CL_DEPTH image");
+    let Image { data, row_pitch, slice_pitch, width, height, depth, array_size, channel_order, channel_type } = image;
+    let longs = [data, row_pitch, slice_pitch].map(u64::to_le_bytes);
+    let words = [width, height, depth, array_size, channel_order, channel_type].map(u32::to_le_bytes);
+    record.put(param.offset, longs.as_flattened());
+    record.put(param.offset + size_of_val(&longs) as u32, words.as_flattened());
+    Ok(image)
+}
+
+/// No fewer than the bytes from an image's first pixel to the end of its last.
+fn image_span(image: &Image, size: usize) -> u64 {
+    let slices = u64::from(image.depth.max(image.array_size));
+    (image.slice_pitch * slices).max(image.row_pitch * u64::from(image.height)).max(size as u64)
+}

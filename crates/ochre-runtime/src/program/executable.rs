@@ -1,0 +1,112 @@
+//! A linked program on one device: its kernels' variants and its program-scope variables.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ochre_ir::{Kernel, KernelParam, ParamKind};
+use ochre_opt::Usage;
+
+use super::printf_buffer::PrintfBuffers;
+use super::unit::Unit;
+use crate::cache::Key;
+use crate::device::{Allocation, Placement, Rows, Work, timed};
+use crate::guest::{self, lock};
+use crate::variant::{Linked, Variants};
+use crate::{DeviceId, Result};
+
+pub(crate) struct Executable {
+    pub device: Arc<DeviceId>,
+    pub printf_buffers: Arc<PrintfBuffers>,
+    linked: Arc<Linked>,
+    /// For each kernel: its variants, and whether its usage has been worked out.
+    kernels: Vec<(Variants, OnceLock<()>)>,
+    /// The block of variables and its aligned address, from the first launch on.
+    variables: Mutex<Option<(Box<dyn Allocation>, u64)>>,
+}
+
+impl Executable {
+    /// Links units that have IR for the device, or says in the log why not. Runs in [`guest::compile`].
+    pub(super) fn link(device: &Arc<DeviceId>, units: &[Arc<Unit>], log: &mut String) -> Option<Arc<Executable>> {
+        let link = || ochre_opt::link(Unit::modules(units), ochre_builtins::library());
+        let program = timed("link", link).map_err(|errors| *log += &errors).ok()?;
+        check(device, &program).map_err(|cause| *log += &format!("error: {cause}\n")).ok()?;
+
+        let keys: Vec<_> = units.iter().map(|unit| unit.ir.as_ref().map(|(key, _)| key)).collect();
+        let linked = Arc::new(Linked { device: Arc::clone(device.backend()), program, key: Key::of(keys) });
+        let kernel = |index| (Variants::new(Arc::clone(&linked), index), OnceLock::new());
+        let executable = Executable {
+            device: Arc::clone(device),
+            printf_buffers: Arc::default(),
+            kernels: (0..linked.program.kernels().len()).map(kernel).collect(),
+            linked,
+            variables: Mutex::default(),
+        };
+        if executable.kernels.len() == 1 {
+            // It is sure to be asked for, and here it needs no thread of its own.
+            executable.usage(0).ok();
+        }
+        Some(Arc::new(executable))
+    }
+
+    pub fn program(&self) -> &ochre_opt::Program {
+        &self.linked.program
+    }
+
+    pub fn kernels(&self) -> &[Kernel] {
+        self.program().kernels()
+    }
+
+    pub fn variants(&self, kernel: usize) -> &Variants {
+        &self.kernels[kernel].0
+    }
+
+    pub fn usage(&self, kernel: usize) -> Result<&Usage> {
+        let known = &self.kernels[kernel].1;
+        if known.get().is_none() {
+            guest::compile(|| Ok(timed("prepare", || self.program().usage(kernel))))?;
+            known.get_or_init(|| ());
+        }
+        Ok(self.program().usage(kernel))
+    }
+
+    /// The address of the program-scope variables, which the first call gives their first values. 0 if there are none.
+    pub fn variables(&self) -> Result<u64> {
+        let layout = self.program().variables();
+        if layout.size == 0 {
+            return Ok(0);
+        }
+        let mut block = lock(&self.variables);
+        if let Some((_, address)) = *block {
+            return Ok(address);
+        }
+        let (device, size) = (self.device.backend(), layout.size as usize);
+        let allocation = device.allocate(size + layout.align as usize, Placement::Device)?;
+        let address = allocation.address().next_multiple_of(layout.align);
+        let image = layout.image(address);
+        let rows = |address, on_host| Rows { address, on_host, row_pitch: size, slice_pitch: size };
+        let (from, to) = (rows(image.as_ptr().expose_provenance() as u64, true), rows(address, false));
+        let stream = device.stream(0..device.description().compute_units)?;
+        // SAFETY: both sides hold `size` bytes, and outlive the wait.
+        unsafe { stream.submit(&Work::Copy { from, to, extent: [size, 1, 1] })? };
+        stream.fence(false)?.map_or(Ok(()), |fence| fence.wait())?;
+        *block = Some((allocation, address));
+        Ok(address)
+    }
+}
+
+/// Finds what the device cannot run, so that the build reports it and no launch has to.
+fn check(device: &DeviceId, program: &ochre_opt::Program) -> Result<(), String> {
+    let description = device.description();
+    let (size, most) = (program.variables().size, description.max_allocation);
+    if size > most {
+        return Err(format!("the program-scope variables take {size} bytes, and the device allows {most}"));
+    }
+    for kernel in program.kernels() {
+        let counted = |param: &KernelParam| if param.kind == ParamKind::Value { param.size } else { param.size.min(8) };
+        let size: usize = kernel.params.iter().map(|param| counted(param) as usize).sum();
+        let (name, most) = (&kernel.name, description.max_parameter_size);
+        if size > most {
+            return Err(format!("the arguments of kernel '{name}' take {size} bytes, and the device allows {most}"));
+        }
+    }
+    device.backend().check(program).map_err(|error| error.sentence().to_owned())
+}

@@ -1,0 +1,57 @@
+//! The memory that a launch prints into, and its way to the program's standard output.
+
+use std::sync::{Arc, Mutex};
+
+use crate::device::{Allocation, Device, Placement};
+use crate::features::PRINTF_BUFFER_SIZE;
+use crate::guest::lock;
+use crate::{Result, printf};
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+/// One buffer is kept between launches, because pinning memory is slow.
+#[derive(Default)]
+pub(crate) struct PrintfBuffers(Mutex<Option<Box<dyn Allocation>>>);
+
+pub(crate) struct PrintfBuffer {
+    memory: Box<dyn Allocation>,
+    home: Arc<PrintfBuffers>,
+}
+
+impl PrintfBuffers {
+    /// An empty buffer.
+    pub fn take(self: &Arc<Self>, device: &dyn Device) -> Result<PrintfBuffer> {
+        let spare = lock(&self.0).take();
+        let memory = spare.map_or_else(|| device.allocate(PRINTF_BUFFER_SIZE, Placement::Pinned), Ok)?;
+        // SAFETY: pinned memory is the host's too, and no launch has this buffer.
+        unsafe { (memory.address() as *mut [u8; printf::HEADER_SIZE]).write(printf::header(PRINTF_BUFFER_SIZE)) };
+        Ok(PrintfBuffer { memory, home: Arc::clone(self) })
+    }
+}
+
+impl PrintfBuffer {
+    pub fn address(&self) -> u64 {
+        self.memory.address()
+    }
+
+    /// Prints what a complete launch has written. Returns whether the buffer had room for all of it.
+    pub fn print(self) -> bool {
+        let start = self.address() as *const u8;
+        // SAFETY: the launch is over, and has written the bytes that its header counts.
+        let output = unsafe {
+            let filled = printf::filled(&*start.cast::<[u8; printf::HEADER_SIZE]>()).min(PRINTF_BUFFER_SIZE);
+            printf::format(std::slice::from_raw_parts(start, filled))
+        };
+        if !output.text.is_empty() {
+            // SAFETY: the stream is the C library's. Through it, the text keeps its place among the program's own.
+            unsafe {
+                libc::fwrite(output.text.as_ptr().cast(), 1, output.text.len(), stdout);
+                libc::fflush(stdout);
+            }
+        }
+        *lock(&self.home.0) = Some(self.memory);
+        !output.lost
+    }
+}

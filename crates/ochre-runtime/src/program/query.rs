@@ -1,0 +1,69 @@
+//! `clGetProgramInfo` and `clGetProgramBuildInfo`.
+
+use super::{Origin, Program, executables};
+use crate::guest::lock;
+use crate::{DeviceId, Info, Object, Result, cl};
+
+impl Program {
+    /// # Safety
+    ///
+    /// For `CL_PROGRAM_BINARIES` the answer's place holds a pointer for each device: null, or with room for its binary.
+    pub unsafe fn info(&self, name: u32, out: Info) -> Result<()> {
+        let products = || lock(&self.builds).iter().map(|build| build.product.clone()).collect::<Vec<_>>();
+        let executable = || executables(&lock(&self.builds)).map(|mut all| all.swap_remove(0));
+        match name {
+            cl::CL_PROGRAM_REFERENCE_COUNT => out.value(self.reference_count()),
+            cl::CL_PROGRAM_CONTEXT => out.value(self.context.handle()),
+            cl::CL_PROGRAM_NUM_DEVICES => out.value(self.devices.len() as u32),
+            cl::CL_PROGRAM_DEVICES => out.list(&self.devices.iter().map(|device| device.handle()).collect::<Vec<_>>()),
+            cl::CL_PROGRAM_SOURCE => match &self.origin {
+                Origin::Source(source) => out.text(source.iter().copied().filter(|&byte| byte != 0).collect::<Vec<_>>()),
+                _ => out.text(""),
+            },
+            cl::CL_PROGRAM_IL => out.list::<u8>(&[]),
+            cl::CL_PROGRAM_BINARY_SIZES => {
+                let sizes = products().into_iter().map(|product| product.map_or(0, |product| product.binary().len()));
+                out.list(&sizes.collect::<Vec<_>>())
+            }
+            cl::CL_PROGRAM_BINARIES => {
+                let Some(places) = out.reserve(self.devices.len() * size_of::<*mut u8>())? else { return Ok(()) };
+                for (index, product) in products().iter().enumerate() {
+                    let Some(binary) = product.as_ref().map(|product| product.binary()) else { continue };
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        let place = places.cast::<*mut u8>().add(index).read_unaligned();
+                        if !place.is_null() {
+                            place.copy_from(binary.as_ptr(), binary.len());
+                        }
+                    }
+                }
+                Ok(())
+            }
+            cl::CL_PROGRAM_NUM_KERNELS => out.value(executable()?.kernels().len()),
+            cl::CL_PROGRAM_KERNEL_NAMES => {
+                out.text(executable()?.kernels().iter().map(|kernel| &*kernel.name).collect::<Vec<_>>().join(";"))
+            }
+            cl::CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | cl::CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
+                executable().and_then(|_| out.bool(false))
+            }
+            _ => out.unknown(name),
+        }
+    }
+
+    pub fn build_info(&self, device: &DeviceId, name: u32, out: Info) -> Result<()> {
+        let index = self.device_index(device)?;
+        let build = &lock(&self.builds)[index];
+        match name {
+            cl::CL_PROGRAM_BUILD_STATUS => out.value(build.status as i32),
+            cl::CL_PROGRAM_BUILD_OPTIONS => out.text(&build.options),
+            cl::CL_PROGRAM_BUILD_LOG => out.text(&build.log),
+            cl::CL_PROGRAM_BINARY_TYPE => {
+                out.value(build.product.as_ref().map_or(cl::CL_PROGRAM_BINARY_TYPE_NONE, |product| product.kind as u32))
+            }
+            cl::CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
+                out.value(build.executable.as_ref().map_or(0, |linked| linked.program().variables().size as usize))
+            }
+            _ => out.unknown(name),
+        }
+    }
+}

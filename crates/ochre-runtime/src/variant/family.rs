@@ -1,0 +1,114 @@
+//! The variants for one shape: a quick one, and the better ones that its use has paid for.
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use ochre_ir::Effort;
+use ochre_ir::launch::Facts;
+
+use super::watch::{Served, Watch};
+use super::{Linked, Shape};
+use crate::device::Variant;
+use crate::guest::lock;
+use crate::{Result, background};
+
+/// The most variants of full effort in a family. The last folds no value, so it serves all that remains.
+const TUNED: usize = 8;
+
+pub(crate) struct Family {
+    linked: Arc<Linked>,
+    kernel: usize,
+    shape: Shape,
+    first: Arc<dyn Variant>,
+    /// Filled from the start, and never emptied.
+    tuned: [OnceLock<Tuned>; TUNED],
+    /// `None` if nothing more will be compiled. Held only while there is nothing to wait for.
+    watch: Mutex<Option<Watch>>,
+}
+
+struct Tuned {
+    facts: Facts,
+    /// How many of the watched fields the facts leave open.
+    open_fields: usize,
+    variant: Arc<dyn Variant>,
+}
+
+/// The one effort that `OCHRE_EFFORT` allows.
+fn forced_effort() -> Option<Effort> {
+    static FORCED: OnceLock<Option<Effort>> = OnceLock::new();
+    *FORCED.get_or_init(|| match std::env::var("OCHRE_EFFORT").unwrap_or_default().as_str() {
+        "" => None,
+        "quick" => Some(Effort::Quick),
+        "full" => Some(Effort::Full),
+        other => {
+            crate::log(format_args!("OCHRE_EFFORT is {other:?}, which is neither quick nor full; it is ignored"));
+            None
+        }
+    })
+}
+
+impl Family {
+    pub(super) fn new(linked: Arc<Linked>, kernel: usize, shape: Shape) -> Result<Family> {
+        let start = Instant::now();
+        let forced = forced_effort().or(linked.program.module().settings.opt_disable.then_some(Effort::Quick));
+        let first = linked.compile(kernel, &shape.facts(), forced.unwrap_or(Effort::Quick))?;
+        let (module, open_local_size) = (linked.program.module(), shape.local_size.is_none());
+        let watch = || Watch::new(module, &module.kernels[kernel], open_local_size, start.elapsed());
+        let watch = Mutex::new(forced.is_none().then(watch));
+        Ok(Family { linked, kernel, shape, first, tuned: Default::default(), watch })
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    pub fn kernel_name(&self) -> &str {
+        &self.linked.program.kernels()[self.kernel].name
+    }
+
+    fn all_tuned(&self) -> impl Iterator<Item = &Tuned> {
+        self.tuned.iter().map_while(OnceLock::get)
+    }
+
+    fn best_tuned(&self, record: &[u8]) -> Option<&Tuned> {
+        let holds = |(offset, bytes): (u32, &[u8])| record[offset as usize..].starts_with(bytes);
+        self.all_tuned().filter(|tuned| tuned.facts.fixed().all(holds)).min_by_key(|tuned| tuned.open_fields)
+    }
+
+    pub fn best(&self, record: &[u8]) -> &dyn Variant {
+        self.best_tuned(record).map_or(&*self.first, |tuned| &*tuned.variant)
+    }
+
+    pub fn charge(self: &Arc<Self>, record: &[u8], time: Duration) {
+        // A lost sample does no harm, and no launch may wait for a thread that a `fork` left behind.
+        let Ok(mut watch) = self.watch.try_lock() else { return };
+        let Some(watch) = watch.as_mut() else { return };
+        let room = TUNED - self.all_tuned().count();
+        let served = match self.best_tuned(record) {
+            None => Served::Quickly,
+            Some(tuned) if tuned.open_fields > 0 && room > 1 => Served::Partly,
+            Some(_) => Served::Fully,
+        };
+        if !watch.observe(record, time, served) {
+            return;
+        }
+        let mut facts = self.shape.facts();
+        let open_fields = watch.fold(&mut facts, served, room > 1);
+        let family = Arc::downgrade(self);
+        background::compile(move || family.upgrade().map_or(Ok(()), |family| family.tune(facts, open_fields)));
+    }
+
+    fn tune(&self, facts: Facts, open_fields: usize) -> Result<()> {
+        let start = Instant::now();
+        let compiled = self.linked.compile(self.kernel, &facts, Effort::Full);
+        let mut watch = lock(&self.watch);
+        let variant = compiled.inspect_err(|_| *watch = None)?;
+        if let Some(slot) = self.tuned.iter().find(|slot| slot.get().is_none()) {
+            slot.get_or_init(|| Tuned { facts, open_fields, variant });
+        }
+        if let Some(watch) = watch.as_mut() {
+            watch.compiled(start.elapsed());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,183 @@
+//! Chooses and compiles the variants of a kernel, for any device.
+//!
+//! A launch's [`Shape`] picks a [`Family`], whose first variant is compiled quickly while the launch waits. A family
+//! that uses much time gains better variants in the background. A kernel whose shapes keep changing gets families that
+//! assume less.
+
+mod family;
+mod shape;
+mod watch;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+pub(crate) use family::Family;
+use ochre_ir::Effort;
+use ochre_ir::launch::Facts;
+pub(crate) use shape::{Extent, Shape};
+
+use crate::cache::{self, Key};
+use crate::device::{Device, Request, Stage, Variant};
+use crate::guest::{self, lock};
+use crate::{Result, error, log};
+
+/// How many families may differ in what they assume of the arguments.
+const ARGUMENT_SHAPES: usize = 4;
+/// How many may differ in the local size, if the program chose it or if the device did.
+const GIVEN_LOCAL_SIZES: usize = 8;
+const CHOSEN_LOCAL_SIZES: usize = 2;
+
+/// A linked program and the device that compiles its kernels.
+pub(crate) struct Linked {
+    pub device: Arc<dyn Device>,
+    pub program: ochre_opt::Program,
+    /// Stands for the program's sources and options.
+    pub key: Key,
+}
+
+impl Linked {
+    fn compile(&self, kernel: usize, facts: &Facts, effort: Effort) -> Result<Arc<dyn Variant>> {
+        let start = Instant::now();
+        let name = &self.program.kernels()[kernel].name;
+        let request = Request { program: &self.program, kernel, facts, effort };
+        let key = Key::of((self.key, name, facts, effort, &self.device.description().target_id));
+        let compile = || {
+            dump(&*self.device, request, key);
+            if let Some(variant) = cache::read(key).and_then(|compiled| self.device.load(&compiled).ok()) {
+                return Ok((variant, "loaded from the cache"));
+            }
+            let compiled = self.device.compile(request)?;
+            let variant = crate::device::timed("load", || self.device.load(&compiled))?;
+            cache::write(key, || compiled);
+            Ok((variant, "compiled"))
+        };
+        let (variant, how) = guest::compile(compile)
+            .map_err(|cause| error!(OutOfResources, "kernel '{name}' cannot be compiled: {}", cause.sentence()))?;
+        let (local_size, time) = (facts.local_size(), start.elapsed().as_secs_f64() * 1e3);
+        log(format_args!("kernel '{name}' {how} in {time:.2} ms (effort {effort:?}, local size {local_size:?})"));
+        Ok(variant)
+    }
+}
+
+/// Writes a variant's stages into the folder that `OCHRE_DUMP` names.
+fn dump(device: &dyn Device, request: Request<'_>, key: Key) {
+    static FOLDER: OnceLock<Option<std::ffi::OsString>> = OnceLock::new();
+    let Some(folder) = FOLDER.get_or_init(|| std::env::var_os("OCHRE_DUMP").filter(|name| !name.is_empty())) else {
+        return;
+    };
+    let name = &request.program.kernels()[request.kernel].name;
+    let name: String = name.chars().take(100).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let stem = format!("{name}-{:?}-{}", request.effort, &key.hex()[..8]);
+    for (stage, extension) in [(Stage::Ir, "ir"), (Stage::Simd, "simd"), (Stage::Llvm, "ll"), (Stage::Assembly, "s")] {
+        let Ok(text) = guest::catch(|| device.emit(request, stage)) else { continue };
+        let path = Path::new(folder).join(format!("{stem}.{extension}"));
+        if let Err(cause) = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, text)) {
+            log(format_args!("cannot write {path:?}: {cause}"));
+        }
+    }
+}
+
+/// The families of one kernel on one device.
+pub(crate) struct Variants {
+    linked: Arc<Linked>,
+    kernel: usize,
+    families: Mutex<Vec<Arc<Family>>>,
+}
+
+impl Variants {
+    pub fn new(linked: Arc<Linked>, kernel: usize) -> Variants {
+        Variants { linked, kernel, families: Mutex::default() }
+    }
+
+    /// The family for a launch, compiled now if need be. `given` says that the program chose the local size.
+    pub fn family(&self, launch: &Shape, given: bool) -> Result<Arc<Family>> {
+        let shape = {
+            let families = lock(&self.families);
+            let find = |shape: &Shape| families.iter().find(|family| family.shape() == shape).cloned();
+            if let Some(family) = find(launch) {
+                return Ok(family);
+            }
+            let shape = afford(launch, given, families.iter().map(|family| family.shape()));
+            if let Some(family) = find(&shape) {
+                return Ok(family);
+            }
+            shape
+        };
+        // Launches of other shapes go on meanwhile. Two threads that race for one shape both compile, and one wins.
+        let family = Arc::new(Family::new(Arc::clone(&self.linked), self.kernel, shape)?);
+        let mut families = lock(&self.families);
+        if let Some(first) = families.iter().find(|first| first.shape() == family.shape()) {
+            return Ok(Arc::clone(first));
+        }
+        families.push(Arc::clone(&family));
+        Ok(family)
+    }
+}
+
+/// The shape to run a launch with, given those that have been compiled: its own, until there are too many.
+fn afford<'a>(launch: &Shape, given: bool, compiled: impl Iterator<Item = &'a Shape> + Clone) -> Shape {
+    let compiled = compiled.filter(|shape| shape.words == launch.words);
+    let mut shape = launch.clone();
+    let has_these = |shape: &Shape| compiled.clone().any(|old| old.same_arguments(shape));
+    if !has_these(&shape) && distinct(compiled.clone(), Shape::same_arguments) >= ARGUMENT_SHAPES {
+        match compiled.clone().find(|old| old.covers_arguments(launch)) {
+            Some(old) => shape.widen_arguments(old),
+            None => compiled.clone().for_each(|old| shape.widen_arguments(old)),
+        }
+    }
+    let sized = compiled.filter(|old| old.local_size.is_some() && old.same_arguments(&shape));
+    let limit = if given { GIVEN_LOCAL_SIZES } else { CHOSEN_LOCAL_SIZES };
+    if sized.clone().all(|old| *old != shape) && sized.count() >= limit {
+        shape.local_size = None;
+    }
+    shape
+}
+
+fn distinct<'a>(shapes: impl Iterator<Item = &'a Shape> + Clone, same: fn(&Shape, &Shape) -> bool) -> usize {
+    let is_first = |&(at, shape): &(usize, &Shape)| !shapes.clone().take(at).any(|earlier| same(earlier, shape));
+    shapes.clone().enumerate().filter(is_first).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Plays launches through the policy, and returns the shapes that it compiled.
+    fn play(launches: impl Iterator<Item = Shape>, given: bool) -> Vec<Shape> {
+        let mut compiled = Vec::new();
+        for launch in launches {
+            let shape = afford(&launch, given, compiled.iter());
+            assert!(shape.covers_arguments(&launch));
+            assert!(shape.local_size.is_none() || shape.local_size == launch.local_size);
+            if !compiled.contains(&shape) {
+                compiled.push(shape);
+            }
+        }
+        compiled
+    }
+
+    #[test]
+    fn changing_local_sizes_end_in_one_general_family() {
+        let sized = |size| {
+            let mut shape = Shape::default();
+            shape.local_size = Some([size, 1, 1]);
+            shape
+        };
+        let sizes = |given| play((1..200).map(sized), given).iter().map(|shape| shape.local_size).collect::<Vec<_>>();
+        assert_eq!(sizes(false), [Some([1, 1, 1]), Some([2, 1, 1]), None]);
+        assert_eq!(sizes(true).len(), GIVEN_LOCAL_SIZES + 1);
+    }
+
+    #[test]
+    fn every_way_for_five_arguments_to_overlap_needs_few_families() {
+        let overlapping = |way: u64| {
+            let extent = |at: u32| Extent { offset: at, address: way / 5u64.pow(at) % 5 * 64, size: Some(64) };
+            let mut shape = Shape::default();
+            shape.set_buffers(&[0, 1, 2, 3, 4].map(extent));
+            shape
+        };
+        let families = play((0..5u64.pow(5)).rev().step_by(7).skip(40).map(overlapping), true).len();
+        assert!(families <= ARGUMENT_SHAPES + 4, "{families}");
+    }
+}
