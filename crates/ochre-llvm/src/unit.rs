@@ -236,3 +236,30 @@ fn take_message(message: *mut c_char) -> String {
 pub fn c_string(text: &str) -> CString {
     CString::new(text).expect("names that are given to LLVM hold no NUL")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::emitter::Emitter;
+
+    #[test]
+    fn an_instruction_that_cannot_be_selected_is_an_error() {
+        let spec = MachineSpec {
+            triple: c"x86_64-unknown-linux-gnu",
+            processor: "x86-64".into(),
+            features: String::new(),
+            level: CodeGenLevel::LLVMCodeGenLevelDefault,
+        };
+        let unit = Unit::new(spec.clone()).unwrap();
+        let emit = Emitter::new(&unit);
+        let function = llvm!(LLVMAddFunction(unit.module, c"f".as_ptr(), emit.signature(emit.int(32), &[])));
+        llvm!(LLVMPositionBuilderAtEnd(
+            emit.builder,
+            LLVMAppendBasicBlockInContext(unit.context, function, c"".as_ptr())
+        ));
+        llvm!(LLVMBuildRet(emit.builder, emit.intrinsic("llvm.nvvm.activemask", &[], &[])));
+        drop(emit);
+        assert!(unit.emit_text().unwrap_err().contains("Cannot select"));
+        assert!(Unit::new(spec).unwrap().emit_text().is_ok());
+    }
+}

@@ -3,7 +3,7 @@
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMMetadataRef;
 use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicOrdering::*, LLVMAtomicRMWBinOp::*};
-use ochre_ir::{Access, AtomicOp, Function, Op, Order, Scope, Slot, ValueData};
+use ochre_ir::{Access, AtomicOp, Function, Op, Order, Scope, Slot, Space, ValueData};
 use rustc_hash::FxHashMap;
 
 use super::{Backend, Lowering};
@@ -76,9 +76,17 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
 
     /// Argument `index` of an instruction, a pointer, in LLVM's address space for it.
     pub fn address(&self, data: &ValueData, index: usize, pointer: Val) -> Val {
-        let space = self.function.ty(data.args[index]).space().expect("memory is reached through a pointer");
-        let ty = self.emit.pointer(self.backend.address_space(space));
+        let ty = self.emit.pointer(self.backend.address_space(self.space(data, index)));
         self.emit.cast_lanes(Opcode::LLVMAddrSpaceCast, pointer, ty)
+    }
+
+    fn space(&self, data: &ValueData, index: usize) -> Space {
+        self.function.ty(data.args[index]).space().expect("memory is reached through a pointer")
+    }
+
+    /// The alignment of an access through argument `index` of an instruction.
+    fn alignment(&self, data: &ValueData, index: usize, access: Access) -> u64 {
+        access.align().min(self.backend.trusted_alignment(self.space(data, index)))
     }
 
     /// Tells LLVM what an access cannot overlap.
@@ -106,11 +114,13 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
     }
 
     pub(super) fn load(&self, data: &ValueData, pointer: Val, access: Access) -> Val {
-        self.describe_load(self.emit.load(self.ty(data.ty), self.address(data, 0, pointer), access.align()), access)
+        let align = self.alignment(data, 0, access);
+        self.describe_load(self.emit.load(self.ty(data.ty), self.address(data, 0, pointer), align), access)
     }
 
-    pub fn store(&self, data: &ValueData, pointer: Val, value: Val, access: Access) -> Val {
-        self.describe_store(self.emit.store(self.address(data, 0, pointer), value, access.align()), access)
+    pub(super) fn store(&self, data: &ValueData, pointer: Val, value: Val, access: Access) -> Val {
+        let align = self.alignment(data, 0, access);
+        self.describe_store(self.emit.store(self.address(data, 0, pointer), value, align), access)
     }
 
     pub(super) fn copy(&self, data: &ValueData, args: &[Val], bytes: u32, to: Access, from: Access) -> Val {
@@ -119,8 +129,8 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
         let overloads = [emit.type_of(destination), emit.type_of(source), emit.int(32)];
         let args = [destination, source, emit.i32(bytes), emit.bool(to.volatile || from.volatile)];
         let call = emit.intrinsic("llvm.memcpy", &overloads, &args);
-        emit.align_argument(call, 0, to.align());
-        emit.align_argument(call, 1, from.align());
+        emit.align_argument(call, 0, self.alignment(data, 0, to));
+        emit.align_argument(call, 1, self.alignment(data, 1, from));
         call
     }
 
@@ -128,7 +138,7 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
         let (emit, destination) = (self.emit, self.address(data, 0, pointer));
         let args = [destination, emit.zero(emit.int(8)), emit.i32(bytes), emit.bool(to.volatile)];
         let call = emit.intrinsic("llvm.memset", &[emit.type_of(destination), emit.int(32)], &args);
-        emit.align_argument(call, 0, to.align());
+        emit.align_argument(call, 0, self.alignment(data, 0, to));
         call
     }
 

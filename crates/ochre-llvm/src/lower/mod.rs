@@ -37,6 +37,11 @@ pub trait Backend {
     /// LLVM's number for an address space.
     fn address_space(&self, space: Space) -> u32;
 
+    /// The most alignment that an access to this space may count on, whatever the program promises.
+    fn trusted_alignment(&self, _space: Space) -> u64 {
+        u64::MAX
+    }
+
     /// LLVM's name for the scope of an atomic operation or fence.
     fn sync_scope(&self, scope: Scope) -> &'static str;
 

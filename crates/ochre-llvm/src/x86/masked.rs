@@ -85,7 +85,7 @@ fn masked_call(at: &Lowering<X86>, access: Access, pointer_argument: u32, emit_c
     let pin = || access.volatile.then(|| at.fence(Order::SeqCst, Scope::WorkItem));
     pin();
     let call = at.classify(emit_call(), access);
-    at.emit.align_argument(call, pointer_argument, access.align());
+    at.emit.align_argument(call, pointer_argument, access.align().min(8));
     pin();
     call
 }

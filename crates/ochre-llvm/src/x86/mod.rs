@@ -83,6 +83,11 @@ impl Backend for X86<'_> {
         0
     }
 
+    /// Programs lend memory at any alignment and cast pointers freely, and an aligned move would then fault.
+    fn trusted_alignment(&self, _: Space) -> u64 {
+        8
+    }
+
     /// One thread runs a whole work-group.
     fn sync_scope(&self, scope: Scope) -> &'static str {
         if scope <= Scope::WorkGroup { "singlethread" } else { "" }
@@ -105,13 +110,11 @@ impl Backend for X86<'_> {
                 }
                 at.narrow(data.ty, result)
             }
-            Op::Store(access) if access.streaming => {
-                let store = at.store(data, args[0], args[1], access);
-                // Only an aligned vector can stream as a whole.
-                if access.align() >= 16 {
-                    emit.annotate(store, c"nontemporal", emit.node(&[emit.number(1)]));
-                }
-                store
+            // Only a vector that is truly aligned can stream as a whole.
+            Op::Store(access) if access.streaming && access.align() >= 16 => {
+                let store = emit.store(args[0], args[1], access.align());
+                emit.annotate(store, c"nontemporal", emit.node(&[emit.number(1)]));
+                at.describe_store(store, access)
             }
             Op::Permute => self.permute(at, data.ty, args[0], args[1]),
             Op::MaskedLoad(access) => self.masked_load(at, data, args, access),

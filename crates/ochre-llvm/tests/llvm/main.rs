@@ -1,0 +1,4 @@
+mod harness;
+mod lanes;
+mod operations;
+mod programs;
