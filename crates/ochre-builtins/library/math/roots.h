@@ -15,8 +15,9 @@ static T rsqrt_of_normal(T x) {
     if (__ir_trait_fma() & !__ir_trait_reproducible()) {
         float y = __ir_estimate_rsqrt(x);
         if (__ir_trait_gpu()) return y;
-        // One step of Newton's method would leave too much of an 11-bit estimate's error, so this one is cubic.
         float error = fma(-(x * y), y, 1);
+        if (__ir_trait_fine_estimates()) return fma(0.5f * y, error, y);
+        // One step of Newton's method would leave too much of an 11-bit estimate's error, so this one is cubic.
         return fma(y * error, fma(error, 0.375f, 0.5f), y);
     }
 #endif
@@ -30,6 +31,12 @@ BUILTIN T rsqrt(T x) {
         bool tiny = fabs(x) < LEAST_NORMAL;
         float y = __ir_estimate_rsqrt(tiny ? x * 0x1p24f : x);
         return tiny ? y * 0x1p12f : y;
+    }
+    if (__ir_trait_fine_estimates() & !__ir_trait_reproducible()) {
+        // For zero and infinity the estimate is the answer and the error is a NaN, which any positive number replaces.
+        float y = __ir_estimate_rsqrt(x);
+        float error = fma(-(x * y), y, 1);
+        return fma(0.5f * y, error < 1 ? error : 1.0f, y);
     }
     if (__ir_trait_fma() & !__ir_trait_reproducible()) {
         float y = rsqrt_of_normal(x);
