@@ -1,1 +1,151 @@
 //! Internal to Ochre: the CPU device.
+
+mod compile;
+mod grid;
+mod launch;
+mod memory;
+mod pool;
+mod shares;
+mod system;
+mod transfer;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use ochre_ir::Target;
+use ochre_llvm::Cpu;
+use ochre_opt::Program;
+use ochre_runtime::device::{
+    Allocation, Description, Device, Kind, Placement, Progress, Request, Stage, Stream, Svm, Variant, Work,
+};
+use ochre_runtime::{Error, Result, error};
+
+/// Far more than a GPU has, and still within a core's second cache.
+const LOCAL_MEMORY: u64 = 256 << 10;
+const MAX_PARAMETER_SIZE: usize = 4096;
+
+pub fn device() -> Arc<dyn Device> {
+    Arc::new(Processor::default())
+}
+
+#[derive(Default)]
+struct Processor {
+    description: OnceLock<Description>,
+}
+
+/// The processor's features, lowered by `OCHRE_CPU_FEATURES`.
+fn features() -> &'static Result<Cpu, String> {
+    static FEATURES: OnceLock<Result<Cpu, String>> = OnceLock::new();
+    FEATURES.get_or_init(|| match std::env::var("OCHRE_CPU_FEATURES").unwrap_or_default().as_str() {
+        _ if !Cpu::detect().is_supported() => Err("Ochre needs a processor with SSE4.2".into()),
+        "" => Ok(Cpu::detect()),
+        level => Cpu::detect().lowered(level).map_err(|cause| format!("OCHRE_CPU_FEATURES: {cause}")),
+    })
+}
+
+fn failure(sentence: impl std::fmt::Display) -> Error {
+    error!(OutOfResources, "{sentence}")
+}
+
+fn describe() -> Description {
+    let cpu = features().clone().unwrap_or_else(|_| Cpu::detect());
+    let (identity, memory) = (system::identity(), system::memory_size());
+    let (fma, half_conversion) = (cpu.has_fma(), cpu.has_half_conversion());
+    Description {
+        name: identity.name,
+        vendor: identity.vendor,
+        vendor_id: identity.pci_vendor,
+        available: cpu.is_supported(),
+        target: Target { gpu: false, fma, half_conversion, sub_group_size: compile::SUB_GROUP_SIZE },
+        target_id: format!("x86-64 {cpu:?}"),
+        extensions: Vec::new(),
+        queries: Vec::new(),
+        compute_units: pool::compute_units(),
+        divisible: true,
+        clock_mhz: system::clock_mhz(),
+        vector_size: cpu.vector_bytes(),
+        max_work_group_size: grid::MAX_GROUP_SIZE as usize,
+        max_work_item_sizes: [grid::MAX_GROUP_SIZE as usize; 3],
+        preferred_work_group_multiple: grid::LANES as usize,
+        max_groups: [u64::MAX; 3],
+        host_memory: true,
+        svm: Svm::System,
+        global_memory: memory,
+        // The rest of the process needs some too.
+        max_allocation: memory / 10 * 9 / system::PAGE as u64 * system::PAGE as u64,
+        error_correction: false,
+        cache_size: system::last_cache_size(),
+        cache_line: system::CACHE_LINE as u32,
+        local_memory: LOCAL_MEMORY,
+        dedicated_local_memory: false,
+        max_parameter_size: MAX_PARAMETER_SIZE,
+        timer_resolution: 1,
+    }
+}
+
+impl Device for Processor {
+    fn kind(&self) -> Kind {
+        Kind::Cpu
+    }
+
+    fn description(&self) -> &Description {
+        self.description.get_or_init(describe)
+    }
+
+    fn check(&self, _: &Program) -> Result<()> {
+        features().as_ref().map(drop).map_err(failure)
+    }
+
+    fn compile(&self, Request { program, kernel, facts, effort }: Request<'_>) -> Result<Vec<u8>> {
+        let cpu = features().as_ref().map_err(failure)?;
+        postcard::to_stdvec(&compile::compile(program, kernel, facts, cpu, effort).map_err(failure)?).map_err(failure)
+    }
+
+    fn emit(&self, Request { program, kernel, facts, effort }: Request<'_>, stage: Stage) -> Result<String> {
+        compile::emit(program, kernel, facts, features().as_ref().map_err(failure)?, effort, stage).map_err(failure)
+    }
+
+    fn load(&self, compiled: &[u8]) -> Result<Arc<dyn Variant>> {
+        let mut artifact: compile::Artifact = postcard::from_bytes(compiled).map_err(failure)?;
+        let code = ochre_llvm::load(&std::mem::take(&mut artifact.object)).map_err(failure)?;
+        Ok(Arc::new(launch::Loaded::new(artifact, code)))
+    }
+
+    fn choose_local_size(&self, _: &Program, _: usize, global_size: [u64; 3]) -> [u32; 3] {
+        grid::choose_local_size(global_size)
+    }
+
+    fn allocate(&self, size: usize, _: Placement) -> Result<Box<dyn Allocation>> {
+        memory::allocate(size)
+    }
+
+    fn stream(&self, units: Range<u32>) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(Cores { units }))
+    }
+}
+
+/// Does each piece of work inside `submit`, so it has no state but its share of the pool.
+struct Cores {
+    units: Range<u32>,
+}
+
+impl Stream for Cores {
+    fn is_quick(&self, work: &Work<'_>) -> bool {
+        match *work {
+            Work::Copy { extent, .. } | Work::Fill { extent, .. } => transfer::is_quick(extent),
+            Work::Launch(launch) => launch::is_quick(launch),
+        }
+    }
+
+    unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress> {
+        // SAFETY: the caller keeps the work's memory valid.
+        unsafe {
+            match *work {
+                Work::Copy { from, to, extent } => transfer::copy(&self.units, from, to, extent),
+                Work::Fill { to, extent, pattern } => transfer::fill(&self.units, to, extent, pattern),
+                Work::Launch(launch) => launch::run(launch, &self.units)?,
+            }
+        }
+        Ok(Progress::Done)
+    }
+}

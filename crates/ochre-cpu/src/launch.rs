@@ -1,0 +1,272 @@
+//! Runs a launch: alone if it is short, and else with the pool, in boxes that shrink towards the end.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use ochre_llvm::LoadedCode;
+use ochre_runtime::device::{Launch, Variant};
+use ochre_runtime::guest::{lock, now};
+use ochre_runtime::{Result, error};
+
+use crate::compile::Artifact;
+use crate::grid::{Grid, GroupBox};
+use crate::pool::{self, Seat};
+use crate::shares::Shares;
+use crate::system::{self, KernelMode, Mapping};
+
+// Times are in nanoseconds.
+
+/// The work that it takes to repay another thread. A launch that needs no second thread is quick.
+const TIME_PER_SEAT: u64 = 8_000;
+/// A box takes at least so long, to repay its claim, and at most so long, to let better code or another worker in.
+const SHORTEST_BOX: u64 = 1_500;
+const LONGEST_BOX: u64 = 10_000_000;
+/// A thread tells the runtime of its time when the launch ends, or when it has this much to tell.
+const CHARGE_INTERVAL: u64 = 50_000_000;
+/// With so many rows of groups for each seat, boxes are made of whole rows.
+const ROWS_PER_SEAT: u64 = 32;
+
+/// Private data lies in scratch memory, so a kernel's frames hold spilled registers alone.
+const KERNEL_STACK: usize = 512 << 10;
+/// A thread keeps scratch memory of up to this size for the next launch.
+const KEPT_SCRATCH: usize = 32 << 20;
+
+type Entry = unsafe extern "C" fn(record: *const u8, scratch: *mut u8, groups: *const GroupBox);
+
+pub struct Loaded {
+    artifact: Artifact,
+    code: LoadedCode,
+    /// The picoseconds that a work-item has lately taken; 0 before the first launch.
+    pace: AtomicU64,
+}
+
+impl Variant for Loaded {}
+
+impl Loaded {
+    pub fn new(artifact: Artifact, code: LoadedCode) -> Loaded {
+        Loaded { artifact, code, pace: AtomicU64::new(0) }
+    }
+
+    fn best(launch: &Launch) -> &Loaded {
+        (launch.variant() as &dyn Any).downcast_ref().expect("a launch runs on the device that loaded its variants")
+    }
+
+    /// How long so many work-items should take one thread.
+    fn estimate(&self, items: u64) -> Option<u64> {
+        Some(self.pace.load(Relaxed)).filter(|&pace| pace > 0).map(|pace| pace.saturating_mul(items) / 1000)
+    }
+
+    /// Too low an estimate wastes cores and too high a one only microseconds, so it rises at once and falls slowly.
+    fn learn(&self, items: u64, time: u64) {
+        let (old, new) = (self.pace.load(Relaxed), (time.saturating_mul(1000) / items).max(1));
+        self.pace.store(new.max(old / 2 + new / 2), Relaxed);
+    }
+}
+
+fn group_size(launch: &Launch) -> u64 {
+    launch.header().local_size.into_iter().map(u64::from).product()
+}
+
+pub fn is_quick(launch: &Launch) -> bool {
+    let code = Loaded::best(launch);
+    let time = code.estimate(Grid::of(launch.header()).groups() * group_size(launch));
+    time.is_some_and(|time| time < 2 * TIME_PER_SEAT) && !code.artifact.groups_wait
+}
+
+/// # Safety
+///
+/// The memory that the record names is valid.
+pub unsafe fn run(launch: &Launch, units: &Range<u32>) -> Result<()> {
+    if system::stack_room() >= KERNEL_STACK {
+        // SAFETY: the caller's promise.
+        return unsafe { run_here(launch, units) };
+    }
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name("ochre-launch".into()).stack_size(16 * KERNEL_STACK);
+        // SAFETY: the caller's promise.
+        let thread = builder.spawn_scoped(scope, || unsafe { run_here(launch, units) });
+        let thread = thread.map_err(|cause| error!(OutOfHostMemory, "cannot start a thread for a kernel: {cause}"))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// # Safety
+///
+/// As for [`run`], and the stack has room.
+unsafe fn run_here(launch: &Launch, units: &Range<u32>) -> Result<()> {
+    let (code, grid) = (Loaded::best(launch), Grid::of(launch.header()));
+    let (groups, items) = (grid.groups(), grid.groups() * group_size(launch));
+    let most_seats = groups.min(units.len() as u64);
+    let seats_for = |time: Option<u64>| time.map_or(most_seats, |time| (time / TIME_PER_SEAT).clamp(1, most_seats));
+    let mut estimate = code.estimate(items).filter(|_| !code.artifact.groups_wait);
+    let mut runner = Runner::new(launch, code)?;
+    let (mut done, mut time) = (0, 0);
+
+    if groups == 1 || estimate.is_some_and(|time| time < 2 * TIME_PER_SEAT) {
+        // New arguments may have made the kernel slow, so try a part before giving up on help.
+        let (start, part) = (now(), if most_seats > 1 { groups.div_ceil(8) } else { groups });
+        // SAFETY: the caller's promise.
+        unsafe { runner.run(grid, 0..part) };
+        (done, time) = (part, now() - start);
+        estimate = Some((time / part).saturating_mul(groups - part));
+        if done < groups && estimate < Some(4 * TIME_PER_SEAT) {
+            // SAFETY: the caller's promise.
+            unsafe { runner.run(grid, part..groups) };
+            (done, time) = (groups, now() - start);
+        }
+    }
+    let mut uncharged = time;
+    if done < groups {
+        let seats = seats_for(estimate) as usize;
+        let division = Division::new(launch, code, done..groups, seats, estimate);
+        let runner = Mutex::new(runner);
+        pool::share(units, seats, &|seat| match seat.index() {
+            // SAFETY: the caller's promise.
+            0 => unsafe { division.work(seat, &mut lock(&runner)) },
+            // A worker that finds no memory leaves the work to the others.
+            // SAFETY: as above, and workers have large stacks.
+            _ => drop(Runner::new(launch, code).map(|mut runner| unsafe { division.work(seat, &mut runner) })),
+        });
+        time += division.time.into_inner();
+        uncharged += division.uncharged.into_inner();
+    }
+    code.learn(items, time);
+    launch.charge(Duration::from_nanos(uncharged));
+    Ok(())
+}
+
+/// A launch that several threads work on. A piece is a group, or a row of them.
+struct Division<'a> {
+    launch: &'a Launch,
+    code: &'a Loaded,
+    piece: u64,
+    shares: Shares,
+    share_size: u64,
+    /// The expected time of a share.
+    estimate: Option<u64>,
+    time: AtomicU64,
+    uncharged: AtomicU64,
+}
+
+impl<'a> Division<'a> {
+    fn new(launch: &'a Launch, code: &'a Loaded, groups: Range<u64>, seats: usize, estimate: Option<u64>) -> Self {
+        let (row, in_order) = (Grid::of(launch.header()).row(), code.artifact.groups_wait);
+        let by_rows = !in_order && groups.start == 0 && groups.end / row >= ROWS_PER_SEAT * seats as u64;
+        let piece = if by_rows { row } else { 1 };
+        let pieces = groups.start..groups.end / piece;
+        Division {
+            launch,
+            code,
+            piece,
+            share_size: (pieces.end - pieces.start).div_ceil(seats as u64),
+            // Groups that wait for earlier ones are claimed one at a time, so all earlier ones have started.
+            shares: Shares::new(pieces, if in_order { 1 } else { seats }),
+            estimate: estimate.map(|time| time / seats as u64),
+            time: AtomicU64::new(0),
+            uncharged: AtomicU64::new(0),
+        }
+    }
+
+    /// How many of a share's pieces to claim, knowing that so many pieces took so long.
+    fn claim_size(&self, left: u64, sample: Option<(u64, u64)>) -> u64 {
+        let Some((pieces, time)) = sample.filter(|_| !self.code.artifact.groups_wait) else {
+            return if self.code.artifact.groups_wait { 1 } else { self.share_size / 256 };
+        };
+        let lasting = |wanted: u64| pieces.saturating_mul(wanted) / time.max(1);
+        let balanced = (left / 3).clamp(self.share_size / 128, self.share_size / 8);
+        // Pieces that were cheap, such as those outside a bounds check, say little about the next ones.
+        balanced.max(lasting(SHORTEST_BOX).min(self.share_size / 4)).min(lasting(LONGEST_BOX))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`run_here`].
+    unsafe fn work(&self, seat: &mut Seat<'_>, runner: &mut Runner<'_>) {
+        let (grid, mut share) = (Grid::of(self.launch.header()), seat.index());
+        let mut sample = self.estimate.map(|time| (self.share_size, time));
+        let start = now();
+        let (mut clock, mut charged) = (start, start);
+        while let Some(pieces) = self.shares.claim(&mut share, |left| self.claim_size(left, sample)) {
+            // SAFETY: the caller's promise.
+            unsafe { runner.run(grid, pieces.start * self.piece..pieces.end * self.piece) };
+            let before = std::mem::replace(&mut clock, now());
+            sample = Some((pieces.end - pieces.start, clock - before));
+            seat.recruit();
+            if clock - charged > CHARGE_INTERVAL {
+                self.launch.charge(Duration::from_nanos(clock - charged));
+                charged = clock;
+                runner.upgrade();
+            }
+        }
+        self.time.fetch_add(clock - start, Relaxed);
+        self.uncharged.fetch_add(clock - charged, Relaxed);
+    }
+}
+
+thread_local! {
+    static SCRATCH: Cell<Option<Mapping>> = const { Cell::new(None) };
+}
+
+/// One thread's means to run groups.
+struct Runner<'a> {
+    launch: &'a Launch,
+    code: &'a Loaded,
+    scratch: Option<Mapping>,
+}
+
+impl<'a> Runner<'a> {
+    fn new(launch: &'a Launch, code: &'a Loaded) -> Result<Runner<'a>> {
+        let mut runner = Runner { launch, code, scratch: None };
+        runner.adopt(code)?;
+        Ok(runner)
+    }
+
+    fn adopt(&mut self, code: &'a Loaded) -> Result<()> {
+        let size = code.artifact.scratch_size(self.launch.header()) as usize;
+        if size > 0 && self.scratch.is_none() {
+            self.scratch = SCRATCH.try_with(Cell::take).ok().flatten();
+        }
+        if size > self.scratch.as_ref().map_or(0, Mapping::size) {
+            self.scratch = Some(Mapping::new(size, false).map_err(|cause| {
+                let name = self.launch.kernel_name();
+                error!(OutOfResources, "a work-group of kernel '{name}' needs {size} bytes of private memory: {cause}")
+            })?);
+        }
+        self.code = code;
+        Ok(())
+    }
+
+    /// Goes on with better code, if some has been compiled since the launch began.
+    fn upgrade(&mut self) {
+        let best = Loaded::best(self.launch);
+        if best.artifact.groups_wait == self.code.artifact.groups_wait {
+            // Without memory for it, the old code will do.
+            let _ = self.adopt(best);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`run_here`].
+    unsafe fn run(&mut self, grid: Grid, groups: Range<u64>) {
+        let scratch = self.scratch.as_ref().map_or(std::ptr::null_mut(), Mapping::start);
+        let _mode = KernelMode::enter();
+        // SAFETY: the compiler gave the entry this type, for records like this one and scratch memory of this size.
+        unsafe {
+            let entry = std::mem::transmute::<*const (), Entry>(self.code.code.entry());
+            grid.boxes(groups).for_each(|groups| entry(self.launch.record().as_ptr(), scratch, &groups));
+        }
+    }
+}
+
+impl Drop for Runner<'_> {
+    fn drop(&mut self) {
+        if let Some(scratch) = self.scratch.take().filter(|scratch| scratch.size() <= KEPT_SCRATCH) {
+            let _ = SCRATCH.try_with(|kept| kept.set(Some(scratch)));
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! The workers that help a thread with a command.
+//!
+//! A job has seats. The calling thread takes the first, and each other seat is offered to the same worker every time,
+//! so that data is found in the cache where the last launch left it. An offer may never be taken, because the worker
+//! is busy or slow to wake, so whoever is seated must be ready to do all the work.
+
+use std::hint::spin_loop;
+use std::ops::Range;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
+
+use ochre_runtime::guest::{self, PerProcess};
+use smallvec::SmallVec;
+
+use crate::system;
+
+/// How long a thread waits for its next job, or for the last helper, before it sleeps. In nanoseconds.
+const SPIN: u64 = 80_000;
+/// After so long, a spinning thread lets others have its core.
+const SELFISH_SPIN: u64 = 10_000;
+/// Waking a thread takes microseconds, so each thread that joins a job wakes this many more.
+const WAKE_FAN: usize = 3;
+
+/// How many threads may run kernels at once: what affinity and the cgroup's quota allow, capped by `OCHRE_THREADS`.
+pub fn compute_units() -> u32 {
+    static UNITS: OnceLock<u32> = OnceLock::new();
+    *UNITS.get_or_init(|| {
+        let allowed = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+        match std::env::var("OCHRE_THREADS").unwrap_or_default().trim() {
+            "" => allowed,
+            text => text.parse().ok().filter(|&cap| cap > 0).map(|cap| allowed.min(cap)).unwrap_or_else(|| {
+                ochre_runtime::log(format_args!("OCHRE_THREADS is {text:?}, not a positive number; it is ignored"));
+                allowed
+            }),
+        }
+    })
+}
+
+static WORKERS: PerProcess<Vec<Worker>> = PerProcess::new(|| (0..compute_units()).map(|_| Worker::default()).collect());
+
+/// Has `work` called on this thread, and on up to `seats - 1` workers among these compute units. Returns when all
+/// calls have.
+pub fn share(units: &Range<u32>, seats: usize, work: &(dyn Fn(&mut Seat<'_>) + Sync)) {
+    let workers = &WORKERS.get()[units.start as usize..units.end as usize];
+    share_among(&workers[..seats.min(workers.len())], work);
+}
+
+fn share_among(workers: &'static [Worker], work: &(dyn Fn(&mut Seat<'_>) + Sync)) {
+    let job = Job { workers, work, helpers: AtomicU32::new(0) };
+    let mut seat = Seat { index: 0, job: &job, unoffered: (1..workers.len()).collect() };
+    seat.offer(false);
+    work(&mut seat);
+}
+
+struct Job<'a> {
+    /// One for each seat. The first stands aside for the calling thread.
+    workers: &'static [Worker],
+    work: &'a (dyn Fn(&mut Seat<'_>) + Sync),
+    /// The offers that are open or being served, and [`CALLER_SLEEPS`].
+    helpers: AtomicU32,
+}
+
+const CALLER_SLEEPS: u32 = 1 << 31;
+
+/// A thread's part in a job.
+pub struct Seat<'a> {
+    index: usize,
+    job: &'a Job<'a>,
+    /// In the first seat: those whose workers were busy when last asked.
+    unoffered: SmallVec<[usize; 16]>,
+}
+
+impl Seat<'_> {
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Call between pieces of work: brings in the workers that another job has let go.
+    pub fn recruit(&mut self) {
+        if !self.unoffered.is_empty() {
+            self.offer(true);
+        }
+    }
+
+    fn offer(&mut self, mut wake_all: bool) {
+        let job = self.job;
+        self.unoffered.retain(|&mut seat| {
+            let mailbox = &job.workers[seat].mailbox;
+            job.helpers.fetch_add(1, Relaxed);
+            let is_busy = mailbox.compare_exchange(ptr::null_mut(), job.address(), SeqCst, Relaxed).is_err();
+            if is_busy {
+                job.helpers.fetch_sub(1, Relaxed);
+            }
+            // A busy worker wakes nobody for this job.
+            wake_all |= is_busy;
+            is_busy
+        });
+        job.wake(if wake_all { 1..job.workers.len() } else { 1..1 + WAKE_FAN });
+    }
+}
+
+impl Drop for Seat<'_> {
+    /// The first seat keeps the job alive until no worker can reach it, even in a panic.
+    fn drop(&mut self) {
+        if self.index > 0 {
+            return;
+        }
+        let Job { workers, helpers, .. } = self.job;
+        for Worker { mailbox, .. } in workers.iter().skip(1) {
+            let is_open = mailbox.load(Relaxed) == self.job.address();
+            if is_open && mailbox.compare_exchange(self.job.address(), ptr::null_mut(), Relaxed, Relaxed).is_ok() {
+                helpers.fetch_sub(1, Relaxed);
+            }
+        }
+        if !spin_until(|| helpers.load(Acquire) == 0) {
+            while let left @ 1.. = helpers.fetch_or(CALLER_SLEEPS, AcqRel) & !CALLER_SLEEPS {
+                system::sleep_on(helpers, left | CALLER_SLEEPS);
+            }
+        }
+    }
+}
+
+impl Job<'_> {
+    fn address(&self) -> *mut () {
+        ptr::from_ref(self).cast_mut().cast()
+    }
+
+    fn wake(&self, seats: Range<usize>) {
+        let workers = self.workers.iter().take(seats.end).skip(seats.start);
+        workers.filter(|worker| worker.mailbox.load(SeqCst) == self.address()).for_each(Worker::wake);
+    }
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Worker {
+    /// Null, a job that is on offer, or [`BUSY`].
+    mailbox: AtomicPtr<()>,
+    state: AtomicU32,
+}
+
+const BUSY: *mut () = ptr::without_provenance_mut(1);
+
+const NO_THREAD: u32 = 0;
+const AWAKE: u32 = 1;
+const ASLEEP: u32 = 2;
+
+impl Worker {
+    fn wake(&'static self) {
+        if self.state.load(SeqCst) == AWAKE {
+            return;
+        }
+        match self.state.swap(AWAKE, SeqCst) {
+            ASLEEP => system::wake(&self.state),
+            NO_THREAD if guest::spawn("ochre-worker", || self.serve()).is_err() => self.state.store(NO_THREAD, SeqCst),
+            _ => {}
+        }
+    }
+
+    fn serve(&'static self) {
+        loop {
+            let has_offer = || !self.mailbox.load(SeqCst).is_null();
+            if !spin_until(has_offer) {
+                self.state.store(ASLEEP, SeqCst);
+                if !has_offer() {
+                    system::sleep_on(&self.state, ASLEEP);
+                }
+                self.state.store(AWAKE, SeqCst);
+            }
+            let offer = self.mailbox.load(Relaxed);
+            if !offer.is_null() && self.mailbox.compare_exchange(offer, BUSY, Acquire, Relaxed).is_ok() {
+                // SAFETY: the offer is counted among the job's helpers, and the job lives until there are none.
+                unsafe { self.help(offer.cast()) };
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The job counts this worker among its helpers.
+    unsafe fn help(&self, job: *const Job<'_>) {
+        // SAFETY: the job lives until the count falls, and is not used after that.
+        let helpers = unsafe {
+            let job = &*job;
+            let index = ptr::from_ref(self).offset_from_unsigned(job.workers.as_ptr());
+            job.wake(index * WAKE_FAN + 1..(index + 1) * WAKE_FAN + 1);
+            let mut seat = Seat { index, job, unoffered: SmallVec::new() };
+            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| (job.work)(&mut seat))).is_err() {
+                // Work that this thread claimed is undone, and nothing could say which.
+                std::process::abort();
+            }
+            &raw const job.helpers
+        };
+        self.mailbox.store(ptr::null_mut(), Release);
+        // SAFETY: as above.
+        if unsafe { (*helpers).fetch_sub(1, Release) } == CALLER_SLEEPS | 1 {
+            system::wake(helpers);
+        }
+    }
+}
+
+/// Waits a little for a condition, and returns it.
+fn spin_until(holds: impl Fn() -> bool) -> bool {
+    let mut start = None;
+    loop {
+        for _ in 0..16 {
+            if holds() {
+                return true;
+            }
+            spin_loop();
+        }
+        let now = guest::now();
+        match now - *start.get_or_insert(now) {
+            SPIN.. => return false,
+            SELFISH_SPIN.. => std::thread::yield_now(),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+    use std::sync::atomic::AtomicU64;
+    use std::time::Duration;
+
+    use super::*;
+
+    fn workers(count: usize) -> &'static [Worker] {
+        Vec::from_iter((0..count).map(|_| Worker::default())).leak()
+    }
+
+    #[test]
+    fn every_seat_is_taken_once_whether_its_worker_is_new_or_asleep() {
+        let workers = workers(17);
+        for _ in 0..3 {
+            let (all_here, taken) = (Barrier::new(workers.len()), AtomicU64::new(0));
+            share_among(workers, &|seat| {
+                all_here.wait();
+                taken.fetch_add(1 << seat.index(), Relaxed);
+            });
+            assert_eq!(taken.into_inner(), (1 << 17) - 1);
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    #[test]
+    fn jobs_from_several_threads_are_each_done_in_full() {
+        let workers = workers(6);
+        let caller = || {
+            for _ in 0..300 {
+                let (next, sum) = (AtomicU64::new(0), AtomicU64::new(0));
+                share_among(workers, &|seat| {
+                    while let piece @ ..200 = next.fetch_add(1, Relaxed) {
+                        seat.recruit();
+                        sum.fetch_add(piece, Relaxed);
+                    }
+                });
+                assert_eq!(sum.into_inner(), 199 * 100);
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(caller))));
+    }
+}
