@@ -12,7 +12,6 @@ mod transfer;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use ochre_ir::Target;
 use ochre_llvm::Cpu;
 use ochre_opt::Program;
 use ochre_runtime::device::{
@@ -50,13 +49,12 @@ fn failure(sentence: impl std::fmt::Display) -> Error {
 fn describe() -> Description {
     let cpu = features().clone().unwrap_or_else(|_| Cpu::detect());
     let (identity, memory) = (system::identity(), system::memory_size());
-    let (fma, half_conversion) = (cpu.has_fma(), cpu.has_half_conversion());
     Description {
         name: identity.name,
         vendor: identity.vendor,
         vendor_id: identity.pci_vendor,
         available: cpu.is_supported(),
-        target: Target { gpu: false, fma, half_conversion, sub_group_size: compile::SUB_GROUP_SIZE },
+        target: compile::target(&cpu),
         target_id: format!("x86-64 {cpu:?}"),
         extensions: Vec::new(),
         queries: Vec::new(),
