@@ -57,3 +57,16 @@ impl Order<'_> {
         Order { blocking: blocking != 0, ..self }
     }
 }
+
+/// The task of a command that only takes its place in the order.
+pub struct Marker;
+
+impl Task for Marker {
+    fn is_quick(&self, _: &dyn Stream) -> bool {
+        true
+    }
+
+    fn submit(&mut self, _: &dyn Stream) -> Result<Progress> {
+        Ok(Progress::Done)
+    }
+}

@@ -1,0 +1,133 @@
+//! Contexts.
+
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, Mutex};
+
+use crate::guest::lock;
+use crate::memory::{Memories, SharedMemory};
+use crate::queue::graph::Graph;
+use crate::{Code, DeviceId, Error, Handle, Head, Info, Object, Platform, Result, cl, ensure, object, properties};
+
+/// Hears the sentence of each error.
+pub type Listener = Box<dyn Fn(&CStr) + Send + Sync>;
+
+type Destructor = Box<dyn FnOnce(Handle) + Send>;
+
+/// What the program wants called when an object is destroyed.
+#[derive(Default)]
+pub struct Destructors(Mutex<Vec<Destructor>>);
+
+impl Destructors {
+    pub fn add(&self, destructor: impl FnOnce(Handle) + Send + 'static) {
+        lock(&self.0).push(Box::new(destructor));
+    }
+
+    /// Calls them, the last one first.
+    pub(crate) fn run(&self, handle: Handle) {
+        let destructors = std::mem::take(&mut *lock(&self.0));
+        destructors.into_iter().rev().for_each(|destructor| destructor(handle));
+    }
+}
+
+#[repr(C)]
+pub struct Context {
+    head: Head,
+    devices: Vec<Arc<DeviceId>>,
+    properties: Vec<isize>,
+    listener: Option<Listener>,
+    pub destructors: Destructors,
+    pub(crate) graph: Graph,
+    pub(crate) shared: SharedMemory,
+    pub(crate) memories: Memories,
+}
+
+object!(Context, "cl_context", InvalidContext, |context| Some(context));
+
+impl Context {
+    pub fn new(properties: &[isize], listed: &[Arc<DeviceId>], listener: Option<Listener>) -> Result<Arc<Context>> {
+        check_properties(properties)?;
+        ensure!(!listed.is_empty(), InvalidValue, "a context needs at least one device");
+        let mut devices: Vec<Arc<DeviceId>> = Vec::new();
+        for device in listed {
+            let description = device.description();
+            ensure!(description.available, DeviceNotAvailable, "device '{}' could not be started", description.name);
+            if !devices.iter().any(|known| Arc::ptr_eq(known, device)) {
+                devices.push(Arc::clone(device));
+            }
+        }
+        Ok(Arc::new(Context {
+            head: Head::new::<Context>(),
+            memories: Memories::new(&devices),
+            devices,
+            properties: properties.to_vec(),
+            listener,
+            destructors: Destructors::default(),
+            graph: Graph::new(),
+            shared: SharedMemory::default(),
+        }))
+    }
+
+    pub fn from_type(properties: &[isize], device_type: u64, listener: Option<Listener>) -> Result<Arc<Context>> {
+        check_properties(properties)?;
+        let mut devices = Platform::get().devices_of_type(device_type)?;
+        devices.retain(|device| device.description().available);
+        ensure!(!devices.is_empty(), DeviceNotAvailable, "no device of type {device_type:#x} could be started");
+        Context::new(properties, &devices, listener)
+    }
+
+    pub fn devices(&self) -> &[Arc<DeviceId>] {
+        &self.devices
+    }
+
+    pub fn has_device(&self, device: &DeviceId) -> bool {
+        self.devices.iter().any(|own| std::ptr::eq(&**own, device))
+    }
+
+    /// Whether some device has a memory of its own, so that data has to be moved.
+    #[inline]
+    pub(crate) fn has_separate_memories(&self) -> bool {
+        self.memories.are_separate()
+    }
+
+    /// Tells the context's callback, and the log, of an error in `function`.
+    #[cold]
+    pub fn report(&self, function: &str, error: &Error) {
+        let sentence = format!("{function}: {error}");
+        crate::log(&sentence);
+        if let Some(listener) = &self.listener {
+            listener(&CString::new(sentence.replace('\0', "\\0")).unwrap_or_default());
+        }
+    }
+
+    pub fn info(&self, name: u32, info: Info) -> Result<()> {
+        match name {
+            cl::CL_CONTEXT_REFERENCE_COUNT => info.value(self.reference_count()),
+            cl::CL_CONTEXT_NUM_DEVICES => info.value(self.devices.len() as u32),
+            cl::CL_CONTEXT_DEVICES => info.list(&self.devices.iter().map(|it| it.handle()).collect::<Vec<_>>()),
+            cl::CL_CONTEXT_PROPERTIES => info.list(&self.properties),
+            _ => info.unknown(name),
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.destructors.run(self.handle());
+    }
+}
+
+fn check_properties(list: &[isize]) -> Result<()> {
+    let names = [cl::CL_CONTEXT_PLATFORM, cl::CL_CONTEXT_INTEROP_USER_SYNC];
+    let [platform, user_sync] = properties::read(list, names, Code::InvalidProperty)?;
+    ensure!(
+        platform.is_none_or(|platform| platform as usize == Platform::get().handle().addr()),
+        InvalidPlatform,
+        "CL_CONTEXT_PLATFORM is not Ochre's platform"
+    );
+    ensure!(
+        matches!(user_sync, None | Some(0 | 1)),
+        InvalidProperty,
+        "CL_CONTEXT_INTEROP_USER_SYNC is neither CL_TRUE nor CL_FALSE"
+    );
+    Ok(())
+}

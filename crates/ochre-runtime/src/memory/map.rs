@@ -1,0 +1,133 @@
+//! Maps and migrations: commands that move an object's data between memories.
+//!
+//! A mapping is a window on the host's replica. Where that is the only one, mapping and unmapping move nothing.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::region::Region;
+use super::{Mem, Place, flags};
+use crate::device::{Progress, Stream};
+use crate::guest::lock;
+use crate::{Access, Order, Queue, Result, Task, bail, cl, ensure};
+
+#[derive(Clone)]
+pub(super) struct Mapping {
+    address: u64,
+    region: Region,
+    writes: bool,
+}
+
+/// Makes bytes of an object valid in one memory.
+struct Move {
+    mem: Arc<Mem>,
+    range: Range<usize>,
+    /// The memory that is first declared to hold the only valid bytes.
+    written_in: Option<Place>,
+    to: Place,
+}
+
+struct Moves {
+    list: smallvec::SmallVec<[Move; 1]>,
+    /// Where the queue's device is.
+    place: Place,
+}
+
+impl Task for Moves {
+    fn is_quick(&self, _: &dyn Stream) -> bool {
+        self.list.iter().all(|Move { mem, range, written_in, to }| match written_in {
+            Some(place) => mem.storage.place_for(*place) == mem.storage.place_for(*to),
+            None => crate::Use { mem, range: range.clone(), access: Access::Read }.is_resident(*to),
+        })
+    }
+
+    fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
+        for Move { mem, range, written_in, to } in &self.list {
+            let range = mem.in_storage(range);
+            if let Some(place) = written_in {
+                mem.storage.mark_written(*place, range.clone());
+            }
+            mem.storage.fetch(&mem.context.memories, *to, &range, (self.place, stream))?;
+        }
+        Ok(Progress::Done)
+    }
+}
+
+impl Queue {
+    fn enqueue_move(self: &Arc<Self>, command_type: u32, order: Order, only: Move) -> Result<()> {
+        self.enqueue(command_type, order, Moves { list: smallvec::smallvec![only], place: self.place })
+    }
+
+    pub(super) fn map(
+        self: &Arc<Self>,
+        command_type: u32,
+        mem: &Arc<Mem>,
+        region: Region,
+        map_flags: u64,
+        order: Order,
+    ) -> Result<*mut c_void> {
+        flags::check_map(map_flags)?;
+        let writes = map_flags & !cl::CL_MAP_READ != 0;
+        if map_flags & cl::CL_MAP_READ != 0 {
+            flags::check_host_may_read(mem.flags)?;
+        }
+        if writes {
+            flags::check_host_may_write(mem.flags)?;
+        }
+        let base = mem.address_in(Place::HOST).map_err(|error| crate::error!(MapFailure, "{}", error.sentence()))?;
+        let address = base + region.offset as u64;
+        let mut mappings = lock(&mem.mappings);
+        ensure!(
+            !(writes && mappings.iter().any(|other| other.writes && other.region.overlaps(&region))),
+            InvalidOperation,
+            "a part of the region is already mapped for writing; unmap it first"
+        );
+        // A program that names no access may do either.
+        mappings.push(Mapping { address, region, writes: writes || map_flags == 0 });
+        drop(mappings);
+
+        let discards = map_flags == cl::CL_MAP_WRITE_INVALIDATE_REGION && region.is_contiguous();
+        let written_in = discards.then_some(Place::HOST);
+        let fetch = Move { mem: Arc::clone(mem), range: region.span(), written_in, to: Place::HOST };
+        self.enqueue_move(command_type, order, fetch).inspect_err(|_| _ = mem.take_mapping(address))?;
+        Ok(address as *mut c_void)
+    }
+
+    pub fn unmap(self: &Arc<Self>, mem: &Arc<Mem>, pointer: *mut c_void, order: Order) -> Result<()> {
+        mem.check_context(self)?;
+        let Some(mapping) = mem.take_mapping(pointer.addr() as u64) else {
+            bail!(InvalidValue, "{pointer:?} is not a pointer that a map of this object returned, or is unmapped")
+        };
+        let range = if mapping.writes { mapping.region.span() } else { 0..0 };
+        let written_in = mapping.writes.then_some(Place::HOST);
+        // A staging buffer is often never used by a kernel, and then needs no place on the device.
+        let to = if mem.storage.is_allocated(self.place) { self.place } else { Place::HOST };
+        let store = Move { mem: Arc::clone(mem), range, written_in, to };
+        let enqueued = self.enqueue_move(cl::CL_COMMAND_UNMAP_MEM_OBJECT, order, store);
+        enqueued.inspect_err(|_| lock(&mem.mappings).push(mapping))
+    }
+
+    pub fn migrate(self: &Arc<Self>, mems: Vec<Arc<Mem>>, flags: u64, order: Order) -> Result<()> {
+        ensure!(!mems.is_empty(), InvalidValue, "there are no memory objects to migrate");
+        flags::check_migration(flags)?;
+        let to = if flags & cl::CL_MIGRATE_MEM_OBJECT_HOST != 0 { Place::HOST } else { self.place };
+        let written_in = (flags & cl::CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0).then_some(to);
+        let moves = mems.into_iter().map(|mem| {
+            mem.check_context(self)?;
+            mem.address_in(to)?;
+            Ok(Move { range: mem.whole(Access::Read).range, mem, written_in, to })
+        });
+        let list = moves.collect::<Result<_>>()?;
+        self.enqueue(cl::CL_COMMAND_MIGRATE_MEM_OBJECTS, order, Moves { list, place: self.place })
+    }
+}
+
+impl Mem {
+    /// Of several at one address, the last that was made.
+    fn take_mapping(&self, address: u64) -> Option<Mapping> {
+        let mut mappings = lock(&self.mappings);
+        let index = mappings.iter().rposition(|mapping| mapping.address == address)?;
+        Some(mappings.remove(index))
+    }
+}

@@ -1,0 +1,162 @@
+//! Shared virtual memory. Devices keep it coherent themselves, so mapping and migrating it only take a place in order.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::flags;
+use super::region::Region;
+use super::transfer::{Copy, Side, fill_pattern};
+use crate::device::{ALIGNMENT, Allocation, Placement, Progress, Stream, Svm};
+use crate::guest::lock;
+use crate::{Context, Marker, Order, Queue, Result, Task, cl, ensure, error};
+
+/// A context's allocations, by the address that the program got.
+#[derive(Default)]
+pub(crate) struct SharedMemory(Mutex<BTreeMap<u64, Block>>);
+
+struct Block {
+    size: usize,
+    _allocation: Box<dyn Allocation>,
+}
+
+impl Context {
+    pub fn svm_allocate(&self, flags: u64, size: usize, alignment: u32) -> Result<*mut c_void> {
+        let fine = cl::CL_MEM_SVM_FINE_GRAIN_BUFFER | cl::CL_MEM_SVM_ATOMICS;
+        ensure!(flags & !(fine | flags::KERNEL_ACCESS) == 0, InvalidValue, "flags {flags:#x} has bits with no meaning");
+        flags::check(flags & !fine)?;
+        ensure!(
+            flags & fine != cl::CL_MEM_SVM_ATOMICS,
+            InvalidValue,
+            "CL_MEM_SVM_ATOMICS needs CL_MEM_SVM_FINE_GRAIN_BUFFER"
+        );
+        ensure!(size != 0, InvalidValue, "an allocation cannot have size 0");
+        ensure!(alignment & alignment.wrapping_sub(1) == 0, InvalidValue, "alignment {alignment} is not a power of two");
+        let (needed, grain) = if flags & fine == 0 { (Svm::Coarse, "coarse") } else { (Svm::System, "fine") };
+        for own in self.devices().iter().map(|device| device.description()) {
+            let (name, limit) = (&own.name, own.max_allocation);
+            ensure!(own.svm >= needed, InvalidOperation, "device '{name}' has no {grain}-grained shared memory");
+            ensure!(size as u64 <= limit, InvalidValue, "{size} bytes exceed CL_DEVICE_MAX_MEM_ALLOC_SIZE, {limit}");
+        }
+        let alignment = (alignment as usize).max(ALIGNMENT);
+        let allocation = self.memories.most_demanding().allocate(size + alignment - ALIGNMENT, Placement::Shared)?;
+        let address = allocation.address().next_multiple_of(alignment as u64);
+        lock(&self.shared.0).insert(address, Block { size, _allocation: allocation });
+        Ok(address as *mut c_void)
+    }
+
+    pub fn svm_free(&self, address: u64) -> Result<()> {
+        let block = lock(&self.shared.0).remove(&address);
+        ensure!(
+            block.is_some() || address == 0,
+            InvalidValue,
+            "{address:#x} did not come from clSVMAlloc in this context, or has been freed"
+        );
+        Ok(())
+    }
+
+    /// The allocation that holds an address.
+    pub fn svm_allocation(&self, address: u64) -> Option<Range<u64>> {
+        let blocks = lock(&self.shared.0);
+        let (&start, block) = blocks.range(..=address).next_back()?;
+        Some(start..start + block.size as u64).filter(|range| range.contains(&address))
+    }
+}
+
+struct Free(Option<Box<dyn FnOnce() -> Result<()> + Send>>);
+
+impl Task for Free {
+    /// It may call the program.
+    fn is_quick(&self, _: &dyn Stream) -> bool {
+        false
+    }
+
+    fn submit(&mut self, _: &dyn Stream) -> Result<Progress> {
+        Ok(Progress::Done)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.0.take().map_or(Ok(()), |free| free())
+    }
+}
+
+impl Queue {
+    fn check_svm(&self) -> Result<()> {
+        ensure!(self.device().description().svm != Svm::None, InvalidOperation, "the device has no shared memory");
+        Ok(())
+    }
+
+    /// Checks that bytes which start in an allocation also end in it. Others are the program's own memory.
+    fn check_svm_range(&self, pointer: *const c_void, size: usize, parameter: &str) -> Result<()> {
+        self.check_svm()?;
+        ensure!(!pointer.is_null(), InvalidValue, "{parameter} is NULL");
+        let address = pointer.addr() as u64;
+        let room = self.context().svm_allocation(address).map_or(u64::MAX - address, |block| block.end - address);
+        ensure!(size as u64 <= room, InvalidValue, "{size} bytes at {parameter} go past its allocation's end, at {room}");
+        Ok(())
+    }
+
+    /// Calls `free` once the commands before it are complete.
+    pub fn svm_free(self: &Arc<Self>, free: impl FnOnce() -> Result<()> + Send + 'static, order: Order) -> Result<()> {
+        self.check_svm()?;
+        self.enqueue(cl::CL_COMMAND_SVM_FREE, order, Free(Some(Box::new(free))))
+    }
+
+    /// # Safety
+    ///
+    /// Each pointer is null, or points to `size` bytes until the command is complete.
+    pub unsafe fn svm_copy(self: &Arc<Self>, to: *mut c_void, from: *const c_void, size: usize, order: Order) -> Result<()> {
+        self.check_svm_range(to, size, "dst_ptr")?;
+        self.check_svm_range(from, size, "src_ptr")?;
+        ensure!(to.addr().abs_diff(from.addr()) >= size, MemCopyOverlap, "the source and the destination overlap");
+        let region = Region::linear(0, size);
+        // SAFETY: the caller's promise.
+        let copy = unsafe { Copy { from: Side::host(from, "src_ptr", region)?, to: Side::host(to, "dst_ptr", region)? } };
+        self.enqueue(cl::CL_COMMAND_SVM_MEMCPY, order, copy)
+    }
+
+    /// # Safety
+    ///
+    /// `to` is as for `svm_copy`, and `pattern` is null or points to `pattern_size` bytes.
+    pub unsafe fn svm_fill(
+        self: &Arc<Self>,
+        to: *mut c_void,
+        (pattern, pattern_size): (*const c_void, usize),
+        size: usize,
+        order: Order,
+    ) -> Result<()> {
+        self.check_svm_range(to, size, "svm_ptr")?;
+        // SAFETY: the caller's promise.
+        let (pattern, side) = unsafe {
+            (fill_pattern(pattern, pattern_size, to.addr(), size)?, Side::host(to, "svm_ptr", Region::linear(0, size))?)
+        };
+        self.fill(cl::CL_COMMAND_SVM_MEMFILL, side, pattern, order)
+    }
+
+    pub fn svm_map(self: &Arc<Self>, pointer: *mut c_void, size: usize, map_flags: u64, order: Order) -> Result<()> {
+        self.check_svm_range(pointer, size, "svm_ptr")?;
+        ensure!(size != 0, InvalidValue, "a mapping cannot have size 0");
+        flags::check_map(map_flags)?;
+        self.enqueue(cl::CL_COMMAND_SVM_MAP, order, Marker)
+    }
+
+    pub fn svm_unmap(self: &Arc<Self>, pointer: *mut c_void, order: Order) -> Result<()> {
+        self.check_svm_range(pointer, 0, "svm_ptr")?;
+        self.enqueue(cl::CL_COMMAND_SVM_UNMAP, order, Marker)
+    }
+
+    /// A size of 0 stands for the whole allocation.
+    pub fn svm_migrate(self: &Arc<Self>, ranges: &[(*const c_void, usize)], flags: u64, order: Order) -> Result<()> {
+        self.check_svm()?;
+        ensure!(!ranges.is_empty(), InvalidValue, "there are no pointers to migrate");
+        flags::check_migration(flags)?;
+        for &(pointer, size) in ranges {
+            self.check_svm_range(pointer, size, "an entry of svm_pointers")?;
+            if size != 0 && self.context().svm_allocation(pointer.addr() as u64).is_none() {
+                return Err(error!(InvalidValue, "{pointer:?} is not in an allocation from clSVMAlloc"));
+            }
+        }
+        self.enqueue(cl::CL_COMMAND_SVM_MIGRATE_MEM, order, Marker)
+    }
+}

@@ -1,0 +1,227 @@
+//! Command-queues.
+//!
+//! A command that is quick, or that blocks anyway, and has nothing to wait for in an in-order queue is submitted
+//! inside the call that enqueues it, with no allocation and no other thread. All others go through the [`graph`].
+
+mod event;
+pub(crate) mod graph;
+mod lane;
+mod runners;
+mod task;
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+pub use event::Event;
+use lane::{Held, Lane, Submitted};
+pub use task::{Access, Marker, Order, Task, Use};
+
+use crate::guest::{self, lock};
+use crate::memory::Place;
+use crate::{Context, DeviceId, Error, Head, Info, Object, Result, bail, cl, ensure, object, properties};
+
+/// How many commands of an out-of-order queue can run at once.
+const OUT_OF_ORDER_LANES: usize = 8;
+
+pub(crate) const SUPPORTED_FLAGS: u64 = cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | cl::CL_QUEUE_PROFILING_ENABLE;
+
+#[repr(C)]
+pub struct Queue {
+    head: Head,
+    lanes: Box<[Lane]>,
+    context: Arc<Context>,
+    device: Arc<DeviceId>,
+    /// The memory that the device uses.
+    pub(crate) place: Place,
+    flags: u64,
+    properties: Vec<u64>,
+    next_lane: AtomicUsize,
+    /// Commands in the graph that are neither in flight nor over.
+    unsubmitted: AtomicUsize,
+    tail: Mutex<graph::Tail>,
+    /// The first error of a command whose call had already returned. The next call that blocks returns it.
+    fault: Mutex<Option<Error>>,
+    has_fault: AtomicBool,
+}
+
+object!(Queue, "cl_command_queue", InvalidCommandQueue, |queue| Some(&queue.context));
+
+impl Queue {
+    pub fn with_flags(context: &Arc<Context>, device: &Arc<DeviceId>, flags: u64) -> Result<Arc<Queue>> {
+        ensure!(flags & !SUPPORTED_FLAGS == 0, InvalidValue, "queue properties {flags:#x} have bits with no meaning");
+        Queue::new(context, device, flags, &[])
+    }
+
+    pub fn with_properties(context: &Arc<Context>, device: &Arc<DeviceId>, list: &[u64]) -> Result<Arc<Queue>> {
+        let names = [cl::CL_QUEUE_PROPERTIES, cl::CL_QUEUE_SIZE].map(u64::from);
+        let [flags, size] = properties::read(list, names, crate::Code::InvalidValue)?;
+        let flags = flags.unwrap_or(0);
+        let known = SUPPORTED_FLAGS | cl::CL_QUEUE_ON_DEVICE | cl::CL_QUEUE_ON_DEVICE_DEFAULT;
+        ensure!(flags & !known == 0, InvalidValue, "queue properties {flags:#x} have bits with no meaning");
+        if flags & cl::CL_QUEUE_ON_DEVICE != 0 {
+            ensure!(
+                flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
+                InvalidValue,
+                "CL_QUEUE_ON_DEVICE needs CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE"
+            );
+            bail!(InvalidQueueProperties, "the device has no on-device queues");
+        }
+        ensure!(
+            flags & cl::CL_QUEUE_ON_DEVICE_DEFAULT == 0 && size.is_none(),
+            InvalidValue,
+            "CL_QUEUE_ON_DEVICE_DEFAULT and CL_QUEUE_SIZE need CL_QUEUE_ON_DEVICE"
+        );
+        Queue::new(context, device, flags, list)
+    }
+
+    fn new(context: &Arc<Context>, device: &Arc<DeviceId>, flags: u64, properties: &[u64]) -> Result<Arc<Queue>> {
+        ensure!(context.has_device(device), InvalidDevice, "the device is not one of the context's devices");
+        let count = if flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 { 1 } else { OUT_OF_ORDER_LANES };
+        let lanes = (0..count).map(|_| device.backend().stream(device.units()).map(Lane::new));
+        let queue = Arc::new(Queue {
+            head: Head::new::<Queue>(),
+            lanes: lanes.collect::<Result<_>>()?,
+            context: Arc::clone(context),
+            device: Arc::clone(device),
+            place: context.memories.place_of(device),
+            flags,
+            properties: properties.to_vec(),
+            next_lane: AtomicUsize::new(0),
+            unsubmitted: AtomicUsize::new(0),
+            tail: Mutex::default(),
+            fault: Mutex::new(None),
+            has_fault: AtomicBool::new(false),
+        });
+        context.memories.add_queue(&queue);
+        Ok(queue)
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    pub fn device(&self) -> &Arc<DeviceId> {
+        &self.device
+    }
+
+    fn is_in_order(&self) -> bool {
+        self.flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
+    }
+
+    fn profiles(&self) -> bool {
+        self.flags & cl::CL_QUEUE_PROFILING_ENABLE != 0
+    }
+
+    /// `command_type` is what the command's event reports.
+    #[inline]
+    pub fn enqueue(self: &Arc<Self>, command_type: u32, order: Order<'_>, task: impl Task) -> Result<()> {
+        let Order { wait_list, event: handle, blocking } = order;
+        let mut at_once = self.is_in_order();
+        for event in &wait_list {
+            ensure!(
+                Arc::ptr_eq(event.context(), &self.context),
+                InvalidContext,
+                "an event in event_wait_list belongs to another context than the queue"
+            );
+            let ahead = !event.is_over() && event.submitted().is_some_and(|(queue, _)| Arc::ptr_eq(queue, self));
+            at_once &= ahead || event.status() == cl::CL_COMPLETE;
+        }
+        let lane = if at_once { self.try_hold(&[]) } else { None };
+        let lane = lane.filter(|lane| self.unsubmitted.load(Ordering::Acquire) == 0 && (blocking || lane.is_quick(&task)));
+        let event = match lane {
+            Some(lane) => self.submit_at_once(lane, command_type, task, handle.is_some())?,
+            None => Some(self.context.graph.add(self, command_type, wait_list, Box::new(task), blocking)?),
+        };
+        if blocking {
+            self.wait_for_command(event.as_ref())?;
+        }
+        if let (Some(handle), Some(event)) = (handle, event) {
+            *handle = event.into_handle();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn submit_at_once(
+        self: &Arc<Self>,
+        lane: Held<'_>,
+        command_type: u32,
+        mut task: impl Task,
+        wants_event: bool,
+    ) -> Result<Option<Arc<Event>>> {
+        let queued_at = self.clock();
+        let event = |status| wants_event.then(|| Event::of_command(self, command_type, status, queued_at));
+        match lane.submit(&mut task, &[])? {
+            Submitted::Done(times) => {
+                drop(lane);
+                guest::catch(|| task.finish())?;
+                Ok(event(cl::CL_COMPLETE).inspect(|event| event.set_times(times)))
+            }
+            Submitted::Running(start) => {
+                let event = event(cl::CL_RUNNING);
+                lane.launch(Box::new(task), event.clone(), start);
+                Ok(event)
+            }
+        }
+    }
+
+    fn wait_for_command(&self, event: Option<&Arc<Event>>) -> Result<()> {
+        match event {
+            Some(event) => self.context.graph.wait(event)?,
+            None => self.drain(),
+        }
+        self.take_fault()?;
+        ensure!(
+            event.is_none_or(|event| event.status() == cl::CL_COMPLETE),
+            ExecStatusErrorForEventsInWaitList,
+            "the command did not run, because an event in its wait list ended with an error"
+        );
+        Ok(())
+    }
+
+    fn record_fault(&self, error: Error) {
+        self.context.report("a command", &error);
+        let mut fault = lock(&self.fault);
+        fault.get_or_insert(error);
+        self.has_fault.store(true, Ordering::Release);
+    }
+
+    #[inline]
+    fn take_fault(&self) -> Result<()> {
+        if self.has_fault.load(Ordering::Acquire) {
+            let mut fault = lock(&self.fault);
+            self.has_fault.store(false, Ordering::Relaxed);
+            if let Some(error) = fault.take() {
+                bail!(OutOfResources, "a command of this queue failed: {error}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Commands start as soon as they can, so this only sees to it that those in flight end.
+    pub fn flush(self: &Arc<Self>) {
+        self.watch_all();
+    }
+
+    #[inline]
+    pub fn finish(&self) -> Result<()> {
+        if self.unsubmitted.load(Ordering::Acquire) != 0 {
+            self.context.graph.wait_for_queue(self)?;
+        }
+        self.drain();
+        self.take_fault()
+    }
+
+    pub fn info(&self, name: u32, info: Info) -> Result<()> {
+        match name {
+            cl::CL_QUEUE_CONTEXT => info.value(self.context.handle()),
+            cl::CL_QUEUE_DEVICE => info.value(self.device.handle()),
+            cl::CL_QUEUE_REFERENCE_COUNT => info.value(self.reference_count()),
+            cl::CL_QUEUE_PROPERTIES => info.value(self.flags),
+            cl::CL_QUEUE_PROPERTIES_ARRAY => info.list(&self.properties),
+            cl::CL_QUEUE_DEVICE_DEFAULT => info.value(std::ptr::null_mut()),
+            cl::CL_QUEUE_SIZE => bail!(InvalidCommandQueue, "only an on-device queue has a CL_QUEUE_SIZE"),
+            _ => info.unknown(name),
+        }
+    }
+}
