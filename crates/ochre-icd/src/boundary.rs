@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use ochre_runtime::{Error, Event, Handle, Object, Order, Result, ensure, error};
 
+/// An origin or a region.
+pub type Triple = *const [usize; 3];
+
 /// What an entry point that returns a pointer may give.
 pub trait Returned {
     fn split(self) -> (*mut c_void, Result<()>);
@@ -159,4 +162,47 @@ pub unsafe fn order<'a>(count: u32, wait_list: *const Handle, event: *mut Handle
         order.event = event.as_mut();
     }
     Ok(order)
+}
+
+/// A pointer that the program wants back in a callback, on whichever thread that runs.
+#[derive(Clone, Copy)]
+pub struct UserData(usize);
+
+impl UserData {
+    pub fn new(pointer: *mut c_void) -> UserData {
+        UserData(pointer.expose_provenance())
+    }
+
+    pub fn get(self) -> *mut c_void {
+        self.0 as *mut c_void
+    }
+}
+
+pub type DestructorCallback = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
+
+/// # Safety
+///
+/// `callback` can be called on any thread with the object's handle and `user_data`.
+pub unsafe fn destructor(callback: DestructorCallback, user_data: *mut c_void) -> Result<impl FnOnce(Handle) + Send> {
+    let callback = callback.ok_or_else(|| error!(InvalidValue, "pfn_notify is NULL"))?;
+    let user_data = UserData::new(user_data);
+    // SAFETY: the caller's promise.
+    Ok(move |handle| unsafe { callback(handle, user_data.get()) })
+}
+
+/// Answers a call that lists things: up to `capacity` of them, and how many there are.
+///
+/// # Safety
+///
+/// `target` is null or has room for `capacity` values, and `count` is null or writable.
+pub unsafe fn put_list<T: Copy>(items: &[T], capacity: u32, target: *mut T, count: *mut u32) -> Result<()> {
+    ensure!(target.is_null() || capacity != 0, InvalidValue, "a list is given, but num_entries is 0");
+    // SAFETY: the caller's promise.
+    unsafe {
+        if !target.is_null() {
+            target.copy_from(items.as_ptr(), items.len().min(capacity as usize));
+        }
+        put(count, items.len() as u32);
+    }
+    Ok(())
 }

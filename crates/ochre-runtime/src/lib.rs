@@ -1,1 +1,32 @@
 //! Internal to Ochre: the objects and rules of OpenCL.
+
+mod background;
+mod cache;
+mod context;
+pub mod device;
+mod error;
+pub mod guest;
+mod info;
+mod kernel;
+mod memory;
+mod object;
+mod platform;
+mod printf;
+mod program;
+mod properties;
+mod queue;
+mod sampler;
+mod variant;
+
+pub use context::{Context, Listener};
+pub use error::{Code, Error, Result, log, switch_is_on};
+pub use info::Info;
+pub use kernel::Kernel;
+pub use memory::{Direction, ImageRequest, Mem, Rectangle, supported_formats};
+pub use object::{Handle, Head, Object, lookup};
+/// The API's types and constants.
+pub use opencl_sys as cl;
+pub use platform::{DeviceId, Platform, features};
+pub use program::Program;
+pub use queue::{Access, Event, Marker, Order, Queue, Task, Use};
+pub use sampler::Sampler;

@@ -94,7 +94,6 @@ pub enum Work<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
-    /// The work is complete, and so is all that was submitted to the stream before it.
     Done,
     /// The work is complete once a later [`Stream::fence`] is.
     Running,
@@ -130,6 +129,14 @@ pub trait Fence: Any + Send + Sync {
     /// Blocks until the work before the fence is complete, spinning for microseconds at most.
     fn wait(&self) -> Result<()>;
 
+    /// Whether `wait` would return at once, with or without an error.
+    fn is_complete(&self) -> bool;
+
     /// When the device passed a timed fence that is complete, on the clock of [`crate::guest::now`].
     fn time(&self) -> Result<u64>;
+}
+
+/// Waits for all that has been submitted to a stream.
+pub(crate) fn synchronize(stream: &dyn Stream) -> Result<()> {
+    stream.fence(false)?.map_or(Ok(()), |fence| fence.wait())
 }
