@@ -38,6 +38,11 @@ impl Info {
         Info { capacity, value, size }
     }
 
+    /// `param_value_size`.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     pub fn value<T: Plain>(self, value: T) -> Result<()> {
         self.list(&[value])
     }

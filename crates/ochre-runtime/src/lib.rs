@@ -27,6 +27,6 @@ pub use object::{Handle, Head, Object, lookup};
 /// The API's types and constants.
 pub use opencl_sys as cl;
 pub use platform::{DeviceId, Platform, features};
-pub use program::Program;
+pub use program::{Emit, Program, emit};
 pub use queue::{Access, Event, Marker, Order, Queue, Task, Use};
 pub use sampler::Sampler;
