@@ -49,13 +49,12 @@ impl Task for Run {
                 launch.record.put(Header::PRINTF_BUFFER, &address.to_le_bytes());
             }
         }
-        let mut progress = None;
+        let mut progress = Progress::Done;
         for launch in &self.plan.launches {
             // SAFETY: this task owns the launches and all that their records name, until it is complete.
-            progress = Some(unsafe { stream.submit(&Work::Launch(launch))? });
+            progress = unsafe { stream.submit(&Work::Launch(launch))? };
         }
-        // An empty range is complete only when the work before it is.
-        progress.map_or_else(|| Ok(stream.fence(false)?.map_or(Progress::Done, |_| Progress::Running)), Ok)
+        Ok(progress)
     }
 
     fn finish(&mut self) -> Result<()> {
