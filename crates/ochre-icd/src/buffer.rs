@@ -4,7 +4,9 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ochre_entry::entry;
-use ochre_runtime::{Context, Direction, Handle, Info, Mem, Order, Queue, Rectangle, Result, cl, ensure, error, lookup};
+use ochre_runtime::{
+    Context, Direction, Handle, Info, Mem, Order, Queue, Rectangle, Result, cl, ensure, error, lookup,
+};
 
 use crate::boundary::{self, DestructorCallback, Triple, destructor, list, objects, required};
 

@@ -23,7 +23,8 @@ unsafe fn create(
     ensure!(notify.is_some() || user_data.is_null(), InvalidValue, "user_data is given, but pfn_notify is NULL");
     let user_data = UserData::new(user_data);
     // SAFETY: the caller's promise.
-    let tell = notify.map(|notify| move |text: &CStr| unsafe { notify(text.as_ptr(), std::ptr::null(), 0, user_data.get()) });
+    let tell =
+        notify.map(|notify| move |text: &CStr| unsafe { notify(text.as_ptr(), std::ptr::null(), 0, user_data.get()) });
     let report = |error: &Error| {
         if let (Some(tell), Ok(text)) = (tell, std::ffi::CString::new(error.to_string())) {
             tell(&text);

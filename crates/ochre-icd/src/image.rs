@@ -62,7 +62,12 @@ unsafe fn clCreateImageWithProperties(
 }
 
 /// The description that OpenCL 1.1's calls stand for.
-fn describe(image_type: u32, [width, height, depth]: [usize; 3], row_pitch: usize, slice_pitch: usize) -> cl_image_desc {
+fn describe(
+    image_type: u32,
+    [width, height, depth]: [usize; 3],
+    row_pitch: usize,
+    slice_pitch: usize,
+) -> cl_image_desc {
     cl_image_desc {
         image_type,
         image_width: width,
@@ -167,8 +172,9 @@ unsafe fn clEnqueueCopyImage(
     order: Order,
 ) -> Result<()> {
     // SAFETY: the contract.
-    let (from, to, region) =
-        unsafe { (required(src_origin, "src_origin")?, required(dst_origin, "dst_origin")?, required(region, "region")?) };
+    let (from, to, region) = unsafe {
+        (required(src_origin, "src_origin")?, required(dst_origin, "dst_origin")?, required(region, "region")?)
+    };
     command_queue.copy_image((src_image, from), (dst_image, to), region, order)
 }
 
@@ -228,8 +234,9 @@ unsafe fn clEnqueueMapImage(
     order: Order,
 ) -> Result<*mut c_void> {
     // SAFETY: the contract.
-    let (origin, region, pitches) =
-        unsafe { (required(origin, "origin")?, required(region, "region")?, (row_pitch.as_mut(), slice_pitch.as_mut())) };
+    let (origin, region, pitches) = unsafe {
+        (required(origin, "origin")?, required(region, "region")?, (row_pitch.as_mut(), slice_pitch.as_mut()))
+    };
     command_queue.map_image((image, origin), region, map_flags, pitches, order.blocking(blocking))
 }
 

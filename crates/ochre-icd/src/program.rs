@@ -87,7 +87,8 @@ unsafe fn clCreateProgramWithBuiltInKernels(
     kernel_names: *const c_char,
 ) -> Result<Arc<Program>> {
     // SAFETY: the list has its count, and the names are a C string.
-    let (devices, names) = unsafe { (objects(device_list, num_devices, "device_list")?, c_str(kernel_names, "kernel_names")?) };
+    let (devices, names) =
+        unsafe { (objects(device_list, num_devices, "device_list")?, c_str(kernel_names, "kernel_names")?) };
     Program::with_built_in_kernels(context, &devices, &names.to_string_lossy())
 }
 
@@ -97,8 +98,16 @@ fn clCreateProgramWithIL(_context: &Arc<Context>, _il: *const c_void, _length: u
 }
 
 #[entry]
-fn clSetProgramSpecializationConstant(_program: &Arc<Program>, _id: u32, _size: usize, _value: *const c_void) -> Result<()> {
-    bail!(InvalidOperation, "Ochre's devices take no intermediate language, so programs have no specialization constants")
+fn clSetProgramSpecializationConstant(
+    _program: &Arc<Program>,
+    _id: u32,
+    _size: usize,
+    _value: *const c_void,
+) -> Result<()> {
+    bail!(
+        InvalidOperation,
+        "Ochre's devices take no intermediate language, so programs have no specialization constants"
+    )
 }
 
 #[entry]

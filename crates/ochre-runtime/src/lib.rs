@@ -21,7 +21,7 @@ mod variant;
 pub use context::{Context, Listener};
 pub use error::{Code, Error, Result, log, switch_is_on};
 pub use info::Info;
-pub use kernel::Kernel;
+pub use kernel::{Kernel, Range};
 pub use memory::{Direction, ImageRequest, Mem, Rectangle, supported_formats};
 pub use object::{Handle, Head, Object, lookup};
 /// The API's types and constants.

@@ -46,9 +46,8 @@ fn build_id() -> &'static [u8] {
 
 unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, id: *mut c_void) -> c_int {
     // SAFETY: the loader describes a mapped object and its program headers.
-    let (base, headers) = unsafe {
-        ((*object).dlpi_addr, std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()))
-    };
+    let (base, headers) =
+        unsafe { ((*object).dlpi_addr, std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into())) };
     let here = (visit as *const ()).addr() as u64;
     let segments = |kind| headers.iter().filter(move |header| header.p_type == kind);
     if !segments(libc::PT_LOAD).any(|header| here.wrapping_sub(base + header.p_vaddr) < header.p_memsz) {
@@ -56,7 +55,8 @@ unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, id: *mut c
     }
     let found = segments(libc::PT_NOTE).find_map(|header| {
         // SAFETY: notes lie inside a loaded segment.
-        let notes = unsafe { std::slice::from_raw_parts((base + header.p_vaddr) as *const u8, header.p_memsz as usize) };
+        let notes =
+            unsafe { std::slice::from_raw_parts((base + header.p_vaddr) as *const u8, header.p_memsz as usize) };
         find_build_id(notes, header.p_align.max(4) as usize)
     });
     // SAFETY: `build_id` passed this type.

@@ -86,9 +86,17 @@ pub struct Rows {
 #[derive(Clone, Copy)]
 pub enum Work<'a> {
     /// The two sides share no byte, and both may be on the host.
-    Copy { from: Rows, to: Rows, extent: [usize; 3] },
+    Copy {
+        from: Rows,
+        to: Rows,
+        extent: [usize; 3],
+    },
     /// Each row is a whole number of patterns, whose size is a power of two up to 128.
-    Fill { to: Rows, extent: [usize; 3], pattern: &'a [u8] },
+    Fill {
+        to: Rows,
+        extent: [usize; 3],
+        pattern: &'a [u8],
+    },
     Launch(&'a Launch),
 }
 

@@ -110,13 +110,18 @@ impl Kernel {
                 Argument::Value
             }
             ParamKind::Local => {
-                ensure!(value.is_none(), InvalidArgValue, "{named} is local memory: pass its size, and NULL as arg_value");
+                ensure!(
+                    value.is_none(),
+                    InvalidArgValue,
+                    "{named} is local memory: pass its size, and NULL as arg_value"
+                );
                 ensure!(size != 0, InvalidArgSize, "{named} is local memory, whose size must not be 0");
                 Argument::Local(size as u64)
             }
             ParamKind::Sampler => {
                 let sampler = lookup::<Sampler>(handle("cl_sampler")?);
-                let sampler = sampler.ok_or_else(|| error!(InvalidSampler, "{named} needs the address of a cl_sampler"))?;
+                let sampler =
+                    sampler.ok_or_else(|| error!(InvalidSampler, "{named} needs the address of a cl_sampler"))?;
                 let is_ours = Arc::ptr_eq(sampler.context(), self.context());
                 ensure!(is_ours, InvalidContext, "the sampler for {named} belongs to another context");
                 Argument::Sampler(sampler.bits())
@@ -186,7 +191,11 @@ impl Kernel {
                 size > 0
             }
             cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-                ensure!(size == size_of::<cl::cl_bool>(), InvalidValue, "param_value_size is {size}, not sizeof(cl_bool)");
+                ensure!(
+                    size == size_of::<cl::cl_bool>(),
+                    InvalidValue,
+                    "param_value_size is {size}, not sizeof(cl_bool)"
+                );
                 let wanted = value.iter().any(|&byte| byte != 0);
                 ensure!(!wanted || svm == Svm::System, InvalidOperation, "no device of the context reaches all memory");
                 wanted

@@ -43,7 +43,8 @@ impl Task for Run {
     fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
         if let Some((_, buffer)) = self.printing.as_deref_mut() {
             let plan = Arc::make_mut(&mut self.plan);
-            let address = buffer.insert(plan.executable.printf_buffers.take(&**plan.executable.device.backend())?).address();
+            let address =
+                buffer.insert(plan.executable.printf_buffers.take(&**plan.executable.device.backend())?).address();
             for launch in &mut plan.launches {
                 launch.header.printf_buffer = address;
                 launch.record.put(Header::PRINTF_BUFFER, &address.to_le_bytes());
@@ -61,7 +62,8 @@ impl Task for Run {
         if let Some((context, Some(buffer))) = self.printing.take().map(|printing| *printing)
             && !buffer.print()
         {
-            let lost = error!(OutOfResources, "a kernel printed more than CL_DEVICE_PRINTF_BUFFER_SIZE; the rest is lost");
+            let lost =
+                error!(OutOfResources, "a kernel printed more than CL_DEVICE_PRINTF_BUFFER_SIZE; the rest is lost");
             context.report("printf", &lost);
         }
         Ok(())

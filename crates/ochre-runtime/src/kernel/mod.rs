@@ -78,7 +78,10 @@ impl Kernel {
         let (name, params) = (self.name(), &self.definition().params);
         let count = params.len();
         params.get(index as usize).ok_or_else(|| {
-            error!(InvalidArgIndex, "kernel '{name}' has {count} arguments, counted from 0, so there is no argument {index}")
+            error!(
+                InvalidArgIndex,
+                "kernel '{name}' has {count} arguments, counted from 0, so there is no argument {index}"
+            )
         })
     }
 
@@ -99,7 +102,11 @@ pub(crate) fn find(kernels: &[ochre_ir::Kernel], name: &str) -> Result<usize> {
     if let Some(place) = kernels.iter().position(|kernel| kernel.name == name) {
         return Ok(place);
     }
-    ensure!(!kernels.is_empty(), InvalidKernelName, "there is no kernel {name:?}: no function has the qualifier 'kernel'");
+    ensure!(
+        !kernels.is_empty(),
+        InvalidKernelName,
+        "there is no kernel {name:?}: no function has the qualifier 'kernel'"
+    );
     let mut names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_str()).collect();
     names.sort_by_cached_key(|other| strsim::damerau_levenshtein(name, other));
     let more = names.len().checked_sub(LISTED_NAMES).filter(|&more| more > 0);

@@ -135,7 +135,13 @@ impl Kernel {
     }
 
     /// Puts the addresses, images and samplers into the record.
-    fn bind(&self, arguments: &mut Arguments, memories: &[Arc<Mem>], device: &DeviceId, writes: &[bool]) -> Result<Bindings> {
+    fn bind(
+        &self,
+        arguments: &mut Arguments,
+        memories: &[Arc<Mem>],
+        device: &DeviceId,
+        writes: &[bool],
+    ) -> Result<Bindings> {
         let (mut bindings, mut extents) = (Bindings::default(), SmallVec::<[Extent; 8]>::new());
         let (record, mut memories) = (&mut arguments.record, memories.iter());
         for (index, (param, argument)) in self.definition().params.iter().zip(&arguments.list).enumerate() {
@@ -156,8 +162,13 @@ impl Kernel {
                 Argument::Null => (0, Some(0)),
                 Argument::Shared(address) => {
                     let svm = device.description().svm;
-                    let reaches = svm == Svm::System || svm > Svm::None && self.context().svm_allocation(address).is_some();
-                    ensure!(reaches, InvalidOperation, "{named} is not from clSVMAlloc, and the device reaches no other memory");
+                    let reaches =
+                        svm == Svm::System || svm > Svm::None && self.context().svm_allocation(address).is_some();
+                    ensure!(
+                        reaches,
+                        InvalidOperation,
+                        "{named} is not from clSVMAlloc, and the device reaches no other memory"
+                    );
                     (address, None)
                 }
                 Argument::Memory(_) => {
@@ -180,7 +191,13 @@ impl Kernel {
     }
 }
 
-fn put_image(record: &mut Record, param: &KernelParam, named: Named<'_>, memory: &Mem, device: &DeviceId) -> Result<Image> {
+fn put_image(
+    record: &mut Record,
+    param: &KernelParam,
+    named: Named<'_>,
+    memory: &Mem,
+    device: &DeviceId,
+) -> Result<Image> {
     let image = memory.image_argument(device)?;
     let wants_depth = matches!(param.kind, ParamKind::Image(ImageKind::D2Depth | ImageKind::D2ArrayDepth, _));
     ensure!(!wants_depth || image.channel_order == cl::CL_DEPTH, InvalidKernelArgs, "{named} needs a CL_DEPTH image");

@@ -46,7 +46,7 @@ impl Kernel {
                     (param.is_restrict, cl::CL_KERNEL_ARG_TYPE_RESTRICT),
                     (param.is_volatile, cl::CL_KERNEL_ARG_TYPE_VOLATILE),
                 ];
-                out.value::<u64>(qualifiers.into_iter().filter(|(has, _)| *has).map(|(_, bit)| bit).sum())
+                out.value::<u64>(qualifiers.into_iter().filter(|(has, _)| *has).map(|(_, bit)| u64::from(bit)).sum())
             }
             cl::CL_KERNEL_ARG_NAME => out.text(&param.name),
             _ => out.unknown(name),
@@ -71,7 +71,9 @@ impl Kernel {
             cl::CL_KERNEL_GLOBAL_WORK_SIZE => bail!(InvalidValue, "only a built-in kernel has a global work size"),
             cl::CL_KERNEL_WORK_GROUP_SIZE => out.value(self.most_work_items(device)),
             cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out.value(required.map(|size| size as usize)),
-            cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.value(device.description().preferred_work_group_multiple),
+            cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+                out.value(device.description().preferred_work_group_multiple)
+            }
             cl::CL_KERNEL_PRIVATE_MEM_SIZE => out.value(executable.usage(place)?.private_bytes),
             cl::CL_KERNEL_LOCAL_MEM_SIZE => {
                 let local = |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };

@@ -53,11 +53,22 @@ impl Range {
         }
         let items = self.global.into_iter().try_fold(1, u64::checked_mul);
         let fits = items.is_some() || self.is_empty();
-        ensure!(fits, InvalidGlobalWorkSize, "global size {:?} has more work-items than size_t counts", shown(self.global));
+        ensure!(
+            fits,
+            InvalidGlobalWorkSize,
+            "global size {:?} has more work-items than size_t counts",
+            shown(self.global)
+        );
         if let (Some(given), Some(required)) = (self.local, kernel.required_local_size) {
-            ensure!(given == required, InvalidWorkGroupSize, "kernel '{name}' requires local size {required:?}, not {given:?}");
+            ensure!(
+                given == required,
+                InvalidWorkGroupSize,
+                "kernel '{name}' requires local size {required:?}, not {given:?}"
+            );
         }
-        let Some(local) = self.local.or(kernel.required_local_size).filter(|_| !self.is_empty()) else { return Ok(None) };
+        let Some(local) = self.local.or(kernel.required_local_size).filter(|_| !self.is_empty()) else {
+            return Ok(None);
+        };
 
         ensure!(!local.contains(&0), InvalidWorkGroupSize, "local size {:?} has a 0; pass NULL for none", shown(local));
         let (items, most) = (local.into_iter().fold(1, u64::saturating_mul), device.max_work_group_size as u64);
@@ -65,7 +76,12 @@ impl Range {
             let (size, longest) = (local[dim], device.max_work_item_sizes[dim]);
             bail!(InvalidWorkItemSize, "local size {size} in dimension {dim} is above the device's limit of {longest}");
         }
-        ensure!(items <= most, InvalidWorkGroupSize, "local size {:?} has {items} work-items, above {most}", shown(local));
+        ensure!(
+            items <= most,
+            InvalidWorkGroupSize,
+            "local size {:?} has {items} work-items, above {most}",
+            shown(local)
+        );
         if let Some(dim) = (0..3).find(|&dim| self.global[dim] % local[dim] != 0).filter(|_| kernel.uniform_groups) {
             let (global, local) = (self.global[dim], local[dim]);
             bail!(
@@ -82,7 +98,8 @@ impl Range {
         let pieces = move |dim: usize| {
             let (global, local, most) = (self.global[dim], u64::from(local[dim]), max_groups[dim]);
             let (whole, rest) = (global / local, global % local);
-            let body = (0..whole.div_ceil(most)).map(move |at| (at * most, at * most + most.min(whole - at * most), local));
+            let body =
+                (0..whole.div_ceil(most)).map(move |at| (at * most, at * most + most.min(whole - at * most), local));
             body.chain((rest > 0).then(|| (whole, whole + 1, rest)))
         };
         let boxes = pieces(2).flat_map(move |z| pieces(1).flat_map(move |y| pieces(0).map(move |x| [x, y, z])));

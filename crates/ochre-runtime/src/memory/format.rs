@@ -63,7 +63,9 @@ fn suits(order: u32, object_type: u32) -> bool {
 impl Channel {
     fn size(self) -> usize {
         match self {
-            Channel::Unorm(size) | Channel::Snorm(size) | Channel::Unsigned(size) | Channel::Signed(size) => size.into(),
+            Channel::Unorm(size) | Channel::Snorm(size) | Channel::Unsigned(size) | Channel::Signed(size) => {
+                size.into()
+            }
             Channel::Half => 2,
             Channel::Float => 4,
         }
@@ -125,7 +127,8 @@ impl Format {
 
     /// Whether an image of this format may show the pixels of one of format `other`.
     pub fn can_view(&self, other: &Format) -> bool {
-        let pairs = [(CL_sRGBA, CL_RGBA), (CL_RGBA, CL_sRGBA), (CL_sBGRA, CL_BGRA), (CL_BGRA, CL_sBGRA), (CL_DEPTH, CL_R)];
+        let pairs =
+            [(CL_sRGBA, CL_RGBA), (CL_RGBA, CL_sRGBA), (CL_sBGRA, CL_BGRA), (CL_BGRA, CL_sBGRA), (CL_DEPTH, CL_R)];
         self.channel == other.channel && (self.order == other.order || pairs.contains(&(self.order, other.order)))
     }
 

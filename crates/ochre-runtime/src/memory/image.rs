@@ -66,10 +66,18 @@ impl Image {
         let Some(limits) = limits(object_type) else {
             bail!(InvalidImageDescriptor, "image_type {object_type:#x} is not an image's")
         };
-        ensure!((num_mip_levels, num_samples) == (0, 0), InvalidImageDescriptor, "num_mip_levels or num_samples is not 0");
+        ensure!(
+            (num_mip_levels, num_samples) == (0, 0),
+            InvalidImageDescriptor,
+            "num_mip_levels or num_samples is not 0"
+        );
         let format = Format::new(format, object_type)?;
         let size = |name: &str, size: usize, limit: usize| {
-            ensure!(limit == 0 || (1..=limit).contains(&size), InvalidImageSize, "{name} {size} is not from 1 to {limit}");
+            ensure!(
+                limit == 0 || (1..=limit).contains(&size),
+                InvalidImageSize,
+                "{name} {size} is not from 1 to {limit}"
+            );
             Ok(if limit == 0 { 1 } else { size })
         };
         let width = size("image_width", description.image_width, limits[0])?;
@@ -85,13 +93,18 @@ impl Image {
         let (row, pixel) = (self.row_pitch, self.format.pixel_size());
         if row_pitch != 0 {
             if row_pitch < row || !row_pitch.is_multiple_of(pixel) {
-                let sentence = format_args!("image_row_pitch {row_pitch} is not {row} or more, in pixels of {pixel} bytes");
+                let sentence =
+                    format_args!("image_row_pitch {row_pitch} is not {row} or more, in pixels of {pixel} bytes");
                 return Err(Error::new(code, sentence));
             }
             self.row_pitch = row_pitch;
         }
         let slice = self.row_pitch.saturating_mul(self.height);
-        ensure!(slice / pixel <= MAX_SLICE_PIXELS, InvalidImageSize, "with its padding, a slice has 2^31 pixels or more");
+        ensure!(
+            slice / pixel <= MAX_SLICE_PIXELS,
+            InvalidImageSize,
+            "with its padding, a slice has 2^31 pixels or more"
+        );
         self.slice_pitch = slice;
         if slice_pitch != 0 && self.has_slices() {
             if slice_pitch < slice || !slice_pitch.is_multiple_of(self.row_pitch) {
@@ -241,7 +254,8 @@ impl Mem {
 
     pub fn image_info(&self, name: u32, info: Info) -> Result<()> {
         let image = self.as_image()?;
-        let if_it_has = |index: usize, size: usize| limits(image.object_type).map_or(0, |limits| size.min(limits[index]));
+        let if_it_has =
+            |index: usize, size: usize| limits(image.object_type).map_or(0, |limits| size.min(limits[index]));
         match name {
             CL_IMAGE_FORMAT => info.value([image.format.order, image.format.channel_type]),
             CL_IMAGE_ELEMENT_SIZE => info.value(image.format.pixel_size()),

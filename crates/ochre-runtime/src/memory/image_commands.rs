@@ -85,7 +85,13 @@ impl Queue {
     /// # Safety
     ///
     /// `color` is null, or points to four 32-bit numbers, or to one for a depth image.
-    pub unsafe fn fill_image(self: &Arc<Self>, at: At, pixels: [usize; 3], color: *const u32, order: Order) -> Result<()> {
+    pub unsafe fn fill_image(
+        self: &Arc<Self>,
+        at: At,
+        pixels: [usize; 3],
+        color: *const u32,
+        order: Order,
+    ) -> Result<()> {
         let (image, region) = locate(self, at, pixels)?;
         ensure!(!color.is_null(), InvalidValue, "fill_color is NULL");
         // SAFETY: the caller's promise.

@@ -41,9 +41,12 @@ impl Region {
             InvalidValue,
             "{side}slice_pitch {slice_pitch} is less than {height} rows of {row_pitch} bytes"
         );
-        let place = |[x, y, z]: [usize; 3]| x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?);
+        let place =
+            |[x, y, z]: [usize; 3]| x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?);
         let offset = place(origin)
-            .filter(|offset| place([width, height - 1, extent[2] - 1]).and_then(|span| offset.checked_add(span)).is_some())
+            .filter(|offset| {
+                place([width, height - 1, extent[2] - 1]).and_then(|span| offset.checked_add(span)).is_some()
+            })
             .ok_or_else(|| error!(InvalidValue, "region {extent:?} at {origin:?} lies beyond any memory"))?;
         Ok(Region { offset, extent, row_pitch, slice_pitch })
     }
@@ -74,7 +77,8 @@ impl Region {
 
     /// Whether two regions of one object share a byte.
     pub fn overlaps(&self, other: &Region) -> bool {
-        let meet = |first: &Range<usize>, second: &Range<usize>| first.start.max(second.start) < first.end.min(second.end);
+        let meet =
+            |first: &Range<usize>, second: &Range<usize>| first.start.max(second.start) < first.end.min(second.end);
         let mut others = other.rows().peekable();
         meet(&self.span(), &other.span())
             && self.rows().any(|row| {

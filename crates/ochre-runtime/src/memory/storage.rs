@@ -178,7 +178,8 @@ impl Storage {
         let single = !memories.are_separate() || matches!(origin, Origin::Shared(_));
         let places = if single { 1 } else { memories.separate.len() + 1 };
         let replicas = (0..places).map(|_| OnceLock::new()).collect();
-        let storage = Storage { size, pinned, single, replicas, valid: Mutex::new(vec![Ranges::default(); places].into()) };
+        let storage =
+            Storage { size, pinned, single, replicas, valid: Mutex::new(vec![Ranges::default(); places].into()) };
         match origin {
             // Allocating now reports a lack of memory where programs look for it.
             Origin::Undefined if single || pinned => _ = storage.address(memories, Place::HOST)?,
@@ -192,7 +193,13 @@ impl Storage {
                 let place = if only_device { Place(1) } else { Place::HOST };
                 let (target, range) = (storage.address(memories, place)?, 0..count);
                 if only_device {
-                    memories.transfer(place, None, linear(source, true, &range), linear(target, false, &range), count)?;
+                    memories.transfer(
+                        place,
+                        None,
+                        linear(source, true, &range),
+                        linear(target, false, &range),
+                        count,
+                    )?;
                 } else {
                     // SAFETY: the caller vouches for the source, and the target is new and large enough.
                     unsafe { (target as *mut u8).copy_from_nonoverlapping(source as *const u8, count) };
@@ -255,7 +262,13 @@ impl Storage {
     }
 
     /// Makes `range` valid in `place`, whose replica exists. `via` is the command's stream, with its device's place.
-    pub fn fetch(&self, memories: &Memories, place: Place, range: &Range<usize>, via: (Place, &dyn Stream)) -> Result<()> {
+    pub fn fetch(
+        &self,
+        memories: &Memories,
+        place: Place,
+        range: &Range<usize>,
+        via: (Place, &dyn Stream),
+    ) -> Result<()> {
         if self.single {
             return Ok(());
         }

@@ -32,7 +32,11 @@ impl Context {
             "CL_MEM_SVM_ATOMICS needs CL_MEM_SVM_FINE_GRAIN_BUFFER"
         );
         ensure!(size != 0, InvalidValue, "an allocation cannot have size 0");
-        ensure!(alignment & alignment.wrapping_sub(1) == 0, InvalidValue, "alignment {alignment} is not a power of two");
+        ensure!(
+            alignment & alignment.wrapping_sub(1) == 0,
+            InvalidValue,
+            "alignment {alignment} is not a power of two"
+        );
         let (needed, grain) = if flags & fine == 0 { (Svm::Coarse, "coarse") } else { (Svm::System, "fine") };
         for own in self.devices().iter().map(|device| device.description()) {
             let (name, limit) = (&own.name, own.max_allocation);
@@ -93,7 +97,11 @@ impl Queue {
         ensure!(!pointer.is_null(), InvalidValue, "{parameter} is NULL");
         let address = pointer.addr() as u64;
         let room = self.context().svm_allocation(address).map_or(u64::MAX - address, |block| block.end - address);
-        ensure!(size as u64 <= room, InvalidValue, "{size} bytes at {parameter} go past its allocation's end, at {room}");
+        ensure!(
+            size as u64 <= room,
+            InvalidValue,
+            "{size} bytes at {parameter} go past its allocation's end, at {room}"
+        );
         Ok(())
     }
 
@@ -106,13 +114,20 @@ impl Queue {
     /// # Safety
     ///
     /// Each pointer is null, or points to `size` bytes until the command is complete.
-    pub unsafe fn svm_copy(self: &Arc<Self>, to: *mut c_void, from: *const c_void, size: usize, order: Order) -> Result<()> {
+    pub unsafe fn svm_copy(
+        self: &Arc<Self>,
+        to: *mut c_void,
+        from: *const c_void,
+        size: usize,
+        order: Order,
+    ) -> Result<()> {
         self.check_svm_range(to, size, "dst_ptr")?;
         self.check_svm_range(from, size, "src_ptr")?;
         ensure!(to.addr().abs_diff(from.addr()) >= size, MemCopyOverlap, "the source and the destination overlap");
         let region = Region::linear(0, size);
         // SAFETY: the caller's promise.
-        let copy = unsafe { Copy { from: Side::host(from, "src_ptr", region)?, to: Side::host(to, "dst_ptr", region)? } };
+        let copy =
+            unsafe { Copy { from: Side::host(from, "src_ptr", region)?, to: Side::host(to, "dst_ptr", region)? } };
         self.enqueue(cl::CL_COMMAND_SVM_MEMCPY, order, copy)
     }
 

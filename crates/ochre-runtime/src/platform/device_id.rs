@@ -79,7 +79,11 @@ impl DeviceId {
         let counts = match *properties {
             [cl::CL_DEVICE_PARTITION_EQUALLY, each, 0] => {
                 ensure!(each > 0, InvalidValue, "a sub-device cannot have {each} compute units");
-                ensure!(each <= available, DevicePartitionFailed, "the device has {available} compute units, not {each}");
+                ensure!(
+                    each <= available,
+                    DevicePartitionFailed,
+                    "the device has {available} compute units, not {each}"
+                );
                 vec![each; (available / each) as usize]
             }
             [cl::CL_DEVICE_PARTITION_BY_COUNTS, ref counts @ .., cl::CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0] => {

@@ -92,7 +92,9 @@ impl DeviceId {
                 }
             }),
 
-            CL_DEVICE_PARENT_DEVICE => info.value(self.part.as_ref().map_or(std::ptr::null_mut(), |it| it.parent.handle())),
+            CL_DEVICE_PARENT_DEVICE => {
+                info.value(self.part.as_ref().map_or(std::ptr::null_mut(), |it| it.parent.handle()))
+            }
             CL_DEVICE_PARTITION_TYPE => info.list(self.part.as_ref().map_or(&[0][..], |part| &part.properties)),
             CL_DEVICE_PARTITION_MAX_SUB_DEVICES => info.value(self.max_sub_devices()),
             CL_DEVICE_PARTITION_PROPERTIES if self.max_sub_devices() == 0 => info.value(0isize),

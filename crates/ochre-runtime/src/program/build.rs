@@ -72,7 +72,11 @@ impl Program {
         let parsed = Options::parse_link(options).map_err(|cause| error!(InvalidLinkerOptions, "{cause}"))?;
         let products = devices.iter().map(|device| link_inputs(inputs, device)).collect::<Result<Vec<_>>>()?;
         let chosen: Vec<_> = (0..devices.len()).filter(|&index| !products[index].is_empty()).collect();
-        ensure!(!chosen.is_empty(), InvalidOperation, "no input is a compiled object or a library; use clCompileProgram");
+        ensure!(
+            !chosen.is_empty(),
+            InvalidOperation,
+            "no input is a compiled object or a library; use clCompileProgram"
+        );
 
         let builds = vec![Build::default(); devices.len()];
         let program = Program::new(context, devices, Origin::Link, builds);

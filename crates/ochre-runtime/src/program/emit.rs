@@ -59,7 +59,9 @@ fn typical_shape(kernel: &Kernel, local_size: [u32; 3]) -> Shape {
                 let (channel_order, channel_type) = (cl::CL_RGBA, cl::CL_UNORM_INT8);
                 shape.add_image(param.offset, &Image { channel_order, channel_type, ..Image::default() });
             }
-            ParamKind::Sampler => shape.words.push((param.offset, sampler::ADDRESS_CLAMP_TO_EDGE | sampler::FILTER_NEAREST)),
+            ParamKind::Sampler => {
+                shape.words.push((param.offset, sampler::ADDRESS_CLAMP_TO_EDGE | sampler::FILTER_NEAREST))
+            }
             _ => {}
         }
         if matches!(param.kind, ParamKind::Buffer(_) | ParamKind::Image(..)) {

@@ -17,7 +17,9 @@ impl Program {
             cl::CL_PROGRAM_NUM_DEVICES => out.value(self.devices.len() as u32),
             cl::CL_PROGRAM_DEVICES => out.list(&self.devices.iter().map(|device| device.handle()).collect::<Vec<_>>()),
             cl::CL_PROGRAM_SOURCE => match &self.origin {
-                Origin::Source(source) => out.text(source.iter().copied().filter(|&byte| byte != 0).collect::<Vec<_>>()),
+                Origin::Source(source) => {
+                    out.text(source.iter().copied().filter(|&byte| byte != 0).collect::<Vec<_>>())
+                }
                 _ => out.text(""),
             },
             cl::CL_PROGRAM_IL => out.list::<u8>(&[]),

@@ -63,7 +63,6 @@ impl Unit {
             fma: device.description().target.fma,
             inline_ptx: device.backend().kind() == Kind::Gpu,
             headers,
-            whole_program: alone,
             ..Environment::new(ochre_builtins::library())
         };
         let preprocess = || ochre_clc::preprocess(source, &parsed, &environment);

@@ -127,7 +127,8 @@ impl Queue {
             at_once &= ahead || event.status() == cl::CL_COMPLETE;
         }
         let lane = if at_once { self.try_hold(&[]) } else { None };
-        let lane = lane.filter(|lane| self.unsubmitted.load(Ordering::Acquire) == 0 && (blocking || lane.is_quick(&task)));
+        let lane =
+            lane.filter(|lane| self.unsubmitted.load(Ordering::Acquire) == 0 && (blocking || lane.is_quick(&task)));
         let event = match lane {
             Some(lane) => self.submit_at_once(lane, command_type, task, handle.is_some())?,
             None => Some(self.context.graph.add(self, command_type, wait_list, Box::new(task), blocking)?),

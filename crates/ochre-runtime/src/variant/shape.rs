@@ -142,9 +142,15 @@ mod tests {
         let shared = shape(&[(0, 0), (64, 64), (128, 64)]);
         let unaligned = shape(&[(0, 64), (64, 64), (132, 64)]);
         for weaker in [&first_two, &last_two, &shared, &unaligned] {
-            assert!(weaker.covers_arguments(&apart) && weaker.covers_arguments(weaker) && !apart.covers_arguments(weaker));
+            assert!(
+                weaker.covers_arguments(&apart) && weaker.covers_arguments(weaker) && !apart.covers_arguments(weaker)
+            );
         }
-        assert!(shared.covers_arguments(&first_two) && !shared.covers_arguments(&last_two) && !first_two.covers_arguments(&last_two));
+        assert!(
+            shared.covers_arguments(&first_two)
+                && !shared.covers_arguments(&last_two)
+                && !first_two.covers_arguments(&last_two)
+        );
 
         let mut both = first_two.clone();
         both.widen_arguments(&last_two);

@@ -113,7 +113,8 @@ impl Watch {
 
 /// Each field's offset and size.
 fn header_fields(open_local_size: bool) -> Vec<(u32, u32)> {
-    let arrays = [Header::GLOBAL_OFFSET, Header::GLOBAL_SIZE, Header::NUM_GROUPS, Header::FIRST_GROUP, Header::END_GROUP];
+    let arrays =
+        [Header::GLOBAL_OFFSET, Header::GLOBAL_SIZE, Header::NUM_GROUPS, Header::FIRST_GROUP, Header::END_GROUP];
     let mut fields: Vec<_> = arrays.into_iter().flat_map(|array| [0, 8, 16].map(|at| (array + at, 8))).collect();
     fields.extend([(Header::WORK_DIM, 4), (Header::LOCAL_ARGUMENTS_SIZE, 4)]);
     if open_local_size {
