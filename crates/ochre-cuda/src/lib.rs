@@ -1,1 +1,116 @@
-//! Internal to Ochre: the NVIDIA GPU device.
+//! Internal to Ochre: a device for each NVIDIA GPU, through the CUDA driver interface, which is loaded at run time.
+
+mod clock;
+mod compile;
+mod context;
+mod count;
+mod describe;
+mod driver;
+mod fence;
+mod kernel;
+mod local_size;
+mod memory;
+mod stream;
+mod transfer;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use compile::Model;
+use context::Context;
+use describe::Hardware;
+use ochre_ir::Effort;
+use ochre_ir::launch::Facts;
+use ochre_opt::Program;
+use ochre_runtime::device::{Allocation, Description, Device, Kind, Placement, Request, Stage, Stream, Variant};
+use ochre_runtime::{Result, error};
+
+/// Finds the GPUs without starting CUDA. There are none where NVIDIA's driver is missing.
+pub fn devices() -> Vec<Arc<dyn Device>> {
+    let device =
+        |ordinal| Arc::new(Gpu { ordinal: Some(ordinal), found: OnceLock::new(), context: OnceLock::new() }) as _;
+    (0..count::visible_gpus()).map(device).collect()
+}
+
+/// A GPU that needs no driver. It shows the code that an H100 would get, and runs nothing.
+pub fn offline() -> Arc<dyn Device> {
+    Arc::new(Gpu { ordinal: None, found: OnceLock::new(), context: OnceLock::new() })
+}
+
+struct Gpu {
+    /// CUDA's number for it, unless it is the offline one.
+    ordinal: Option<usize>,
+    /// From the first query, which starts CUDA.
+    found: OnceLock<(Result<Hardware>, Description)>,
+    /// From the first real use. It is never freed, since CUDA may be gone by the time that the process ends.
+    context: OnceLock<Result<&'static Context>>,
+}
+
+impl Gpu {
+    fn found(&self) -> &(Result<Hardware>, Description) {
+        self.found.get_or_init(|| self.ordinal.map_or_else(describe::offline, describe::find))
+    }
+
+    fn hardware(&self) -> Result<&Hardware> {
+        self.found().0.as_ref().map_err(Clone::clone)
+    }
+
+    fn model(&self) -> Result<Model> {
+        self.ordinal.map_or(Ok(Model::OFFLINE), |_| Ok(self.hardware()?.model))
+    }
+
+    fn context(&self) -> Result<&'static Context> {
+        self.context.get_or_init(|| Ok(Box::leak(Box::new(Context::new(self.hardware()?)?)))).clone()
+    }
+}
+
+impl Device for Gpu {
+    fn kind(&self) -> Kind {
+        Kind::Gpu
+    }
+
+    fn description(&self) -> &Description {
+        &self.found().1
+    }
+
+    fn compile(&self, request: Request<'_>) -> Result<Vec<u8>> {
+        let compiled = compile::compile(request, self.model()?)?;
+        postcard::to_stdvec(&compiled).map_err(|cause| error!(OutOfHostMemory, "cannot store the kernel: {cause}"))
+    }
+
+    fn emit(&self, request: Request<'_>, stage: Stage) -> Result<String> {
+        compile::emit(request, stage, self.model()?)
+    }
+
+    /// Only NVIDIA's assembler can judge inline PTX.
+    fn check(&self, program: &Program) -> Result<()> {
+        for kernel in (0..program.kernels().len()).filter(|&kernel| program.usage(kernel).inline_asm) {
+            let request = Request { program, kernel, facts: &Facts::default(), effort: Effort::Quick };
+            let assemble = |compiled: Vec<u8>| self.ordinal.map_or(Ok(()), |_| self.load(&compiled).map(drop));
+            self.compile(request).and_then(assemble).map_err(|cause| {
+                let name = &program.kernels()[kernel].name;
+                error!(BuildProgramFailure, "kernel '{name}', which has inline PTX: {}", cause.sentence())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn choose_local_size(&self, _: &Program, _: usize, global_size: [u64; 3]) -> [u32; 3] {
+        local_size::choose(global_size, self.description().compute_units)
+    }
+
+    fn load(&self, compiled: &[u8]) -> Result<Arc<dyn Variant>> {
+        let compiled = postcard::from_bytes(compiled)
+            .map_err(|cause| error!(OutOfResources, "the stored kernel is damaged: {cause}"))?;
+        Ok(Arc::new(kernel::Kernel::load(self.context()?, compiled)?))
+    }
+
+    fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>> {
+        let side = if placement == Placement::Device { memory::Side::Device } else { memory::Side::Host };
+        Ok(Box::new(memory::Block::new(self.context()?, size, side)?))
+    }
+
+    fn stream(&self, _: Range<u32>) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(stream::GpuStream::new(self.context()?)?))
+    }
+}

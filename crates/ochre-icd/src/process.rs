@@ -18,7 +18,7 @@ pub fn platform() -> &'static Arc<Platform> {
 fn find_devices(kind: Kind) -> Vec<Arc<dyn Device>> {
     match kind {
         Kind::Cpu => vec![ochre_cpu::device()],
-        Kind::Gpu => Vec::new(),
+        Kind::Gpu => ochre_cuda::devices(),
     }
 }
 

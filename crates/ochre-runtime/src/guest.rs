@@ -129,7 +129,7 @@ impl<T: Send + Sync> PerProcess<T> {
 }
 
 /// Runs `start` with all signals blocked but those of faults, so that a thread made in it inherits that mask.
-fn without_signals<R>(start: impl FnOnce() -> R) -> R {
+pub fn without_signals<R>(start: impl FnOnce() -> R) -> R {
     let (mut blocked, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` fills `blocked`, and `pthread_sigmask` fills `old` before it is read.
     unsafe {
@@ -164,6 +164,22 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
         Ok(_) => Ok(()),
         Err(cause) => Err(error!(OutOfHostMemory, "cannot start a thread: {cause}")),
     }
+}
+
+/// Runs `body` on this thread and on up to `threads - 1` new ones, and returns when all have. The calls share their
+/// work among themselves, since a thread that cannot be started is left out.
+pub fn in_parallel(name: &str, threads: usize, body: &(dyn Fn() + Sync)) {
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            let builder = Builder::new().name(name.into()).stack_size(THREAD_STACK);
+            let body = || {
+                reset_floating_point();
+                body();
+            };
+            drop(without_signals(|| builder.spawn_scoped(scope, body)));
+        }
+        body();
+    });
 }
 
 /// Turns a panic into an error.

@@ -1,0 +1,164 @@
+//! Asks the driver what a GPU is.
+
+use std::ffi::{CStr, c_int};
+
+use ochre_llvm::Gpu;
+use ochre_runtime::device::{Description, Svm};
+use ochre_runtime::{Error, Result, cl, error, log};
+
+use crate::compile::{Model, TARGET};
+use crate::driver::{Driver, cuda};
+
+/// Values of `CUdevice_attribute`.
+#[derive(Clone, Copy)]
+enum Attribute {
+    MaxPitch = 11,
+    RegistersPerBlock = 12,
+    ClockKilohertz = 13,
+    CopiesOverlap = 15,
+    Multiprocessors = 16,
+    HasWatchdog = 17,
+    Integrated = 18,
+    ErrorCorrection = 32,
+    PciBus = 33,
+    PciDevice = 34,
+    CacheSize = 38,
+    PciDomain = 50,
+    Major = 75,
+    Minor = 76,
+    MostSharedMemory = 97,
+}
+
+const EXTENSIONS: &[&str] =
+    &["cl_khr_device_uuid", "cl_khr_pci_bus_info", "cl_nv_device_attribute_query", "cl_nv_pragma_unroll"];
+
+/// Shared memory that is not offered, which leaves room to align a kernel's variables.
+const LOCAL_MEMORY_SLACK: u64 = 1024;
+
+#[derive(Clone, Copy)]
+pub struct Hardware {
+    pub driver: &'static Driver,
+    pub device: c_int,
+    pub model: Model,
+    /// The most shared memory that a block may have.
+    pub shared_memory: u32,
+    /// The largest pitch that a copy of rows may have.
+    pub max_pitch: usize,
+}
+
+pub fn find(ordinal: usize) -> (Result<Hardware>, Description) {
+    match query(ordinal) {
+        Ok((hardware, description)) => (Ok(hardware), description),
+        Err(cause) => {
+            log(format_args!("GPU {ordinal} is not available: {}", cause.sentence()));
+            let name = format!("NVIDIA GPU (not available: {})", cause.sentence());
+            (Err(Error::new(ochre_runtime::Code::DeviceNotAvailable, cause.sentence())), unavailable(name))
+        }
+    }
+}
+
+pub fn offline() -> (Result<Hardware>, Description) {
+    let description = Description {
+        available: true,
+        target_id: format!("{:?}", Model::OFFLINE),
+        extensions: EXTENSIONS.into(),
+        local_memory: (227 << 10) - LOCAL_MEMORY_SLACK,
+        ..unavailable("NVIDIA GPU (offline)".into())
+    };
+    (Err(error!(DeviceNotAvailable, "this GPU exists only to show code")), description)
+}
+
+/// What holds for every GPU.
+fn unavailable(name: String) -> Description {
+    Description {
+        name,
+        vendor: "NVIDIA Corporation".into(),
+        vendor_id: 0x10de,
+        available: false,
+        target: TARGET,
+        target_id: String::new(),
+        extensions: Vec::new(),
+        queries: Vec::new(),
+        compute_units: 1,
+        divisible: false,
+        clock_mhz: 0,
+        vector_size: 0,
+        max_work_group_size: Gpu::MAX_GROUP_SIZE as usize,
+        max_work_item_sizes: [1024, 1024, 64],
+        preferred_work_group_multiple: TARGET.sub_group_size as usize,
+        max_groups: Gpu::MAX_GRID,
+        host_memory: false,
+        svm: Svm::Coarse,
+        global_memory: 0,
+        max_allocation: 0,
+        error_correction: false,
+        cache_size: 0,
+        cache_line: 128,
+        local_memory: 0,
+        dedicated_local_memory: true,
+        max_parameter_size: 4096,
+        timer_resolution: 1000,
+    }
+}
+
+fn query(ordinal: usize) -> Result<(Hardware, Description)> {
+    let driver = Driver::get()?;
+    let check = |status| driver.check(status, "query the GPU");
+    let (mut device, mut version, mut memory, mut name, mut uuid) = (0, 0, 0, [0u8; 256], [0; 16]);
+    check(cuda!(driver, device(&mut device, ordinal as c_int)))?;
+    check(cuda!(driver, version(&mut version)))?;
+    check(cuda!(driver, device_memory(&mut memory, device)))?;
+    check(cuda!(driver, device_name(name.as_mut_ptr().cast(), name.len() as c_int - 1, device)))?;
+    check(cuda!(driver, device_uuid(&mut uuid, device)))?;
+    let get = |attribute: Attribute| {
+        let mut value = 0;
+        check(cuda!(driver, device_attribute(&mut value, attribute as u32, device))).map(|()| value as u32)
+    };
+
+    let (major, minor) = (get(Attribute::Major)?, get(Attribute::Minor)?);
+    let gpu = Gpu::choose(10 * major + minor, version as u32).map_err(|cause| error!(DeviceNotAvailable, "{cause}"))?;
+    let hardware = Hardware {
+        driver,
+        device,
+        model: Model { gpu, multiprocessors: get(Attribute::Multiprocessors)? },
+        shared_memory: get(Attribute::MostSharedMemory)?,
+        max_pitch: get(Attribute::MaxPitch)? as usize,
+    };
+    let words = |words: &[u32]| words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>();
+    let pci = [get(Attribute::PciDomain)?, get(Attribute::PciBus)?, get(Attribute::PciDevice)?, 0];
+    let mut driver_uuid = *b"Ochre CUDA \0\0\0\0\0";
+    driver_uuid[12..].copy_from_slice(&version.to_be_bytes());
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+    let description = Description {
+        available: true,
+        target_id: format!("{:?}", hardware.model),
+        extensions: EXTENSIONS.into(),
+        queries: vec![
+            (cl::CL_DEVICE_UUID_KHR, uuid.into()),
+            (cl::CL_DRIVER_UUID_KHR, driver_uuid.into()),
+            (cl::CL_DEVICE_LUID_VALID_KHR, words(&[0])),
+            (cl::CL_DEVICE_LUID_KHR, vec![0; 8]),
+            (cl::CL_DEVICE_NODE_MASK_KHR, words(&[0])),
+            (cl::CL_DEVICE_PCI_BUS_INFO_KHR, words(&pci)),
+            (cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, words(&[major])),
+            (cl::CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, words(&[minor])),
+            (cl::CL_DEVICE_REGISTERS_PER_BLOCK_NV, words(&[get(Attribute::RegistersPerBlock)?])),
+            (cl::CL_DEVICE_WARP_SIZE_NV, words(&[TARGET.sub_group_size])),
+            (cl::CL_DEVICE_GPU_OVERLAP_NV, words(&[get(Attribute::CopiesOverlap)?])),
+            (cl::CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV, words(&[get(Attribute::HasWatchdog)?])),
+            (cl::CL_DEVICE_INTEGRATED_MEMORY_NV, words(&[get(Attribute::Integrated)?])),
+            (cl::CL_DEVICE_PCI_BUS_ID_NV, words(&[pci[1]])),
+            (cl::CL_DEVICE_PCI_SLOT_ID_NV, words(&[pci[2] << 3])),
+        ],
+        compute_units: hardware.model.multiprocessors,
+        clock_mhz: get(Attribute::ClockKilohertz)? / 1000,
+        global_memory: memory as u64,
+        // CUDA keeps some hundreds of megabytes for itself.
+        max_allocation: (memory - (memory / 8).min(2 << 30)) as u64,
+        error_correction: get(Attribute::ErrorCorrection)? != 0,
+        cache_size: get(Attribute::CacheSize)?.into(),
+        local_memory: u64::from(hardware.shared_memory) - LOCAL_MEMORY_SLACK,
+        ..unavailable(name)
+    };
+    Ok((hardware, description))
+}

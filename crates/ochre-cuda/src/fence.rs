@@ -1,0 +1,187 @@
+//! CUDA's streams and events, and waiting for them.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use ochre_runtime::device::Fence;
+use ochre_runtime::guest::{self, lock};
+use ochre_runtime::{Result, error};
+
+use crate::context::{Context, Current};
+use crate::driver::{Handle, Status, cuda};
+
+/// A wait spins this long, which covers a short kernel, and then sleeps between looks.
+const SPIN: Duration = Duration::from_micros(400);
+/// Each sleep is this share of the wait so far, so sleeping adds little to any wait.
+const SLEEP_DIVISOR: u32 = 128;
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+
+/// Waits until `is_complete`. CUDA's own waits either spin for ever or add an interrupt to every event.
+pub fn wait_until(mut is_complete: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !is_complete()? {
+        match start.elapsed() {
+            waited if waited < SPIN => std::hint::spin_loop(),
+            waited => std::thread::sleep((waited / SLEEP_DIVISOR).min(LONGEST_SLEEP)),
+        }
+    }
+    Ok(())
+}
+
+fn completion(cuda: &Current, status: Status) -> Result<bool> {
+    if status == Status::NOT_READY { Ok(false) } else { cuda.check(status, "finish the GPU's work").map(|()| true) }
+}
+
+/// A CUDA stream that is not ordered with the host's default one.
+pub struct RawStream {
+    pub context: &'static Context,
+    pub handle: Handle,
+}
+
+impl RawStream {
+    pub fn new(cuda: &Current) -> Result<RawStream> {
+        const NON_BLOCKING: u32 = 1;
+        let mut handle = Handle::default();
+        cuda.check(cuda!(cuda, create_stream(&mut handle, NON_BLOCKING)), "make a stream")?;
+        Ok(RawStream { context: cuda.context, handle })
+    }
+
+    fn is_idle(&self, cuda: &Current) -> Result<bool> {
+        completion(cuda, cuda!(cuda, query_stream(self.handle)))
+    }
+
+    pub fn wait(&self, cuda: &Current) -> Result<()> {
+        wait_until(|| self.is_idle(cuda))
+    }
+}
+
+impl Drop for RawStream {
+    fn drop(&mut self) {
+        if let Ok(cuda) = self.context.enter() {
+            let _ = cuda!(cuda, destroy_stream(self.handle));
+        }
+    }
+}
+
+/// A point in a stream.
+pub struct Event {
+    context: &'static Context,
+    pub handle: Handle,
+    timed: bool,
+}
+
+impl Event {
+    pub fn record(cuda: &Current, stream: &RawStream, timed: bool) -> Result<Event> {
+        const DISABLE_TIMING: u32 = 2;
+        let spare = lock(&cuda.context.spare_events[usize::from(timed)]).pop();
+        let mut handle = spare.unwrap_or_default();
+        if spare.is_none() {
+            let flags = if timed { 0 } else { DISABLE_TIMING };
+            cuda.check(cuda!(cuda, create_event(&mut handle, flags)), "make an event")?;
+        }
+        let event = Event { context: cuda.context, handle, timed };
+        cuda.check(cuda!(cuda, record_event(handle, stream.handle)), "record an event")?;
+        Ok(event)
+    }
+
+    pub fn is_complete(&self, cuda: &Current) -> Result<bool> {
+        completion(cuda, cuda!(cuda, query_event(self.handle)))
+    }
+
+    pub fn wait(&self, cuda: &Current) -> Result<()> {
+        wait_until(|| self.is_complete(cuda))
+    }
+
+    /// The nanoseconds from `earlier` to this, both timed and complete. It may be negative.
+    pub fn since(&self, cuda: &Current, earlier: &Event) -> Result<i64> {
+        let mut milliseconds = 0.0;
+        cuda.check(cuda!(cuda, elapsed(&mut milliseconds, earlier.handle, self.handle)), "read the GPU's clock")?;
+        Ok((f64::from(milliseconds) * 1e6).round() as i64)
+    }
+}
+
+impl Drop for Event {
+    /// A stream that waits for the event has taken what it needs, so it may be recorded again at once.
+    fn drop(&mut self) {
+        if self.context.hardware.driver.check_process().is_ok() {
+            lock(&self.context.spare_events[usize::from(self.timed)]).push(self.handle);
+        }
+    }
+}
+
+/// A fence is the end of its stream until more work follows, and only then needs an event. Most never do.
+pub struct GpuFence {
+    stream: Arc<RawStream>,
+    event: OnceLock<Result<Event>>,
+    outcome: OnceLock<Result<()>>,
+    /// When a timed fence was made, on the host's clock.
+    made: Option<u64>,
+    time: OnceLock<Result<u64>>,
+}
+
+impl GpuFence {
+    pub fn new(stream: &Arc<RawStream>, timed: bool) -> Result<GpuFence> {
+        let fence = GpuFence {
+            stream: Arc::clone(stream),
+            event: OnceLock::new(),
+            outcome: OnceLock::new(),
+            made: timed.then(guest::now),
+            time: OnceLock::new(),
+        };
+        if timed {
+            fence.event(&stream.context.enter()?)?;
+        }
+        Ok(fence)
+    }
+
+    pub fn is_known_complete(&self) -> bool {
+        self.outcome.get().is_some()
+    }
+
+    pub fn is_of(&self, context: &Context) -> bool {
+        std::ptr::eq(self.stream.context, context)
+    }
+
+    /// The stream calls this before it takes more work, unless the fence is known to be complete.
+    pub fn event(&self, cuda: &Current) -> Result<&Event> {
+        let record = || Event::record(cuda, &self.stream, self.made.is_some());
+        self.event.get_or_init(record).as_ref().map_err(Clone::clone)
+    }
+
+    fn poll(&self, cuda: &Current) -> Result<bool> {
+        if let Some(outcome) = self.outcome.get() {
+            return outcome.clone().map(|()| true);
+        }
+        let progress = match self.event.get() {
+            Some(event) => event.as_ref().map_err(Clone::clone).and_then(|event| event.is_complete(cuda)),
+            None => self.stream.is_idle(cuda),
+        };
+        if progress != Ok(false) {
+            self.outcome.get_or_init(|| progress.clone().map(drop));
+        }
+        progress
+    }
+}
+
+impl Fence for GpuFence {
+    fn is_complete(&self) -> bool {
+        self.is_known_complete() || self.stream.context.enter().and_then(|cuda| self.poll(&cuda)) != Ok(false)
+    }
+
+    fn wait(&self) -> Result<()> {
+        if let Some(outcome) = self.outcome.get() {
+            return outcome.clone();
+        }
+        let cuda = self.stream.context.enter()?;
+        wait_until(|| self.poll(&cuda))
+    }
+
+    fn time(&self) -> Result<u64> {
+        let made = self.made.ok_or_else(|| error!(ProfilingInfoNotAvailable, "the command was not timed"))?;
+        let read = || {
+            let cuda = self.stream.context.enter()?;
+            cuda.context.clock.time_of(&cuda, self.event(&cuda)?, made)
+        };
+        self.time.get_or_init(read).clone()
+    }
+}

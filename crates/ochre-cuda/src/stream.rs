@@ -1,0 +1,86 @@
+//! A queue's stream.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+
+use ochre_runtime::Result;
+use ochre_runtime::device::{Fence, Progress, Stream, Work};
+use ochre_runtime::guest::lock;
+
+use crate::context::{Context, Current};
+use crate::driver::cuda;
+use crate::fence::{GpuFence, RawStream};
+use crate::kernel::Kernel;
+use crate::transfer::{self, Transfer};
+
+pub struct GpuStream {
+    raw: Arc<RawStream>,
+    /// The fence that no work has followed yet.
+    last_fence: Mutex<Option<Arc<GpuFence>>>,
+}
+
+impl GpuStream {
+    pub fn new(context: &'static Context) -> Result<GpuStream> {
+        Ok(GpuStream { raw: Arc::new(RawStream::new(&context.enter()?)?), last_fence: Mutex::new(None) })
+    }
+
+    /// Makes the stream ready to take more work.
+    #[inline]
+    fn extend(&self) -> Result<Current> {
+        let cuda = self.raw.context.enter()?;
+        if let Some(fence) = lock(&self.last_fence).take()
+            && !fence.is_known_complete()
+            && Arc::strong_count(&fence) > 1
+        {
+            fence.event(&cuda)?;
+        }
+        Ok(cuda)
+    }
+}
+
+impl Stream for GpuStream {
+    fn is_quick(&self, work: &Work<'_>) -> bool {
+        match *work {
+            Work::Launch(launch) => Kernel::of(launch).is_quick(),
+            Work::Fill { to, .. } => !to.on_host,
+            Work::Copy { from, to, extent } => {
+                self.raw.context.enter().is_ok_and(|cuda| transfer::is_quick(&cuda, from, to, extent))
+            }
+        }
+    }
+
+    unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress> {
+        let cuda = self.extend()?;
+        let transfer = Transfer { cuda: &cuda, stream: &self.raw };
+        match *work {
+            Work::Launch(launch) => Kernel::of(launch).launch(&cuda, &self.raw, launch),
+            // SAFETY: the caller keeps the memory until the work is complete.
+            Work::Copy { from, to, extent } => unsafe { transfer.copy(from, to, extent) },
+            // SAFETY: as above.
+            Work::Fill { to, extent, pattern } => unsafe { transfer.fill(to, extent, pattern) },
+        }
+    }
+
+    fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {
+        if timed {
+            return Ok(Some(Arc::new(GpuFence::new(&self.raw, true)?)));
+        }
+        let mut last = lock(&self.last_fence);
+        let fence = match last.take() {
+            Some(fence) => fence,
+            None => Arc::new(GpuFence::new(&self.raw, false)?),
+        };
+        Ok(Some(Arc::clone(last.insert(fence)) as _))
+    }
+
+    fn wait_for(&self, fence: &dyn Fence) -> Result<()> {
+        match (fence as &dyn Any).downcast_ref::<GpuFence>() {
+            Some(own) if own.is_of(self.raw.context) && !own.is_known_complete() => {
+                let cuda = self.extend()?;
+                let event = own.event(&cuda)?.handle;
+                cuda.check(cuda!(cuda, stream_wait(self.raw.handle, event, 0)), "order two queues")
+            }
+            _ => fence.wait(),
+        }
+    }
+}
