@@ -1,7 +1,7 @@
 //! Strings the optimiser, the vectorizer and the code generator together.
 
-use ochre_ir::{Effort, Target};
 use ochre_ir::launch::{Facts, Header};
+use ochre_ir::{Effort, Target};
 use ochre_llvm::{Cpu, Level};
 use ochre_opt::Program;
 use ochre_runtime::device::Stage;

@@ -83,7 +83,8 @@ fn for_pieces<const N: usize>(
     let run = |pieces: Range<u64>| {
         for piece in pieces.start as usize..pieces.end as usize {
             let (line, x) = (piece / pieces_in_row, piece % pieces_in_row * PIECE);
-            let address = |side: Rows| side.address as usize + line / rows * side.slice_pitch + line % rows * side.row_pitch;
+            let address =
+                |side: Rows| side.address as usize + line / rows * side.slice_pitch + line % rows * side.row_pitch;
             let addresses = sides.map(|side| ptr::with_exposed_provenance_mut(address(side) + x));
             each(addresses, PIECE.min(row - x), streaming);
         }

@@ -54,7 +54,8 @@ pub unsafe extern "C" fn ochre_compile(
     // SAFETY: the caller's promise.
     unsafe {
         sink(user_data, true, log.as_ptr(), log.len());
-        text.map(|text| sink(user_data, false, text.as_ptr(), text.len())).map_or_else(|error| error.code() as i32, |()| 0)
+        text.map(|text| sink(user_data, false, text.as_ptr(), text.len()))
+            .map_or_else(|error| error.code() as i32, |()| 0)
     }
 }
 

@@ -24,6 +24,7 @@ mod boundary;
 mod buffer;
 mod context;
 mod dispatch;
+mod emit;
 mod image;
 mod kernel;
 mod platform;

@@ -82,7 +82,9 @@ impl Range {
             "local size {:?} has {items} work-items, above {most}",
             shown(local)
         );
-        if let Some(dim) = (0..3).find(|&dim| self.global[dim] % local[dim] != 0).filter(|_| kernel.uniform_groups) {
+        if let Some(dim) =
+            (0..3).find(|&dim| !self.global[dim].is_multiple_of(local[dim])).filter(|_| kernel.uniform_groups)
+        {
             let (global, local) = (self.global[dim], local[dim]);
             bail!(
                 InvalidWorkGroupSize,
