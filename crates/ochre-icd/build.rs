@@ -8,6 +8,8 @@ fn main() {
         "-Bsymbolic",
         // LLVM's static destructors never run: see `src/process.rs`.
         "--wrap=__cxa_atexit",
+        // The disk cache and program binaries tell one build from another by this.
+        "--build-id",
     ];
     for flag in flags {
         println!("cargo::rustc-cdylib-link-arg=-Wl,{flag}");

@@ -88,8 +88,8 @@ impl Range {
             let (global, local) = (self.global[dim], local[dim]);
             bail!(
                 InvalidWorkGroupSize,
-                "global size {global} is not a multiple of local size {local} in dimension {dim}; round it up and check \
-                 the id in the kernel, pass NULL as the local size, or build with -cl-std=CL3.0"
+                "global size {global} is not a multiple of local size {local} in dimension {dim}; round it up and \
+                 check the id in the kernel, pass NULL as the local size, or build with -cl-std=CL3.0"
             );
         }
         Ok(Some(local.map(|size| size as u32)))
