@@ -1,0 +1,255 @@
+//! Blocks, declarations, assignments and helper functions. Every function hashes what it computes into `h`.
+
+use super::{Exits, Feature, Generator, Node, Scope, Ty, Variable};
+use crate::element::Element;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    /// Uses its arguments alone, so expressions may call it.
+    Pure,
+    /// Uses the buffers, and a pointer into its caller's private memory.
+    Memory,
+    /// May also wait at barriers.
+    Group,
+}
+
+#[derive(Clone)]
+pub(super) struct Helper {
+    name: String,
+    reach: Reach,
+    params: Vec<Ty>,
+}
+
+pub(super) const STRUCTS: &str = "typedef struct { uint a; uchar b[3]; ulong c; short d; } Mixed;\n\
+                                  typedef union { uint words[2]; ushort halves[4]; uchar bytes[8]; } Overlay;\n";
+
+const DEEPEST: u32 = 4;
+
+fn variable(text: impl Into<String>, ty: Ty, length: Option<u64>) -> Variable {
+    Variable { text: text.into(), ty, length, uniform: false, writable: true }
+}
+
+/// An expression for the bits of a scalar or vector, folded into a `uint`.
+fn bits(text: &str, ty: Ty) -> String {
+    if ty.lanes > 1 {
+        let lanes = (0..ty.lanes).map(|lane| format!("{} * {}u", bits(&format!("{text}.s{lane}"), ty.lane()), 2 * lane + 1));
+        return lanes.collect::<Vec<_>>().join(" + ");
+    }
+    let whole = match ty.is_float() {
+        true => format!("({text} == {text} ? as_{}({text}) : 1)", ty.element.integer(false).name),
+        false => text.to_owned(),
+    };
+    if ty.element.size() == 8 { format!("((uint){whole} ^ (uint)({whole} >> 32) * 7u)") } else { format!("(uint){whole}") }
+}
+
+impl Generator {
+    /// Some statements in a scope of their own, whose variables then go into the hash.
+    pub(super) fn block(&mut self, most: u32) -> Node {
+        self.nested(|g| {
+            let known = g.scope.variables.len();
+            g.scope.depth += 1;
+            let mut statements = Vec::new();
+            for _ in 0..g.rng.u32(most.div_ceil(3)..=most) {
+                statements.push(g.statement());
+                if g.statements_left == 0 {
+                    break;
+                }
+            }
+            statements.extend(g.scope.variables[known..].iter().map(Generator::hash));
+            Node::block(statements)
+        })
+    }
+
+    fn hash(variable: &Variable) -> Node {
+        let Variable { text, ty, .. } = variable;
+        let text = match variable.length {
+            Some(length) => format!("for (int k = 0; k < {length}; k++) h = h * 31 + {};", bits(&format!("{text}[k]"), *ty)),
+            None => format!("h = h * 31 + {};", bits(text, *ty)),
+        };
+        Node::statement(text, [])
+    }
+
+    fn statement(&mut self) -> Node {
+        self.statements_left = self.statements_left.saturating_sub(1);
+        let nests = u32::from(self.statements_left > 0 && self.scope.depth <= DEEPEST);
+        let first = if self.scope.depth == 1 && self.scope.variables.len() < 8 { 30 } else { 0 };
+        self.choose(&[
+            (10 + first, &|g| Some(g.declaration())),
+            (20, &|g| Some(g.assignment())),
+            (3, &|g| Some(Node::statement("h = h * 31 + $;", [g.expression(Ty::UINT, false, 2)]))),
+            (4, &Generator::array),
+            (4, &Generator::structure),
+            (4, &Generator::pointer),
+            (2, &Generator::store_row),
+            (6, &Generator::atomic),
+            (7, &Generator::call),
+            (40, &Generator::write_shared),
+            (12, &Generator::jump),
+            (4, &Generator::barrier),
+            (8, &Generator::group_function),
+            (10, &Generator::sub_group_function),
+            (3, &Generator::tree_reduction),
+            (12 * nests, &Generator::phase),
+            (14 * nests, &|g| Some(g.branch())),
+            (15 * nests, &Generator::any_loop),
+            (5 * nests, &Generator::switch),
+            (7 * nests, &Generator::labels),
+        ])
+    }
+
+    fn declaration(&mut self) -> Node {
+        let (ty, name, uniform) = (self.any_type(), self.name("v"), self.chance(25));
+        let value = self.expression(ty, uniform, 2);
+        let uniform = uniform && self.chance(70);
+        self.scope.variables.push(Variable { uniform, ..variable(&name, ty, None) });
+        Node::statement(format!("{ty} {name} = $;"), [value])
+    }
+
+    fn array(&mut self) -> Option<Node> {
+        self.needs(Feature::Arrays)?;
+        let (ty, name) = (self.any_type(), self.name("a"));
+        let length = self.pick(if ty.lanes == 1 { &[2, 3, 4, 5, 8, 17, 40] } else { &[2, 3] });
+        let declaration = if length > 5 && self.chance(70) {
+            let value = self.nested(|g| {
+                g.scope.counters.push(super::Bounded::new("k", length - 1, true));
+                g.expression(ty, false, 1)
+            });
+            Node::statement(format!("{ty} {name}[{length}];\nfor (int k = 0; k < {length}; k++) {name}[k] = $;"), [value])
+        } else {
+            let values = (0..self.rng.u64(1..=length.min(5))).map(|_| self.expression(ty, false, 0)).collect();
+            Node::statement(format!("{ty} {name}[{length}] = {{$}};"), [Node::list(values)])
+        };
+        self.scope.variables.push(variable(name, ty, Some(length)));
+        Some(declaration)
+    }
+
+    fn structure(&mut self) -> Option<Node> {
+        self.needs(Feature::Structs)?;
+        let (byte, name) = (Ty::of(Element::UCHAR), self.name("s"));
+        if let [.., a, b] = &self.scope.structs[..] {
+            let text = format!("{} = $ ? {a} : {b};", self.rng.choice(&self.scope.structs)?);
+            return Some(Node::statement(text, [self.condition(false, 1)]));
+        }
+        let member = |member: &str, ty, length| variable(format!("{name}.{member}"), ty, length);
+        if self.chance(30) {
+            let words = self.expressions::<2>(Ty::UINT, false, 1);
+            let halves = member("halves", Ty::of(Element::USHORT), Some(4));
+            self.scope.variables.extend([member("words", Ty::UINT, Some(2)), halves, member("bytes", byte, Some(8))]);
+            return Some(Node::statement(format!("Overlay {name} = {{{{$, $}}}};"), words));
+        }
+        let values = [Ty::UINT, byte, Ty::ULONG].map(|ty| self.expression(ty, false, 1));
+        self.scope.variables.extend([member("a", Ty::UINT, None), member("b", byte, Some(3))]);
+        self.scope.variables.extend([member("c", Ty::ULONG, None), member("d", Ty::of(Element::SHORT), None)]);
+        self.scope.structs.push(name.clone());
+        Some(Node::statement(format!("Mixed {name} = {{$, {{1, $}}, $}};"), values))
+    }
+
+    /// A private variable or element of this type that a pointer may be used to change.
+    fn target(&mut self, ty: Ty) -> Option<Node> {
+        // A union's members may be mixed only when they are named.
+        let in_union = |text: &str| [".words", ".halves", ".bytes"].iter().any(|member| text.ends_with(member));
+        let found = self.variable(|found| found.ty == ty && found.writable && !found.uniform && !in_union(&found.text))?;
+        Some(self.designate(&found, false, 1))
+    }
+
+    /// A generic pointer to one of two places, which may be in different spaces.
+    fn pointer(&mut self) -> Option<Node> {
+        self.needs(Feature::Pointers)?;
+        let (ty, first) = self.place();
+        let (other_ty, other) = self.place();
+        let second = if other_ty == ty { other } else { self.target(ty)? };
+        let (name, condition) = (self.name("p"), self.condition(false, 1));
+        self.scope.variables.push(variable(format!("(*{name})"), ty, None));
+        Some(Node::statement(format!("{ty} *{name} = $ ? ({ty} *)&$ : ({ty} *)&$;"), [condition, first, second]))
+    }
+
+    /// Somewhere that this work-item alone uses, and that may hold any value.
+    fn place(&mut self) -> (Ty, Node) {
+        self.choose(&[
+            (1, &|g| g.scope.has_memory.then(|| g.own_cell(1))),
+            (2, &|g| {
+                let ty = g.variable(|_| true)?.ty;
+                Some((ty, g.target(ty)?))
+            }),
+        ])
+    }
+
+    fn assignment(&mut self) -> Node {
+        let together = self.scope.together;
+        let found = self.variable(|found| found.writable && (together || !found.uniform));
+        let (mut ty, mut place, uniform) = match found.filter(|_| self.chance(70)) {
+            Some(found) => (found.ty, self.designate(&found, found.uniform, 1), found.uniform),
+            None => {
+                let (ty, place) = self.place();
+                (ty, place, false)
+            }
+        };
+        if ty.lanes > 1 && self.chance(30) {
+            (ty, place) = (ty.lane(), Node::fixed(format!("$.s{}", self.rng.usize(..ty.lanes)), [place]));
+        }
+        let operator = match ty {
+            _ if self.chance(45) => "=",
+            _ if ty.is_float() => self.pick(&["+=", "+=", "-=", "*="]),
+            _ if ty == ty.wrapping() => self.pick(&["+=", "+=", "-=", "*=", "^="]),
+            _ => self.pick(&["^=", "^=", "|=", "&="]),
+        };
+        let (uniform, depth) = (uniform || self.chance(15), self.rng.u32(1..4));
+        Node::statement(format!("$ {operator} $;"), [place, self.expression(ty, uniform, depth)])
+    }
+
+    /// Defines a function that later code may call.
+    pub(super) fn helper(&mut self) -> Node {
+        let groups = self.has(Feature::Barriers) || self.has(Feature::SubGroups) || self.has(Feature::GroupFunctions);
+        let reach = self.pick(&[Reach::Pure, Reach::Memory, if groups { Reach::Group } else { Reach::Memory }]);
+        let params: Vec<Ty> = (0..self.rng.u32(1..4)).map(|_| self.any_type()).collect();
+        let mut declared = vec!["uint h".to_owned()];
+        let exits = Exits { returns: Some("return h;".to_owned()), ..Exits::default() };
+        let together = reach == Reach::Group;
+        self.scope = Scope { exits, together, reads_shared: together, repeats: 8, ..Scope::default() };
+        self.declare_hash();
+        for (index, &ty) in params.iter().enumerate() {
+            declared.push(format!("{ty} x{index}"));
+            self.scope.variables.push(variable(format!("x{index}"), ty, None));
+        }
+        if reach != Reach::Pure {
+            declared.extend(["private uint *back".to_owned(), "CONTEXT_PARAMETERS".to_owned()]);
+            self.scope.variables.push(variable("(*back)", Ty::UINT, None));
+            self.enter_context();
+        }
+        self.statements_left = self.rng.u32(2..9);
+        let (body, name) = (self.block(4), self.name("f"));
+        let attribute = if self.chance(50) { "__attribute__((noinline)) " } else { "" };
+        let text = format!("{attribute}uint {name}({}) {{\n$return h;\n}}\n", declared.join(", "));
+        self.helpers.push(Helper { name, reach, params });
+        Node::indivisible(text, [body])
+    }
+
+    fn arguments(&mut self, helper: &Helper, uniform: bool, depth: u32) -> Node {
+        let types = std::iter::once(&Ty::UINT).chain(&helper.params);
+        Node::list(types.map(|&ty| self.expression(ty, uniform, depth)).collect())
+    }
+
+    /// Only where the result may vary, since a helper may ask for the work-item's ids.
+    pub(super) fn pure_call(&mut self, ty: Ty, uniform: bool, depth: u32) -> Option<Node> {
+        let helper = self.rng.choice(&self.helpers).filter(|helper| helper.reach == Reach::Pure && !uniform)?.clone();
+        let call = Node::expression(Ty::UINT, format!("{}($)", helper.name), [self.arguments(&helper, false, depth.min(1))]);
+        Some(self.adapt(ty, Ty::UINT, call))
+    }
+
+    fn call(&mut self) -> Option<Node> {
+        let helper = self.rng.choice(&self.helpers)?.clone();
+        let extra = match helper.reach {
+            Reach::Pure => "",
+            Reach::Memory | Reach::Group if !self.scope.has_memory => return None,
+            Reach::Group if !self.scope.together => return None,
+            Reach::Memory | Reach::Group => ", &answer, CONTEXT",
+        };
+        let text = format!("{{\nuint answer = h, got = {}(${extra});\nh = answer * 31 + got;\n}}", helper.name);
+        Some(Node::statement(text, [self.arguments(&helper, false, 1)]))
+    }
+
+    /// Makes `h` known to the scope.
+    pub(super) fn declare_hash(&mut self) {
+        self.scope.variables.push(variable("h", Ty::UINT, None));
+    }
+}
