@@ -10,6 +10,7 @@ import numpy as np
 from job import Array
 
 P = C.c_void_p
+Sizes = tuple[int, ...]
 SIZE, U32, I32, U64 = C.c_size_t, C.c_uint32, C.c_int32, C.c_uint64
 DEVICE_TYPES = {"cpu": 2, "gpu": 4}
 READ_WRITE, COPY_HOST_PTR, DEVICE_NAME, BUILD_LOG = 1, 32, 0x102B, 0x1183
@@ -79,10 +80,10 @@ class Device:
         flags = READ_WRITE | COPY_HOST_PTR
         return self.create("clCreateBuffer", self.context, flags, array.nbytes, array.ctypes.data)
 
-    def kernel(self, source: str, name: str) -> P:
+    def kernel(self, source: str, name: str, options: str = "") -> P:
         text = C.c_char_p(source.encode())
         program = self.create("clCreateProgramWithSource", self.context, 1, C.byref(text), None)
-        if self.lib.clBuildProgram(program, 0, None, b"", None, None):
+        if self.lib.clBuildProgram(program, 0, None, options.encode(), None, None):
             log = C.create_string_buffer(1 << 16)
             self.lib.clGetProgramBuildInfo(program, self.id, BUILD_LOG, len(log), log, None)
             raise RuntimeError("build failed: " + log.value.decode(errors="replace"))
@@ -97,10 +98,11 @@ class Device:
             else:
                 self.call("clSetKernelArg", kernel, index, value.nbytes, value.tobytes())
 
-    def launcher(self, kernel: P, grid: tuple[int, ...], group: tuple[int, ...] | None) -> Callable[..., None]:
+    def launcher(self, kernel: P, grid: Sizes, group: Sizes | None, offset: Sizes | None = None) -> Callable[..., None]:
         """Returns run(count): enqueue the kernel `count` times, then wait."""
         sizes = SIZE * len(grid)
-        arguments = (self.queue, kernel, len(grid), None, sizes(*grid), group and sizes(*group), 0, None, None)
+        ranges = (offset and sizes(*offset), sizes(*grid), group and sizes(*group))
+        arguments = (self.queue, kernel, len(grid), *ranges, 0, None, None)
         enqueue, finish, queue = self.lib.clEnqueueNDRangeKernel, self.lib.clFinish, self.queue
 
         def run(count: int = 1) -> None:

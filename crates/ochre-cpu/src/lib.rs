@@ -1,6 +1,6 @@
 //! Internal to Ochre: the CPU device.
 
-mod compile;
+pub mod compile;
 mod grid;
 mod launch;
 mod memory;

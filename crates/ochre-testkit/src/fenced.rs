@@ -28,11 +28,16 @@ impl Fenced {
             assert_ne!(mapping, libc::MAP_FAILED, "{}", std::io::Error::last_os_error());
             assert_eq!(libc::mprotect(mapping.add(FENCE), room, libc::PROT_READ | libc::PROT_WRITE), 0);
             let start = (room - bytes.len()) / align * align;
-            let fenced = Fenced { mapping: mapping.cast(), room, start, size: bytes.len() };
+            let mut fenced = Fenced { mapping: mapping.cast(), room, start, size: bytes.len() };
             ptr::write_bytes(fenced.mapping.add(FENCE), FILLING, room);
-            ptr::copy_nonoverlapping(bytes.as_ptr(), fenced.pointer(), bytes.len());
+            fenced.write(bytes);
             fenced
         }
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        // SAFETY: these bytes lie in the open pages, and no child that could use them is running.
+        unsafe { std::slice::from_raw_parts_mut(self.pointer(), self.size) }.copy_from_slice(bytes);
     }
 
     pub fn pointer(&self) -> *mut u8 {

@@ -84,7 +84,8 @@ fn inside<'t>(value: &'t str, function: &str) -> Option<&'t str> {
 /// A number, `random(count)`, or a list in brackets of numbers, `number; count` and `first..end`.
 fn contents(element: Element, item: &Item) -> Result<Vec<u8>, String> {
     if let Some(length) = inside(item.value, "random") {
-        let mut rng = Rng::with_seed(item.name.bytes().fold(0, |seed: u64, byte| seed.rotate_left(7) ^ u64::from(byte)));
+        let mut rng =
+            Rng::with_seed(item.name.bytes().fold(0, |seed: u64, byte| seed.rotate_left(7) ^ u64::from(byte)));
         return Ok(element.pack((0..count(length)?).map(|_| element.random(&mut rng))));
     }
     let mut values = Vec::new();

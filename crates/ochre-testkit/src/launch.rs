@@ -23,14 +23,16 @@ pub fn headers(run: &Run) -> Vec<Header> {
     let whole = [0, 1, 2].map(|dim| run.global[dim] / run.local[dim]);
     let all = [0, 1, 2].map(|dim| run.global[dim].div_ceil(run.local[dim]));
     let header = |edges: u32| {
-        let choose = |inner: [u64; 3], edge: [u64; 3]| [0, 1, 2].map(|dim| [inner, edge][edges as usize >> dim & 1][dim]);
+        let choose =
+            |inner: [u64; 3], edge: [u64; 3]| [0, 1, 2].map(|dim| [inner, edge][edges as usize >> dim & 1][dim]);
         Header {
             global_offset: run.offset,
             global_size: run.global,
             num_groups: all,
             first_group: choose([0; 3], whole),
             end_group: choose(whole, all),
-            local_size: choose(run.local, [0, 1, 2].map(|dim| run.global[dim] % run.local[dim])).map(|size| size as u32),
+            local_size: choose(run.local, [0, 1, 2].map(|dim| run.global[dim] % run.local[dim]))
+                .map(|size| size as u32),
             enqueued_local_size: run.local.map(|size| size as u32),
             work_dim: run.dimensions as u32,
             ..Header::default()
@@ -41,7 +43,8 @@ pub fn headers(run: &Run) -> Vec<Header> {
 
 /// `addresses` has one for each of [`Run::buffers`].
 pub fn record(run: &Run, kernel: &Kernel, mut header: Header, addresses: &[u64]) -> Vec<u8> {
-    let address = |wanted| run.buffers().zip(addresses).find(|((index, _), _)| *index == wanted).map_or(0, |(_, &at)| at);
+    let address =
+        |wanted| run.buffers().zip(addresses).find(|((index, _), _)| *index == wanted).map_or(0, |(_, &at)| at);
     let mut record = vec![0; kernel.record_size as usize];
     for (index, (param, argument)) in kernel.params.iter().zip(&run.arguments).enumerate() {
         let bytes = match argument {
@@ -69,8 +72,9 @@ pub fn facts(run: &Run, kernel: &Kernel, header: Header, knowledge: Knowledge) -
         fix(Header::ENQUEUED_LOCAL_SIZE, 12);
     }
     if knowledge.values {
-        [Header::GLOBAL_OFFSET, Header::GLOBAL_SIZE, Header::NUM_GROUPS].into_iter().for_each(|array| fix(array, 24));
+        (Header::GLOBAL_OFFSET..Header::LOCAL_SIZE).step_by(24).for_each(|array| fix(array, 24));
         fix(Header::WORK_DIM, 4);
+        fix(Header::LOCAL_ARGUMENTS_SIZE, 4);
         let values = kernel.params.iter().filter(|param| param.kind == ParamKind::Value);
         values.for_each(|param| fix(param.offset, param.size));
     }
@@ -82,7 +86,12 @@ pub fn facts(run: &Run, kernel: &Kernel, header: Header, knowledge: Knowledge) -
                 Argument::Same(earlier) => *earlier as u16 + 1,
                 Argument::Value(_) | Argument::Local(_) => continue,
             };
-            facts.buffers.push(BufferFacts { offset: param.offset, overlap_class, small: true, align_log2: ALIGN_LOG2 });
+            facts.buffers.push(BufferFacts {
+                offset: param.offset,
+                overlap_class,
+                small: true,
+                align_log2: ALIGN_LOG2,
+            });
         }
     }
     facts

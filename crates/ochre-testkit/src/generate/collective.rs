@@ -33,7 +33,9 @@ impl Generator {
             0 => format!("{name}[{} - lid] {assign} $;", tile.length - 1),
             1 => format!("{name}[(lid + {}) % {size}] {assign} $;", self.rng.u64(1..9)),
             2 if tile.length >= 2 * size => format!("{name}[2 * lid + 1] {assign} $;"),
-            3 => format!("if (lid == {}) {name}[{}] {assign} $;", self.pick(&[0, size - 1]), self.rng.u64(..tile.length)),
+            3 => {
+                format!("if (lid == {}) {name}[{}] {assign} $;", self.pick(&[0, size - 1]), self.rng.u64(..tile.length))
+            }
             4 => format!("for (int k = lid; k < {}; k += group_size) {name}[k] {assign} $;", tile.length),
             5..8 if ty == Ty::UINT && self.has(Feature::Atomics) => {
                 let (function, cell) = (self.pick(&["add", "add", "xor", "max"]), self.pick(&["0", "h", "lid / 3"]));
@@ -67,7 +69,9 @@ impl Generator {
         let (rounds, guard) = match self.rng.u32(..3) {
             0 => (format!("uint gap = {half}; gap > 0; gap >>= 1"), "lid < gap && lid + gap < group_size"),
             1 => ("int gap = group_size / 2; gap > 0; gap /= 2".to_owned(), "lid < gap"),
-            _ => ("int gap = 1; gap < group_size; gap *= 2".to_owned(), "lid % (2 * gap) == 0 && lid + gap < group_size"),
+            _ => {
+                ("int gap = 1; gap < group_size; gap *= 2".to_owned(), "lid % (2 * gap) == 0 && lid + gap < group_size")
+            }
         };
         let step = format!("if ({guard}) {name}[lid] {assign} {name}[lid + gap];");
         Some(Node::statement(format!("{barrier}\nfor ({rounds}) {{\n{step}\n{barrier}\n}}"), []))

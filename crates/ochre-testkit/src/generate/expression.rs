@@ -150,7 +150,13 @@ impl Generator {
         ];
         const ROUNDED: &[&str] = &["sqrt(fabs($))", "sqrt($)", "exp2($)", "log($)", "sin($)", "fmod($, $)"];
         let rounded = self.has(Feature::Reproducible) && ty.lanes == 1 && self.chance(20);
-        let text = self.pick(if !ty.is_float() { INTEGER } else if rounded { ROUNDED } else { EXACT });
+        let text = self.pick(if !ty.is_float() {
+            INTEGER
+        } else if rounded {
+            ROUNDED
+        } else {
+            EXACT
+        });
         self.apply(ty, &text.replace('T', &ty.to_string()), uniform, depth)
     }
 

@@ -59,7 +59,8 @@ impl Generator {
 
     fn scaled(&mut self, term: Bounded) -> Bounded {
         let constant = self.pick(&[2, 2, 3, 4, 4, 5, 8, 12, 16, 17]);
-        let factor = if self.chance(25) { self.counter(true) } else { Bounded::new(constant.to_string(), constant, true) };
+        let factor =
+            if self.chance(25) { self.counter(true) } else { Bounded::new(constant.to_string(), constant, true) };
         match term.most * factor.most {
             most @ ..=LARGEST => Bounded::new(format!("({} * {})", term.text, factor.text), most, term.uniform),
             _ => term,

@@ -28,7 +28,8 @@ impl Range {
         let (mut global, mut local, mut offset) = ([1; 3], [1; 3], [0; 3]);
         for dim in 0..dimensions {
             let room = 128 / local.iter().product::<u64>();
-            local[dim] = if dim == 0 { ROWS[rng.usize(..ROWS.len())] } else { [1, 2, 2, 3, 4, 8][rng.usize(..6)].min(room) };
+            local[dim] =
+                if dim == 0 { ROWS[rng.usize(..ROWS.len())] } else { [1, 2, 2, 3, 4, 8][rng.usize(..6)].min(room) };
             let most = if local[dim] < 5 && dim == 0 { 70 / dimensions as u64 } else { 4 };
             let groups = rng.u64(1..=most).min(320 / global.iter().product::<u64>() / local[dim]).max(1);
             global[dim] = groups * local[dim];
@@ -103,7 +104,8 @@ impl Generator {
                 counters.push(Bounded::new(id("global_id"), offset + global - 1, false));
             }
         }
-        counters.extend([Bounded::new("lid", range.group_size() - 1, false), Bounded::new("gid", range.owners - 1, false)]);
+        counters
+            .extend([Bounded::new("lid", range.group_size() - 1, false), Bounded::new("gid", range.owners - 1, false)]);
         for (name, element) in [("word", Element::UINT), ("wide", Element::LONG), ("real", Element::FLOAT)] {
             if element != Element::FLOAT || self.has(Feature::Floats) {
                 let (text, ty) = (name.to_owned(), Ty::of(element));
@@ -157,7 +159,8 @@ impl Generator {
         let lid = range.linear("get_local_id(#)", "get_local_size(#)");
         let (items, group_size) = (range.product("get_global_size"), range.product("get_local_size"));
         let ty = range.id_type;
-        let mut text = format!("{ty} gid = {gid};\n{ty} lid = {lid};\n{ty} items = {items}, group_size = {group_size};\n");
+        let mut text =
+            format!("{ty} gid = {gid};\n{ty} lid = {lid};\n{ty} items = {items}, group_size = {group_size};\n");
         for tile in &self.buffers.tiles {
             let (name, length, group) = (&tile.name, tile.length, range.linear("get_group_id(#)", "get_num_groups(#)"));
             match tile.home {
@@ -213,9 +216,12 @@ impl Generator {
         text += &format!("// run: {}\n//   {}\n", self.range.directive(), values.collect::<Vec<_>>().join(" "));
         text += if self.has(Feature::Halves) { "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" } else { "" };
         if count > 0 {
-            let ids = ["gid", "lid", "items", "group_size"].map(|name| (format!("{} {name}", self.range.id_type), name));
-            let (declared, names): (Vec<_>, Vec<_>) = parameters.iter().map(|one| (declare(one), &*one.name)).chain(ids).unzip();
-            text += &format!("#define CONTEXT_PARAMETERS {}\n#define CONTEXT {}\n", declared.join(", "), names.join(", "));
+            let ids =
+                ["gid", "lid", "items", "group_size"].map(|name| (format!("{} {name}", self.range.id_type), name));
+            let (declared, names): (Vec<_>, Vec<_>) =
+                parameters.iter().map(|one| (declare(one), &*one.name)).chain(ids).unzip();
+            text +=
+                &format!("#define CONTEXT_PARAMETERS {}\n#define CONTEXT {}\n", declared.join(", "), names.join(", "));
         }
         text += if self.has(Feature::Structs) { STRUCTS } else { "" };
         text += "constant uint table[7] = {3, 0, 4294967295, 17, 2147483648, 1, 90210};\n\n$";

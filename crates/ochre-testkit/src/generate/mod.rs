@@ -192,7 +192,8 @@ impl Generator {
     fn choose<T>(&mut self, choices: &[Choice<T>]) -> T {
         loop {
             let mut ticket = self.rng.u32(..choices.iter().map(|(weight, _)| weight).sum::<u32>());
-            let drawn = choices.iter().find(|(weight, _)| ticket.checked_sub(*weight).map(|rest| ticket = rest).is_none());
+            let drawn =
+                choices.iter().find(|(weight, _)| ticket.checked_sub(*weight).map(|rest| ticket = rest).is_none());
             if let Some(made) = drawn.and_then(|(_, make)| make(self)) {
                 return made;
             }

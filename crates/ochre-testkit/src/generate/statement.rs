@@ -32,14 +32,19 @@ fn variable(text: impl Into<String>, ty: Ty, length: Option<u64>) -> Variable {
 /// An expression for the bits of a scalar or vector, folded into a `uint`.
 fn bits(text: &str, ty: Ty) -> String {
     if ty.lanes > 1 {
-        let lanes = (0..ty.lanes).map(|lane| format!("{} * {}u", bits(&format!("{text}.s{lane}"), ty.lane()), 2 * lane + 1));
+        let lanes =
+            (0..ty.lanes).map(|lane| format!("{} * {}u", bits(&format!("{text}.s{lane}"), ty.lane()), 2 * lane + 1));
         return lanes.collect::<Vec<_>>().join(" + ");
     }
     let whole = match ty.is_float() {
         true => format!("({text} == {text} ? as_{}({text}) : 1)", ty.element.integer(false).name),
         false => text.to_owned(),
     };
-    if ty.element.size() == 8 { format!("((uint){whole} ^ (uint)({whole} >> 32) * 7u)") } else { format!("(uint){whole}") }
+    if ty.element.size() == 8 {
+        format!("((uint){whole} ^ (uint)({whole} >> 32) * 7u)")
+    } else {
+        format!("(uint){whole}")
+    }
 }
 
 impl Generator {
@@ -63,7 +68,9 @@ impl Generator {
     fn hash(variable: &Variable) -> Node {
         let Variable { text, ty, .. } = variable;
         let text = match variable.length {
-            Some(length) => format!("for (int k = 0; k < {length}; k++) h = h * 31 + {};", bits(&format!("{text}[k]"), *ty)),
+            Some(length) => {
+                format!("for (int k = 0; k < {length}; k++) h = h * 31 + {};", bits(&format!("{text}[k]"), *ty))
+            }
             None => format!("h = h * 31 + {};", bits(text, *ty)),
         };
         Node::statement(text, [])
@@ -114,7 +121,10 @@ impl Generator {
                 g.scope.counters.push(super::Bounded::new("k", length - 1, true));
                 g.expression(ty, false, 1)
             });
-            Node::statement(format!("{ty} {name}[{length}];\nfor (int k = 0; k < {length}; k++) {name}[k] = $;"), [value])
+            Node::statement(
+                format!("{ty} {name}[{length}];\nfor (int k = 0; k < {length}; k++) {name}[k] = $;"),
+                [value],
+            )
         } else {
             let values = (0..self.rng.u64(1..=length.min(5))).map(|_| self.expression(ty, false, 0)).collect();
             Node::statement(format!("{ty} {name}[{length}] = {{$}};"), [Node::list(values)])
@@ -148,7 +158,8 @@ impl Generator {
     fn target(&mut self, ty: Ty) -> Option<Node> {
         // A union's members may be mixed only when they are named.
         let in_union = |text: &str| [".words", ".halves", ".bytes"].iter().any(|member| text.ends_with(member));
-        let found = self.variable(|found| found.ty == ty && found.writable && !found.uniform && !in_union(&found.text))?;
+        let found =
+            self.variable(|found| found.ty == ty && found.writable && !found.uniform && !in_union(&found.text))?;
         Some(self.designate(&found, false, 1))
     }
 
@@ -232,7 +243,8 @@ impl Generator {
     /// Only where the result may vary, since a helper may ask for the work-item's ids.
     pub(super) fn pure_call(&mut self, ty: Ty, uniform: bool, depth: u32) -> Option<Node> {
         let helper = self.rng.choice(&self.helpers).filter(|helper| helper.reach == Reach::Pure && !uniform)?.clone();
-        let call = Node::expression(Ty::UINT, format!("{}($)", helper.name), [self.arguments(&helper, false, depth.min(1))]);
+        let call =
+            Node::expression(Ty::UINT, format!("{}($)", helper.name), [self.arguments(&helper, false, depth.min(1))]);
         Some(self.adapt(ty, Ty::UINT, call))
     }
 

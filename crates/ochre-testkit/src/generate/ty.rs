@@ -59,7 +59,8 @@ impl Ty {
 
     /// An operator's result, brought back to this type if it was promoted.
     pub fn operator(self, text: &str, operands: impl Into<Vec<Node>>) -> Node {
-        let cast = if self.wrapping().element.size() > self.element.size() { format!("({self})") } else { String::new() };
+        let cast =
+            if self.wrapping().element.size() > self.element.size() { format!("({self})") } else { String::new() };
         Node::expression(self, format!("{cast}({text})"), operands)
     }
 

@@ -1,1 +1,0 @@
-//! Internal to Ochre: the ochre command.

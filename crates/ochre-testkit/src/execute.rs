@@ -1,0 +1,87 @@
+//! Runs one box of a launch, by the interpreter or as machine code, and updates the contents of its buffers.
+
+use ochre_cpu::compile::Artifact;
+use ochre_ir::interpret::Interpreter;
+use ochre_ir::launch::Header;
+use ochre_ir::{FuncId, Kernel, Module, Target};
+use ochre_opt::Program;
+
+use crate::fenced::{Fenced, in_child};
+use crate::file::Run;
+use crate::launch;
+
+/// The bytes of each of [`Run::buffers`].
+pub type Contents = Vec<Vec<u8>>;
+
+/// Enough for any test, and soon used up by a loop that has lost its end.
+const STEP_LIMIT: u64 = 200_000_000;
+
+#[derive(Clone, Copy)]
+pub struct Job<'j> {
+    pub program: &'j Program,
+    pub run: &'j Run,
+    pub header: Header,
+}
+
+impl Job<'_> {
+    pub fn kernel(&self) -> &Kernel {
+        &self.program.kernels()[self.run.kernel]
+    }
+
+    pub fn interpret(
+        &self,
+        (module, entry): (&Module, FuncId),
+        target: Target,
+        backwards: bool,
+        contents: &mut Contents,
+    ) -> Result<(), String> {
+        let mut interpreter = Interpreter::new(module, target);
+        (interpreter.backwards, interpreter.step_limit) = (backwards, STEP_LIMIT);
+        let names = self.run.buffers().map(|(index, _)| &self.kernel().params[index].name);
+        let add = |(name, bytes): (&String, Vec<u8>)| interpreter.add_buffer(name, bytes);
+        let addresses: Vec<u64> = names.zip(contents.drain(..)).map(add).collect();
+        let variables = interpreter.add_buffer("the program's variables", self.program.variables().image(0));
+        interpreter.buffer(variables).copy_from_slice(&self.program.variables().image(variables));
+        let record = launch::record(self.run, self.kernel(), Header { variables, ..self.header }, &addresses);
+        interpreter.launch(entry, &record)?;
+        contents.extend(addresses.iter().map(|&address| interpreter.buffer(address).to_vec()));
+        Ok(())
+    }
+
+    /// `aligned` buffers start at a page; the others end at one.
+    pub fn execute(&self, artifact: &Artifact, aligned: bool, contents: &mut Contents) -> Result<(), String> {
+        type Entry = unsafe extern "C" fn(record: *const u8, scratch: *mut u8, groups: *const [u64; 6]);
+        let code = ochre_llvm::load(&artifact.object)?;
+        // SAFETY: this is the signature of every compiled kernel.
+        let entry = unsafe { std::mem::transmute::<*const (), Entry>(code.entry()) };
+
+        let buffers: Vec<_> = contents.iter().map(|bytes| Fenced::new(bytes, if aligned { 4096 } else { 1 })).collect();
+        let addresses: Vec<u64> = buffers.iter().map(|buffer| buffer.pointer() as u64).collect();
+        let mut variables = Fenced::new(&self.program.variables().image(0), 4096);
+        let header = Header { variables: variables.pointer() as u64, ..self.header };
+        variables.write(&self.program.variables().image(header.variables));
+        let record = launch::record(self.run, self.kernel(), header, &addresses);
+        let scratch = Fenced::new(&vec![0xcd; artifact.scratch_size(&Header::read(&record)) as usize], 4096);
+        let record = Fenced::new(&record, 16);
+        let boxes = boxes(&header);
+        // SAFETY: compiled code takes no lock and allocates nothing. Whatever else it does stays in the child.
+        unsafe { in_child(|| boxes.iter().for_each(|groups| entry(record.pointer(), scratch.pointer(), groups)))? };
+
+        for ((index, _), (buffer, bytes)) in self.run.buffers().zip(buffers.iter().zip(contents)) {
+            let name = &self.kernel().params[index].name;
+            *bytes = buffer.contents().ok_or_else(|| format!("the kernel wrote beside the buffer {name}"))?;
+        }
+        scratch.contents().map(drop).ok_or_else(|| "the kernel wrote past its scratch memory".to_owned())
+    }
+}
+
+/// Cuts the groups in two along their last dimension that has several, as a pool of workers might.
+fn boxes(header: &Header) -> Vec<[u64; 6]> {
+    let ([x, y, z], [end_x, end_y, end_z]) = (header.first_group, header.end_group);
+    let whole = [x, y, z, end_x, end_y, end_z];
+    let Some(dim) = (0..3).rfind(|&dim| whole[dim + 3] - whole[dim] > 2) else { return vec![whole] };
+    let (mut first, mut second) = (whole, whole);
+    first[dim + 3] = whole[dim] + (whole[dim + 3] - whole[dim]) / 3;
+    second[dim] = first[dim + 3];
+    vec![first, second]
+}

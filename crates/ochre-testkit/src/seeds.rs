@@ -1,0 +1,52 @@
+//! Checks generated kernels, and shrinks those that fail.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use crate::{Failure, Stage, Test, Variant, generate};
+
+/// The compiler runs on stacks of this size in the driver too.
+const STACK: usize = 256 << 20;
+
+/// Checks seeds on some threads, and passes each outcome to `report` until that returns false.
+pub fn check_seeds(
+    seeds: Range<u64>,
+    threads: usize,
+    variants: impl Fn(u64) -> Vec<Variant> + Sync,
+    report: impl Fn(u64, Result<(), Failure>) -> bool + Sync,
+) {
+    let (next, going) = (AtomicU64::new(seeds.start), AtomicBool::new(true));
+    let work = || {
+        for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)) {
+            if seed >= seeds.end || !going.load(Relaxed) {
+                break;
+            }
+            let test = Test::from_source(&generate(seed, false).source());
+            going.fetch_and(report(seed, test.and_then(|test| test.check(&variants(seed)))), Relaxed);
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work).expect("a thread starts");
+        }
+    });
+}
+
+/// What two failures of one cause are likely to share: the stage, and the message's first words without numbers.
+fn signature(failure: &Failure) -> (Stage, String) {
+    let words = failure.message.split_whitespace().take(if failure.message.starts_with("wrong") { 2 } else { 5 });
+    (failure.stage, words.flat_map(str::chars).filter(char::is_ascii_alphabetic).collect())
+}
+
+/// Shrinks a seed's kernel while it fails in the same way. Returns the kernel file, which opens with the failure.
+pub fn reduce(seed: u64, mut failure: Failure) -> String {
+    let wanted = signature(&failure);
+    let variants = Vec::from_iter(failure.variant);
+    let mut tree = generate(seed, false);
+    tree.reduce(&mut |source| {
+        let outcome = Test::from_source(source).and_then(|test| test.check(&variants));
+        outcome.err().filter(|found| signature(found) == wanted).map(|found| failure = found).is_some()
+    });
+    failure.to_string().lines().take(12).map(|line| format!("// {}\n", line.trim())).collect::<String>()
+        + &tree.source()
+}

@@ -1,0 +1,191 @@
+//! Builds a kernel file, runs it at each stage, and says which stage is the first to go wrong.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use ochre_clc::{Environment, Options};
+use ochre_cpu::compile::{compile, target};
+use ochre_ir::Module;
+use ochre_opt::Program;
+use ochre_runtime::DeviceId;
+use ochre_runtime::device::Kind;
+
+use crate::execute::{Contents, Job};
+use crate::file::{Run, directives};
+use crate::launch;
+use crate::variant::{Variant, processors};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// The directives, the front end or the linker.
+    Build,
+    /// The interpreter on unoptimised IR. If the kernel is sound, the front end or a built-in is at fault.
+    Reference,
+    Optimiser,
+    /// The vectorizer or the code generator.
+    BackEnd,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub stage: Stage,
+    pub variant: Option<Variant>,
+    pub message: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let variant = self.variant.map(|variant| format!(" ({variant})")).unwrap_or_default();
+        write!(f, "{:?}{variant}: {}", self.stage, self.message)
+    }
+}
+
+/// Blames a stage for the work's error or panic.
+fn within<T>(stage: Stage, variant: Option<Variant>, work: impl FnOnce() -> Result<T, String>) -> Result<T, Failure> {
+    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(format!("panic: {}", text.unwrap_or_default()))
+    });
+    outcome.map_err(|message| Failure { stage, variant, message })
+}
+
+/// A kernel file that has been built.
+pub struct Test {
+    pub(crate) program: Program,
+    pub(crate) runs: Vec<Run>,
+}
+
+fn front_end(source: &str) -> Result<Module, String> {
+    let options = Options::parse(&directives(source, "options").join(" "))?;
+    let device = DeviceId::new(ochre_cpu::device(), Kind::Cpu);
+    let (extensions, features) = (device.extensions(), device.features());
+    let environment =
+        Environment { extensions: &extensions, features: &features, ..Environment::new(ochre_builtins::library()) };
+    let outcome = ochre_clc::compile(source.as_bytes(), &options, &environment);
+    outcome.module.ok_or(outcome.log)
+}
+
+impl Test {
+    pub fn from_source(text: &str) -> Result<Test, Failure> {
+        Test::build(text, front_end)
+    }
+
+    pub fn from_ir(text: &str) -> Result<Test, Failure> {
+        Test::build(text, ochre_ir::text::parse)
+    }
+
+    /// Reads a `.ir` file as IR, and any other as OpenCL C.
+    pub fn from_file(path: &std::path::Path) -> Result<Test, Failure> {
+        let text = within(Stage::Build, None, || std::fs::read_to_string(path).map_err(|cause| cause.to_string()))?;
+        if path.extension().is_some_and(|extension| extension == "ir") {
+            return Test::from_ir(&text);
+        }
+        Test::from_source(&text)
+    }
+
+    fn build(text: &str, read: fn(&str) -> Result<Module, String>) -> Result<Test, Failure> {
+        within(Stage::Build, None, || {
+            let program = ochre_opt::link(vec![read(text)?], ochre_builtins::library())?;
+            ochre_ir::verify(program.module())?;
+            let runs = directives(text, "run").into_iter().map(|run| Run::parse(&run, program.kernels()));
+            let runs: Vec<Run> = runs.collect::<Result<_, _>>()?;
+            if runs.is_empty() { Err("the file has no `// run:` line".to_owned()) } else { Ok(Test { program, runs }) }
+        })
+    }
+
+    pub fn check(&self, variants: &[Variant]) -> Result<(), Failure> {
+        for run in &self.runs {
+            let reference = self.reference(run)?;
+            variants.iter().try_for_each(|&variant| self.check_variant(run, variant, &reference))?;
+        }
+        Ok(())
+    }
+
+    /// Checks that no result depends on the order in which work-items run.
+    pub fn check_order(&self) -> Result<(), Failure> {
+        self.runs.iter().try_for_each(|run| {
+            let reference = self.reference(run)?;
+            let backwards = || self.compare(run, &self.interpret(run, true)?, &reference);
+            within(Stage::Reference, None, || backwards().map_err(|fault| format!("run backwards, {fault}")))
+        })
+    }
+
+    fn jobs<'t>(&'t self, run: &'t Run) -> impl Iterator<Item = Job<'t>> {
+        launch::headers(run).into_iter().map(move |header| Job { program: &self.program, run, header })
+    }
+
+    fn interpret(&self, run: &Run, backwards: bool) -> Result<Contents, String> {
+        let mut contents = initial(run);
+        let code = (self.program.module(), self.program.kernels()[run.kernel].entry);
+        let target = target(&processors()[0]);
+        self.jobs(run).try_for_each(|job| job.interpret(code, target, backwards, &mut contents))?;
+        Ok(contents)
+    }
+
+    pub(crate) fn reference(&self, run: &Run) -> Result<Contents, Failure> {
+        within(Stage::Reference, None, || {
+            let found = self.interpret(run, false)?;
+            let stated =
+                run.buffers().zip(&found).map(|((_, buffer), found)| buffer.expected.as_ref().unwrap_or(found));
+            self.compare(run, &found, &stated.cloned().collect()).map(|()| found)
+        })
+    }
+
+    fn check_variant(&self, run: &Run, variant: Variant, reference: &Contents) -> Result<(), Failure> {
+        let Variant { cpu, effort, knowledge } = variant;
+        let facts = |job: &Job| launch::facts(run, job.kernel(), job.header, knowledge);
+        within(Stage::Optimiser, Some(variant), || {
+            let (mut contents, target) = (initial(run), target(&cpu));
+            for job in self.jobs(run) {
+                let module = ochre_opt::specialize(&self.program, run.kernel, &facts(&job), &target, effort);
+                ochre_ir::verify(&module)?;
+                job.interpret((&module, module.kernels[0].entry), target, false, &mut contents)?;
+            }
+            self.compare(run, &contents, reference)
+        })?;
+        within(Stage::BackEnd, Some(variant), || {
+            let (mut contents, mut compiled) = (initial(run), Vec::new());
+            for job in self.jobs(run) {
+                let facts = facts(&job);
+                if compiled.last().is_none_or(|(known, _)| *known != facts) {
+                    compiled.push((facts.clone(), compile(&self.program, run.kernel, &facts, &cpu, effort)?));
+                }
+                job.execute(&compiled[compiled.len() - 1].1, knowledge.shape, &mut contents)?;
+            }
+            self.compare(run, &contents, reference)
+        })
+    }
+
+    /// A stage of the variant for the first run, as text.
+    pub fn listing(&self, variant: Variant, stage: ochre_runtime::device::Stage) -> Result<String, Failure> {
+        within(Stage::BackEnd, Some(variant), || {
+            let run = &self.runs[0];
+            let facts =
+                launch::facts(run, &self.program.kernels()[run.kernel], launch::headers(run)[0], variant.knowledge);
+            ochre_cpu::compile::emit(&self.program, run.kernel, &facts, &variant.cpu, variant.effort, stage)
+        })
+    }
+
+    fn compare(&self, run: &Run, found: &Contents, wanted: &Contents) -> Result<(), String> {
+        for ((index, buffer), (found, wanted)) in run.buffers().zip(found.iter().zip(wanted)) {
+            let (element, name) = (buffer.element, &self.program.kernels()[run.kernel].params[index].name);
+            let length = found.len() / element.size();
+            if found.len() != wanted.len() {
+                return Err(format!("{name} has {length} elements, not {}", wanted.len() / element.size()));
+            }
+            let pairs = element.unpack(found).zip(element.unpack(wanted)).enumerate();
+            let mut wrong = pairs.filter(|&(_, (found, wanted))| !element.same(found, wanted));
+            if let Some((at, (found, wanted))) = wrong.next() {
+                let (found, wanted, count) = (element.show(found), element.show(wanted), wrong.count() + 1);
+                return Err(format!(
+                    "wrong result: {name}[{at}] is {found}, not {wanted} ({count} of {length} differ)"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn initial(run: &Run) -> Contents {
+    run.buffers().map(|(_, buffer)| buffer.bytes.clone()).collect()
+}

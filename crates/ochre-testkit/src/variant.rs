@@ -1,0 +1,63 @@
+//! The ways in which one kernel is compiled.
+
+use std::fmt;
+
+use fastrand::Rng;
+use ochre_ir::Effort;
+use ochre_llvm::Cpu;
+
+use crate::launch::Knowledge;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Variant {
+    pub(crate) cpu: Cpu,
+    pub(crate) effort: Effort,
+    pub(crate) knowledge: Knowledge,
+}
+
+/// The variants that the runtime asks for: each one's effort, and whether it knows the local size, shape and values.
+const KINDS: [(Effort, [bool; 3]); 6] = [
+    (Effort::Quick, [true, true, false]),
+    (Effort::Full, [true, true, true]),
+    (Effort::Quick, [false, false, false]),
+    (Effort::Full, [true, true, false]),
+    (Effort::Full, [false, true, false]),
+    (Effort::Full, [true, false, true]),
+];
+
+/// This processor at each level that it has, the highest first.
+pub(crate) fn processors() -> Vec<Cpu> {
+    let lowered = ["avx512", "avx2", "sse4.2"].map(|level| Cpu::detect().lowered(level).expect("these are the levels"));
+    let mut distinct = lowered.to_vec();
+    distinct.dedup();
+    distinct
+}
+
+impl Variant {
+    fn new(cpu: Cpu, (effort, [local_size, shape, values]): (Effort, [bool; 3])) -> Variant {
+        Variant { cpu, effort, knowledge: Knowledge { local_size, shape, values } }
+    }
+
+    /// Every kind at every vector width of this machine.
+    pub fn all() -> Vec<Variant> {
+        processors().into_iter().flat_map(|cpu| KINDS.map(|kind| Variant::new(cpu, kind))).collect()
+    }
+
+    /// One at every width: a first launch's, a hot kernel's and another, shared out by the seed.
+    pub fn some(seed: u64) -> Vec<Variant> {
+        let mut rng = Rng::with_seed(!seed);
+        let mut kinds = [KINDS[0], KINDS[1], KINDS[rng.usize(2..KINDS.len())]];
+        rng.shuffle(&mut kinds);
+        processors().into_iter().cycle().zip(kinds).map(|(cpu, kind)| Variant::new(cpu, kind)).collect()
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Knowledge { local_size, shape, values } = self.knowledge;
+        let known = [(local_size, "local size"), (shape, "shape"), (values, "values")];
+        let known: Vec<_> = known.iter().filter(|(known, _)| *known).map(|(_, name)| *name).collect();
+        let known = if known.is_empty() { "nothing".to_owned() } else { known.join(", ") };
+        write!(f, "{:?}, {:?}, knowing {known}", self.cpu.level(), self.effort)
+    }
+}

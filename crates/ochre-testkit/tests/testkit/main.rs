@@ -1,0 +1,62 @@
+//! Runs the kernel files and a fixed run of generated kernels, and checks the test kit itself.
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use ochre_testkit::{Stage, Test, Variant, check_seeds, generate};
+
+/// As many as fit the time of `make test`. `ochre-testkit fuzz` tries more.
+const SEEDS: u64 = 300;
+
+#[test]
+fn kernel_files_pass_in_every_variant() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels");
+    let paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let failure = |path: &Path| Test::from_file(path).and_then(|test| test.check(&Variant::all())).err();
+    let failures = paths.iter().filter_map(|path| Some(format!("{}: {}\n", path.display(), failure(path)?)));
+    let failures: String = failures.collect();
+    assert!(!paths.is_empty() && failures.is_empty(), "{failures}");
+}
+
+#[test]
+fn generated_kernels_match_the_interpreter() {
+    let failures = Mutex::new(String::new());
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    check_seeds(0..SEEDS, threads, Variant::some, |seed, outcome| {
+        failures.lock().unwrap().extend(outcome.err().map(|failure| format!("seed {seed}: {failure}\n")));
+        true
+    });
+    let failures = failures.into_inner().unwrap();
+    assert!(failures.is_empty(), "{failures}To shrink one: cargo run -p ochre-testkit -- fuzz SEED --reduce FOLDER");
+}
+
+#[test]
+fn generated_kernels_have_no_races() {
+    for seed in 0..100 {
+        let outcome = Test::from_source(&generate(seed, seed % 2 == 0).source()).and_then(|test| test.check_order());
+        outcome.unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+    }
+}
+
+#[test]
+fn a_race_and_a_wrong_expectation_are_noticed() {
+    let file =
+        |run| Test::from_source(&format!("kernel void k(global int *a) {{ *a = get_global_id(0); }}\n// run: {run}"));
+    let race = file("global=4 a=[0]").unwrap().check_order().unwrap_err();
+    assert_eq!(race.message, "run backwards, wrong result: a[0] is 0, not 3 (1 of 1 differ)");
+    let wrong = file("global=1 a=[5, 6] -> a=[0, -6]").unwrap().check(&[]).unwrap_err();
+    assert_eq!((wrong.stage, &*wrong.message), (Stage::Reference, "wrong result: a[1] is 6, not -6 (1 of 2 differ)"));
+    assert_eq!(file("global=1 a=[1] b=2").err().unwrap().message, "the kernel has no use for b");
+}
+
+#[test]
+fn reduction_keeps_only_what_the_failure_needs() {
+    let fails = |source: &str| source.contains("popcount(") && Test::from_source(source).is_ok();
+    let sized = |seed| Some(generate(seed, false)).filter(|tree| (5000..8000).contains(&tree.source().len()));
+    let mut tree = (0..).filter_map(sized).find(|tree| fails(&tree.source())).unwrap();
+    let before = tree.source().len();
+    tree.reduce(&mut |source| fails(source));
+    let source = tree.source();
+    assert!(source.matches("popcount(").count() == 1 && source.len() < before / 2, "{source}");
+    Test::from_source(&source).unwrap().check_order().unwrap();
+}
