@@ -83,10 +83,8 @@ impl Driver {
         }
         let mut handles = vec![null_mut(); count as usize];
         // SAFETY: there is room for `count` handles.
-        checked(
-            unsafe { (table.get_devices)(platform, kind, count, handles.as_mut_ptr(), null_mut()) },
-            "clGetDeviceIDs",
-        )?;
+        let status = unsafe { (table.get_devices)(platform, kind, count, handles.as_mut_ptr(), null_mut()) };
+        checked(status, "clGetDeviceIDs")?;
         Ok(handles.into_iter().map(|handle| Object { handle, get_info: table.get_device_info }).collect())
     }
 }
