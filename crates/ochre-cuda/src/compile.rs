@@ -1,10 +1,13 @@
 //! From a linked program to PTX. Nothing here needs a GPU.
 
-use ochre_ir::{Module, Target};
+use ochre_ir::launch::Facts;
+use ochre_ir::{Effort, Module, Target};
 use ochre_llvm::Gpu;
 use ochre_runtime::device::{Request, Stage, timed};
 use ochre_runtime::{Error, Result, bail, error};
 use serde::{Deserialize, Serialize};
+
+use crate::merge::{self, Plan};
 
 pub const TARGET: Target =
     Target { gpu: true, fma: true, half_conversion: true, fine_estimates: false, sub_group_size: 32 };
@@ -24,18 +27,19 @@ impl Model {
 /// A variant as the disk cache keeps it. NVIDIA's driver has a cache of its own for the machine code.
 #[derive(Serialize, Deserialize)]
 pub struct Compiled {
-    pub ptx: String,
-    pub entry: String,
-    pub shape: Shape,
+    /// Ways to run it that give the same results. The first has one work-item to a thread.
+    pub forms: Vec<Form>,
+    /// Whether the parameter is the launch record's address, and not the record.
+    pub indirect_record: bool,
 }
 
-/// How a variant is launched.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Shape {
+#[derive(Serialize, Deserialize)]
+pub struct Form {
+    pub ptx: String,
+    pub entry: String,
+    pub plan: Plan,
     /// The dynamic shared memory that it needs besides that of its arguments.
     pub dynamic_local_bytes: u32,
-    /// Whether its parameter is the launch record's address, and not the record.
-    pub indirect_record: bool,
 }
 
 fn failed(cause: String) -> Error {
@@ -48,10 +52,17 @@ fn optimize(request: Request<'_>) -> Module {
 
 pub fn compile(request: Request<'_>, model: Model) -> Result<Compiled> {
     let module = optimize(request);
-    let ptx = timed("llvm", || ochre_llvm::ptx(&module, &model.gpu, request.facts, request.effort)).map_err(failed)?;
-    let indirect_record = module.kernels[0].record_size > Gpu::MAX_DIRECT_RECORD;
-    let shape = Shape { dynamic_local_bytes: ptx.dynamic_local_bytes, indirect_record };
-    Ok(Compiled { ptx: ptx.text, entry: ptx.entry, shape })
+    let form = |module: &Module, facts: &Facts, plan| {
+        let ptx = timed("llvm", || ochre_llvm::ptx(module, &model.gpu, facts, request.effort)).map_err(failed)?;
+        Ok(Form { ptx: ptx.text, entry: ptx.entry, plan, dynamic_local_bytes: ptx.dynamic_local_bytes })
+    };
+    let mut forms = vec![form(&module, request.facts, Plan::PLAIN)?];
+    if request.effort == Effort::Full {
+        for merged in timed("merge", || merge::candidates(&module, request.facts, model.multiprocessors)) {
+            forms.push(form(&merged.module, &merged.facts, merged.plan)?);
+        }
+    }
+    Ok(Compiled { forms, indirect_record: module.kernels[0].record_size > Gpu::MAX_DIRECT_RECORD })
 }
 
 pub fn emit(request: Request<'_>, stage: Stage, model: Model) -> Result<String> {
@@ -61,6 +72,6 @@ pub fn emit(request: Request<'_>, stage: Stage, model: Model) -> Result<String> 
         Stage::Llvm => {
             ochre_llvm::gpu_llvm_text(&optimize(request), &model.gpu, request.facts, request.effort).map_err(failed)
         }
-        Stage::Assembly => Ok(compile(request, model)?.ptx),
+        Stage::Assembly => Ok(compile(request, model)?.forms.into_iter().map(|form| form.ptx).collect()),
     }
 }

@@ -10,6 +10,7 @@ mod fence;
 mod kernel;
 mod local_size;
 mod memory;
+mod merge;
 mod stream;
 mod transfer;
 

@@ -1,68 +1,118 @@
-//! Estimates the time that a variant's launches take, from a few that are timed, and tells the runtime.
+//! Times a few of a variant's launches. That finds its fastest form, and tells the runtime what the variant costs.
 
+use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use ochre_runtime::Result;
 use ochre_runtime::device::Launch;
+use ochre_runtime::guest::lock;
+use ochre_runtime::{Result, log};
 
 use crate::context::Current;
 use crate::fence::{Event, RawStream};
+use crate::merge::Plan;
 
 /// A second of the GPU is worth this many of the one host core that compiles a better variant.
 const GPU_WORTH: f64 = 8.0;
 /// The nanoseconds that an empty kernel takes between two events, which no better code would save.
-const OVERHEAD: i64 = 8_000;
+const OVERHEAD: f64 = 8000.0;
 /// Launches are timed ever more rarely, down to one in this many.
-const RAREST: u64 = 1024;
+const RAREST: usize = 1024;
+/// The launches that each of several forms gets before the fastest is kept.
+const TRIALS: usize = 3;
 
-#[derive(Default)]
-pub struct Meter(Mutex<State>);
+pub struct Meter {
+    plans: Vec<Plan>,
+    state: Mutex<State>,
+}
+
+struct Sample {
+    before: Event,
+    after: Event,
+    form: usize,
+    groups: f64,
+}
 
 #[derive(Default)]
 struct State {
-    launches: u64,
-    /// A launch between two events, and its number of groups.
-    sample: Option<(Event, Event, f64)>,
+    launches: usize,
+    /// Those that are still running, oldest first.
+    samples: VecDeque<Sample>,
+    /// The form and the nanoseconds of each trial so far.
+    trials: Vec<(usize, f64)>,
+    fastest: usize,
     nanoseconds_per_group: Option<f64>,
     /// The groups that were launched before there was an estimate.
     uncharged_groups: f64,
 }
 
 impl Meter {
-    /// Calls `start`, which puts `launch` on the stream.
+    pub fn new(plans: Vec<Plan>) -> Meter {
+        Meter { plans, state: Mutex::default() }
+    }
+
+    fn trials(&self) -> usize {
+        if self.plans.len() > 1 { self.plans.len() * TRIALS } else { 0 }
+    }
+
+    /// Calls `start` with the form that is to put `launch` on the stream.
     pub fn measure(
         &self,
         cuda: &Current,
         stream: &RawStream,
         launch: &Launch,
-        start: impl FnOnce() -> Result<()>,
+        start: impl FnOnce(usize) -> Result<()>,
     ) -> Result<()> {
-        let Ok(mut state) = self.0.try_lock() else { return start() };
-        if let Some((before, after, groups)) = &state.sample
-            && after.is_complete(cuda)?
-        {
-            state.nanoseconds_per_group = Some((after.since(cuda, before)? - OVERHEAD).max(0) as f64 / groups);
-            state.sample = None;
-        }
         let header = launch.header();
         let groups: f64 = (0..3).map(|dim| (header.end_group[dim] - header.first_group[dim]) as f64).product();
+        let mut state = lock(&self.state);
+        self.collect(&mut state, cuda, launch)?;
         state.launches += 1;
-        if state.sample.is_none() && (state.launches.is_power_of_two() || state.launches.is_multiple_of(RAREST)) {
-            let before = Event::record(cuda, stream, true)?;
-            start()?;
-            state.sample = Some((before, Event::record(cuda, stream, true)?, groups));
-        } else {
-            start()?;
-        }
+        let is_trial = state.launches <= self.trials();
+        let form = if is_trial { state.launches % self.plans.len() } else { state.fastest };
+        let is_due = state.launches.is_power_of_two() || state.launches.is_multiple_of(RAREST);
+        let is_timed = is_trial || is_due && state.samples.is_empty();
         state.uncharged_groups += groups;
-        if let Some(each) = state.nanoseconds_per_group {
-            let nanoseconds = std::mem::take(&mut state.uncharged_groups) * each * GPU_WORTH;
-            drop(state);
-            if nanoseconds > 0.0 {
-                launch.charge(Duration::from_nanos(nanoseconds as u64));
+        let charge =
+            state.nanoseconds_per_group.map(|each| std::mem::take(&mut state.uncharged_groups) * each * GPU_WORTH);
+        drop(state);
+
+        let before = is_timed.then(|| Event::record(cuda, stream, true)).transpose()?;
+        start(form)?;
+        if let Some(before) = before {
+            let after = Event::record(cuda, stream, true)?;
+            lock(&self.state).samples.push_back(Sample { before, after, form, groups });
+        }
+        if let Some(nanoseconds @ 1.0..) = charge {
+            launch.charge(Duration::from_nanos(nanoseconds as u64));
+        }
+        Ok(())
+    }
+
+    fn collect(&self, state: &mut State, cuda: &Current, launch: &Launch) -> Result<()> {
+        while let Some(sample) = state.samples.front()
+            && sample.after.is_complete(cuda)?
+        {
+            let (form, time) = (sample.form, sample.after.since(cuda, &sample.before)? as f64);
+            state.nanoseconds_per_group = Some((time - OVERHEAD).max(0.0) / sample.groups);
+            state.samples.pop_front();
+            if state.trials.len() < self.trials() {
+                state.trials.push((form, time));
+                state.fastest = state.trials.iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |trial| trial.0);
+                if state.trials.len() == self.trials() {
+                    self.report(state, launch);
+                }
             }
         }
         Ok(())
+    }
+
+    fn report(&self, state: &State, launch: &Launch) {
+        for (form, plan) in self.plans.iter().enumerate() {
+            let times = state.trials.iter().filter(|trial| trial.0 == form).map(|trial| trial.1);
+            let (name, least) = (launch.kernel_name(), times.fold(f64::INFINITY, f64::min) / 1e3);
+            let verdict = if form == state.fastest { ", and is kept" } else { "" };
+            log(format_args!("kernel '{name}' with {plan} takes {least:.1} us{verdict}"));
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Ids and arguments, which come from special registers and the launch record.
 
-use llvm_sys::core::{LLVMSetNSW, LLVMSetNUW};
-use ochre_ir::launch::{Header, SMALL_OBJECT};
+use llvm_sys::core::{LLVMSetNNeg, LLVMSetNSW, LLVMSetNUW, LLVMValueAsMetadata};
+use ochre_ir::launch::Header;
 use ochre_ir::{Access, Id, Space};
 
 use super::{GLOBAL_SPACE, Gpu, Nvptx};
@@ -20,13 +20,8 @@ impl Nvptx<'_> {
         };
         let exact = |op, a, b| if bits == 32 { without_wrapping(emit, op, a, b) } else { emit.binary(op, a, b) };
         let group = || {
-            let (first, count) = self.known_groups(dim);
-            let block = emit.resize(special_register(emit, "ctaid", dim, count), bits, false);
-            let first = match first {
-                Some(first) => emit.integer(emit.int(bits), first),
-                None => emit.resize(read_record(at, emit.int(64), Header::FIRST_GROUP + 8 * dim), bits, false),
-            };
-            exact(LLVMAdd, block, first)
+            let block = emit.resize(special_register(emit, "ctaid", dim, self.most_blocks(dim)), bits, false);
+            exact(LLVMAdd, block, field(Header::FIRST_GROUP, 8))
         };
         let value = match id {
             Id::Local => local(),
@@ -38,21 +33,15 @@ impl Nvptx<'_> {
         };
         let wide = emit.resize(value, 64, false);
         if bits == 32 && emit.is_instruction(wide) {
-            llvm!(llvm_sys::core::LLVMSetNNeg(wide, 1));
+            llvm!(LLVMSetNNeg(wide, 1));
         }
         wide
     }
 
-    /// The first group, if every grid has the same, and the most blocks that a grid may have.
-    fn known_groups(&self, dim: u32) -> (Option<u64>, u32) {
-        let most = Gpu::MAX_GRID[dim as usize];
+    /// The most blocks that the grid may have.
+    fn most_blocks(&self, dim: u32) -> u32 {
         let [first, end] = [Header::FIRST_GROUP, Header::END_GROUP].map(|offset| self.facts.read(offset + 8 * dim, 8));
-        match (first, end) {
-            (Some(first), Some(end)) if end - first <= most => (Some(first), (end - first) as u32),
-            // A larger range is split among several grids, each with a first group of its own.
-            _ if self.facts.small_range && SMALL_OBJECT <= most => (first, most as u32),
-            _ => (None, most as u32),
-        }
+        end.map_or(u64::MAX, |end| end - first.unwrap_or(0)).min(Gpu::MAX_GRID[dim as usize]) as u32
     }
 
     fn range_field(&self, at: &Lowering<Self>, offset: u32, size: u32) -> Val {
@@ -65,7 +54,11 @@ impl Nvptx<'_> {
         if space == Some(Space::Local) {
             return emit.index(self.local_memory.arguments, self.range_field(at, offset, 8), 1);
         }
-        emit.cast(LLVMAddrSpaceCast, read_record(at, emit.pointer(GLOBAL_SPACE), offset), emit.pointer(0))
+        let buffer = read_record(at, emit.pointer(GLOBAL_SPACE), offset);
+        if let Some(facts) = self.facts.buffer(offset) {
+            emit.annotate(buffer, c"align", emit.node(&[llvm!(LLVMValueAsMetadata(emit.i64(1 << facts.align_log2)))]));
+        }
+        emit.cast(LLVMAddrSpaceCast, buffer, emit.pointer(0))
     }
 }
 
