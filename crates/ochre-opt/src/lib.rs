@@ -1,12 +1,60 @@
 //! Internal to Ochre: linking and optimisation for every target.
+//!
+//! [`link`] makes a [`Program`] of compiled units, and [`specialize`] makes one of its kernels into a module that is
+//! ready for a back end. The rest is for passes that come later and have code of their own to clean up.
 
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
+mod address;
+mod calls;
+mod context;
+mod flow;
+mod fold;
+mod legalize;
 mod link;
+mod loops;
+mod memory;
 mod pipeline;
+mod range;
+mod slots;
 mod walk;
 
+use ochre_ir::Function;
+use ochre_ir::launch::Facts;
+
+pub use flow::compact;
 pub use link::{Program, Usage, Variables, link, link_library};
+pub use loops::{Copies, Counted, Flow, Induction, canonicalize_loops, clone_blocks, inductions};
+pub use memory::{Object, Objects, split_offset};
 pub use ochre_ir::Effort;
 pub use pipeline::specialize;
+pub use range::{Range, Ranges};
+
+use context::Context;
+
+/// Folds, numbers equal values, removes dead code and tidies the flow, of scalar or vector code.
+///
+/// Values and blocks that remain keep their ids. Loops lose their canonical form.
+pub fn simplify(function: &mut Function, facts: &Facts) {
+    pipeline::simplify(function, &Context::new(facts));
+}
+
+/// Also turns the slots that are accessed as scalars at constant offsets into values.
+pub fn promote(function: &mut Function, facts: &Facts) {
+    pipeline::clean(function, &Context::new(facts));
+}
+
+/// Moves pure instructions, and loads where that is safe, out of loops. Accesses are told apart by their pointers'
+/// spaces, their alias classes and `invariant`.
+pub fn hoist(function: &mut Function, facts: &Facts) {
+    let flow = loops::shape_loops(function);
+    loops::hoist(function, &flow, &Context::new(facts));
+}
+
+/// Removes loads of bytes whose value is at hand, and stores that are overwritten unread. Accesses are told apart as
+/// by [`hoist`], and by constant offsets from one base.
+pub fn forward_memory(function: &mut Function, facts: &Facts) {
+    let (Flow { cfg, dominators, loops }, context) = (Flow::new(function), Context::new(facts));
+    memory::forward_loads(function, &cfg, &dominators, &loops, &context);
+    memory::remove_dead_stores(function, &cfg, &context);
+}

@@ -1,15 +1,188 @@
 //! The passes, in order.
 
+use cranelift_entity::EntityRef;
+use ochre_ir::analysis::{Cfg, Dominators};
 use ochre_ir::launch::Facts;
-use ochre_ir::{Effort, Function, Module, Target};
+use ochre_ir::{Effort, FuncId, Function, Inline, Kernel, Module, Op, Target};
+use rustc_hash::FxHashMap;
 
-use crate::Program;
+use crate::calls::{Variants, append, extract, inline_calls};
+use crate::context::Context;
+use crate::loops::Budget;
+use crate::{Program, flow, fold, legalize, loops, memory, slots, walk};
 
-pub(crate) fn prepare(function: &Function) -> Function {
-    function.clone()
+/// Passes that feed each other are repeated no more often than this, so that build time stays linear.
+const MAX_REPEATS: usize = 8;
+
+/// How much code may grow, in instructions.
+pub(crate) struct Limits {
+    pub inline: InlineLimits,
+    unroll: Budget,
+    /// The longest private array whose indexing becomes selects.
+    selected_elements: u64,
 }
 
-/// A module of one kernel. Nothing is optimised yet.
-pub fn specialize(program: &Program, kernel: usize, _: &Facts, _: &Target, _: Effort) -> Module {
-    Module { kernels: vec![program.kernels()[kernel].clone()], ..program.module().clone() }
+pub(crate) struct InlineLimits {
+    /// A callee of this size is inlined however many calls it has.
+    pub small: usize,
+    /// What all copies of one callee may add.
+    pub growth: usize,
+    /// Only what must be is inlined into a caller of this size.
+    pub caller: usize,
+}
+
+impl Limits {
+    pub fn new(target: &Target, effort: Effort) -> Limits {
+        let (convergent, selected_elements) = (target.gpu, if target.gpu { 16 } else { 4 });
+        match effort {
+            Effort::Quick => Limits {
+                inline: InlineLimits { small: 30, growth: 300, caller: 12_000 },
+                unroll: Budget { plain: 48, asked: 200, array: 1200, total: 6000, convergent },
+                selected_elements,
+            },
+            Effort::Full => Limits {
+                inline: InlineLimits { small: 100, growth: 3000, caller: 60_000 },
+                unroll: Budget { plain: 800, asked: 4000, array: 12_000, total: 40_000, convergent },
+                selected_elements,
+            },
+        }
+    }
+}
+
+/// A module with one kernel, optimised for launches that the facts hold for.
+///
+/// It has no declarations, no `Trait` or `SubGroupSize`, no program-scope variables, no irreducible flow and nothing
+/// that the target lacks. Only the entry has barriers, ballots and shuffles. Functions are [`crate::compact`], and
+/// callees come before their callers.
+pub fn specialize(program: &Program, kernel: usize, facts: &Facts, target: &Target, effort: Effort) -> Module {
+    let kernel = &program.kernels()[kernel];
+    let mut module = build(program, kernel.entry, Some(kernel), facts, target, effort);
+    module.kernels.push(Kernel { entry: FuncId::new(module.functions.len() - 1), ..kernel.clone() });
+    module
+}
+
+fn build(program: &Program, root: FuncId, kernel: Option<&Kernel>, facts: &Facts, target: &Target, effort: Effort) -> Module {
+    let source = program.module();
+    let Variants { mut functions, summaries, locations, .. } = Variants::make(program, root, facts, target, effort);
+    let root = FuncId::new(functions.len() - 1);
+    let context = Context { globals: Some(&source.globals), summaries: &summaries, ..Context::new(facts) };
+    for id in walk::callees_first(root, |id| &functions[id]) {
+        finish(&mut functions[id], &context, program, kernel.filter(|_| id == root), target, effort);
+    }
+    let mut module = extract(functions, root, &source.globals, &source.asms);
+    if module.functions.values().any(|function| legalize::may_be_illegal(function, target)) {
+        module = legalize_module(module, program, facts, target, effort);
+    }
+    let locations = locations.unwrap_or_else(|| source.locations.clone());
+    Module { files: source.files.clone(), locations, settings: source.settings, ..module }
+}
+
+/// The work on a function that needs no facts: reducible flow, and variables as values.
+pub(crate) fn prepare(source: &Function) -> Function {
+    let mut function = source.clone();
+    let mut cfg = Cfg::new(&function);
+    let mut dominators = Dominators::new(&cfg);
+    if flow::make_reducible(&mut function, &cfg, &dominators) {
+        cfg = Cfg::new(&function);
+        dominators = Dominators::new(&cfg);
+    }
+    slots::promote(&mut function, &cfg, &dominators);
+    flow::compact(&mut function);
+    function
+}
+
+/// Folds, numbers, removes dead code and tidies the flow, until that brings nothing new.
+pub(crate) fn simplify(function: &mut Function, context: &Context) {
+    for repeats in 1.. {
+        let lost_edges = fold::sweep(function, context);
+        let cfg = Cfg::new(function);
+        flow::remove_dead(function, &cfg, context);
+        let mut again = flow::remove_trivial_params(function, &cfg) && loops::has_cycle(&cfg);
+        if repeats < MAX_REPEATS {
+            again |= flow::narrow_truths(function, &cfg) | flow::infer_spaces(function, &cfg);
+        }
+        again |= flow::tidy(function, &cfg, context);
+        if !(again || lost_edges && cfg.order().len() > 1) || repeats == MAX_REPEATS {
+            return;
+        }
+    }
+}
+
+fn promote(function: &mut Function) -> bool {
+    if function.slots.is_empty() {
+        return false;
+    }
+    let cfg = Cfg::new(function);
+    slots::promote(function, &cfg, &Dominators::new(&cfg)) || slots::forward_constant_copies(function)
+}
+
+/// Simplifies, and takes out of memory whatever that frees.
+pub(crate) fn clean(function: &mut Function, context: &Context) {
+    simplify(function, context);
+    for _ in 0..MAX_REPEATS {
+        if !promote(function) {
+            break;
+        }
+        simplify(function, context);
+    }
+}
+
+/// Unrolls nests from the inside, and again where that made an inner loop's bounds constant.
+pub(crate) fn unroll_loops(function: &mut Function, context: &Context, limits: &Limits) {
+    let mut budget = limits.unroll;
+    for _ in 0..MAX_REPEATS {
+        if !loops::unroll(function, context, &mut budget) {
+            break;
+        }
+        flow::compact(function);
+        clean(function, context);
+    }
+}
+
+/// The passes for a function that stays: those that need all of its accesses in view, and those that hide meaning.
+fn finish(function: &mut Function, context: &Context, program: &Program, kernel: Option<&Kernel>, target: &Target, effort: Effort) {
+    if !function.slots.is_empty() && slots::select_elements(function, Limits::new(target, effort).selected_elements) {
+        clean(function, context);
+    }
+    let flow = loops::shape_loops(function);
+    memory::classify(function, &flow.cfg, context, kernel);
+    crate::address::canonicalize(function, &flow, context, target);
+    legalize::locate_variables(function, program.variables());
+    let context = &Context { lower: true, ..*context };
+    simplify(function, context);
+    let flow = loops::shape_loops(function);
+    let forwarded = memory::forward_loads(function, &flow.cfg, &flow.dominators, &flow.loops, context);
+    memory::remove_dead_stores(function, &flow.cfg, context);
+    loops::hoist(function, &flow, context);
+    if forwarded || !flow.loops.is_empty() {
+        clean(function, context);
+    }
+    flow::compact(function);
+}
+
+/// Brings in the library's code for what the target lacks.
+fn legalize_module(mut module: Module, program: &Program, facts: &Facts, target: &Target, effort: Effort) -> Module {
+    let mut own = std::mem::take(&mut module.functions);
+    let (root, limits) = (FuncId::new(own.len() - 1), Limits::new(target, effort).inline);
+    module.functions = own.values().map(|f| Function::declare("", f.linkage, Vec::new(), Vec::new())).collect();
+    let mut helpers = FxHashMap::default();
+    for function in own.values_mut().filter(|function| legalize::may_be_illegal(function, target)) {
+        legalize::legalize(function, target, &mut |symbol| {
+            *helpers.entry(symbol).or_insert_with(|| {
+                let (helper, root) = program.helper(symbol).unwrap_or_else(|| panic!("the library lacks {symbol}"));
+                append(&mut module, build(&helper, root, None, &Facts::default(), target, effort))
+            })
+        });
+        let mut room = limits.growth * 4;
+        inline_calls(function, None, |function, _, call| {
+            let Op::Call(callee) = function[call].op else { return None };
+            let helper = Some(&module.functions[callee]).filter(|_| callee > root)?;
+            room = room.checked_sub(helper.values.len())?;
+            (helper.inline != Inline::Never).then_some(helper)
+        });
+        simplify(function, &Context { lower: true, ..Context::new(facts) });
+        flow::compact(function);
+    }
+    own.into_iter().for_each(|(id, function)| module.functions[id] = function);
+    extract(module.functions, root, &module.globals, &module.asms)
 }

@@ -1,0 +1,73 @@
+//! Rewrites each address as `root + variable part + constant`.
+//!
+//! Extensions are pushed through arithmetic that promises not to wrap, so that neighbours share one base, the terms
+//! that a loop does not change come first and can be hoisted, and a vectorizer sees strides in 64 bits.
+
+mod dependence;
+mod terms;
+mod widen;
+
+use ochre_ir::{Binary, Builder, Function, Op, Target, Type, Value};
+
+use crate::context::Context;
+use crate::loops::Flow;
+use crate::memory::Objects;
+use dependence::Dependences;
+use terms::{Splitter, Sum};
+use widen::Widener;
+
+/// The loops must have preheaders and single latches. The result needs simplifying.
+pub(crate) fn canonicalize(function: &mut Function, flow: &Flow, context: &Context, target: &Target) {
+    let objects = Objects::new(function, &flow.cfg);
+    let dependences = Dependences::new(function, flow);
+    let mut widener = Widener::new(function, flow, &dependences, target);
+    for &block in flow.cfg.order() {
+        let depth = flow.loops.innermost(block).map_or(0, |around| flow.loops.depth(around));
+        for value in std::mem::take(&mut function[block].body) {
+            let pointers = match function[value].op {
+                Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Zero { .. } | Op::Prefetch => 1,
+                Op::Copy { .. } => 2,
+                _ => 0,
+            };
+            for index in 0..pointers {
+                let pointer = function[value].args[index];
+                let is_small = objects.is_small(function, context.facts, pointer);
+                let splitter = Splitter { function, dependences: &dependences, is_small, depth, narrow: target.gpu };
+                if let Some((root, sum)) = splitter.split(pointer) {
+                    let mut builder = Builder { position: function[value].position, function, block };
+                    function[value].args[index] = rebuild(&mut builder, &mut widener, &dependences, root, sum);
+                }
+            }
+            function[block].body.push(value);
+        }
+    }
+    widener.finish(function);
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+fn rebuild(builder: &mut Builder, widener: &mut Widener, dependences: &Dependences, root: Value, mut sum: Sum) -> Value {
+    sum.terms.retain(|term| term.scale != 0);
+    sum.terms.sort_by_key(|term| (dependences.of(term.value), term.value));
+    let unit = sum.terms.iter().fold(0, |unit, term| gcd(term.scale.unsigned_abs(), unit));
+    let mut total = None;
+    for term in &sum.terms {
+        let wide = widener.wide(builder, term.value, term.zero_extends);
+        let size = term.scale.unsigned_abs() / unit;
+        let scaled = if size == 1 { wide } else { builder.binary_with_constant(Binary::Mul, wide, size) };
+        total = Some(match total {
+            None if term.scale > 0 => scaled,
+            _ => {
+                let before = total.unwrap_or_else(|| builder.constant(Type::I64, 0));
+                builder.binary(if term.scale > 0 { Binary::Add } else { Binary::Sub }, before, scaled)
+            }
+        });
+    }
+    let base = total.map_or(root, |total| {
+        let bytes = builder.binary_with_constant(Binary::Mul, total, unit);
+        builder.ptr_add(root, bytes)
+    });
+    builder.offset(base, sum.constant)
+}

@@ -1,0 +1,142 @@
+//! Takes an address apart into a root, scaled terms and a constant.
+
+use ochre_ir::{Binary, Cast, Flags, Function, Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::dependence::{Dependences, Spread};
+
+/// How deep an index is searched, and how many terms it may have.
+const MAX_DEPTH: u32 = 10;
+const MAX_TERMS: usize = 8;
+
+/// No valid index into a small object is nearer than this to wrapping.
+const SMALL_MARGIN: i64 = (1 << 31) - ochre_ir::launch::SMALL_OBJECT as i64;
+
+/// A value of any integer type, extended to 64 bits and scaled.
+#[derive(Clone, Copy)]
+pub(super) struct Term {
+    pub value: Value,
+    pub zero_extends: bool,
+    pub scale: i64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Sum {
+    pub terms: SmallVec<[Term; MAX_TERMS]>,
+    pub constant: i64,
+}
+
+impl Sum {
+    fn add(&mut self, term: Term) {
+        match self.terms.iter_mut().find(|old| (old.value, old.zero_extends) == (term.value, term.zero_extends)) {
+            Some(old) => old.scale = old.scale.wrapping_add(term.scale),
+            None => self.terms.push(term),
+        }
+    }
+
+    fn add_all(&mut self, other: Sum) {
+        other.terms.into_iter().for_each(|term| self.add(term));
+        self.constant = self.constant.wrapping_add(other.constant);
+    }
+}
+
+pub(super) struct Splitter<'a> {
+    pub function: &'a Function,
+    pub dependences: &'a Dependences,
+    /// Whether the address is in a small object.
+    pub is_small: bool,
+    /// The depth of the loop that the access is in.
+    pub depth: u32,
+    /// Whether 64-bit arithmetic is dear, so that sums stay whole unless there is something to gain.
+    pub narrow: bool,
+}
+
+impl Splitter<'_> {
+    /// Gives `None` for an address with nothing but constants in it.
+    pub fn split(&self, mut pointer: Value) -> Option<(Value, Sum)> {
+        const MAX_STEPS: usize = 6;
+        let mut sum = Sum::default();
+        for _ in 0..MAX_STEPS {
+            let (Op::PtrAdd, &[base, offset]) = (self.function[pointer].op, &self.function[pointer].args[..]) else {
+                break;
+            };
+            let mut step = Sum::default();
+            self.expand(offset, 1, &mut 32, 0, &mut step);
+            if self.is_small {
+                self.peel_small(&mut step);
+            }
+            if sum.terms.len() + step.terms.len() > MAX_TERMS {
+                break;
+            }
+            sum.add_all(step);
+            pointer = base;
+        }
+        (!sum.terms.is_empty()).then_some((pointer, sum))
+    }
+
+    /// A step within a small object is far from wrapping. If it is one 32-bit index, that is so whatever its sign,
+    /// and stays so without a small constant.
+    fn peel_small(&self, step: &mut Sum) {
+        let [term] = step.terms[..] else { return };
+        let data = &self.function[term.value];
+        if data.ty != Type::I32 || step.constant.unsigned_abs() >= SMALL_MARGIN as u64 / 2 || term.scale == 0 {
+            return;
+        }
+        step.terms[0].zero_extends = false;
+        if data.op == Op::Binary(Binary::Add)
+            && let Some(addend) = self.function.as_constant(data.args[1]).map(|bits| data.ty.signed(bits))
+            && addend.abs() < SMALL_MARGIN / 2
+        {
+            step.terms[0].value = data.args[0];
+            step.constant = step.constant.wrapping_add(addend.wrapping_mul(term.scale));
+        }
+    }
+
+    /// Adds `scale` times the value, with its sign extended, to the sum. `fuel` bounds the search.
+    fn expand(&self, value: Value, scale: i64, fuel: &mut u32, depth: u32, sum: &mut Sum) {
+        let data = &self.function[value];
+        if let Op::Const(bits) = data.op {
+            sum.constant = sum.constant.wrapping_add(data.ty.signed(bits).wrapping_mul(scale));
+            return;
+        }
+        let whole = Term { value, zero_extends: false, scale };
+        let is_wide = data.ty == Type::I64;
+        if *fuel == 0 || depth == MAX_DEPTH {
+            return sum.add(whole);
+        }
+        *fuel -= 1;
+        let mut parts = Sum::default();
+        let mut part = |index: usize, factor: i64| {
+            self.expand(data.args[index], scale.wrapping_mul(factor), fuel, depth + 1, &mut parts)
+        };
+        let constant = data.args.get(1).and_then(|&arg| self.function.as_constant(arg));
+        match (data.op, constant) {
+            (Op::Cast(Cast::SExt), _) if self.function.ty(data.args[0]) == Type::I32 => part(0, 1),
+            (Op::Cast(Cast::ZExt), _) if self.function.ty(data.args[0]) == Type::I32 => {
+                return sum.add(Term { value: data.args[0], zero_extends: true, scale });
+            }
+            _ if !is_wide && !data.flags.has(Flags::NO_SIGNED_WRAP) => return sum.add(whole),
+            (Op::Binary(Binary::Add), Some(_)) => (0..2).for_each(|index| part(index, 1)),
+            (Op::Binary(Binary::Mul), Some(bits)) => part(0, data.ty.signed(bits)),
+            (Op::Binary(Binary::Shl), Some(count)) if count < data.ty.bits().into() => part(0, 1 << count),
+            (Op::Binary(op @ (Binary::Add | Binary::Sub)), None) if is_wide || !self.suits_gather(value) => {
+                part(0, 1);
+                part(1, if op == Binary::Add { 1 } else { -1 });
+            }
+            _ => return sum.add(whole),
+        }
+        let changes_here = |term: &Term| self.depth > 0 && self.dependences.of(term.value).depth == self.depth;
+        let gains = is_wide || !self.narrow || parts.constant != 0 || parts.terms.iter().any(changes_here);
+        if parts.terms.len() <= 1 || gains && parts.terms.len() <= MAX_TERMS / 2 + 2 {
+            sum.add_all(parts)
+        } else {
+            sum.add(whole)
+        }
+    }
+
+    /// Whether a 32-bit sum should stay whole, as the index of a gather.
+    fn suits_gather(&self, sum: Value) -> bool {
+        let [a, b] = [0, 1].map(|index| self.dependences.of(self.function[sum].args[index]).spread);
+        !self.narrow && (a.max(b) == Spread::Loaded || a.max(b) == Spread::Irregular && a.min(b) >= Spread::Strided)
+    }
+}

@@ -1,0 +1,9 @@
+//! Passes that cross functions.
+
+mod extract;
+mod inline;
+mod variants;
+
+pub(crate) use extract::{append, extract};
+pub(crate) use inline::inline_calls;
+pub(crate) use variants::Variants;

@@ -1,0 +1,105 @@
+//! What a pass may know beyond the function that it works on.
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use ochre_ir::launch::Facts;
+use ochre_ir::{FuncId, Function, Global, GlobalId, Op, Space, Type, Value};
+
+use crate::memory::Regions;
+
+/// What a caller needs to know about an optimised function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Summary {
+    /// The number of instructions.
+    pub size: usize,
+    /// It reaches a barrier, ballot or shuffle.
+    pub synchronizes: bool,
+    /// It reaches one of those, or inline PTX.
+    pub convergent: bool,
+    /// A call must stay even if nothing uses its results.
+    pub has_effect: bool,
+    pub reads: Regions,
+    pub writes: Regions,
+}
+
+impl Summary {
+    const UNKNOWN: Summary = Summary {
+        size: usize::MAX,
+        synchronizes: true,
+        convergent: true,
+        has_effect: true,
+        reads: Regions::ALL,
+        writes: Regions::ALL,
+    };
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub facts: &'a Facts,
+    pub globals: Option<&'a PrimaryMap<GlobalId, Global>>,
+    /// By callee. Empty while calls still name the program's functions.
+    pub summaries: &'a [Summary],
+    /// Whether to expand operations into the cheaper sequences that hide their meaning.
+    pub lower: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(facts: &'a Facts) -> Context<'a> {
+        Context { facts, globals: None, summaries: &[], lower: false }
+    }
+
+    pub fn global(&self, id: GlobalId) -> Option<&'a Global> {
+        self.globals?.get(id)
+    }
+
+    pub fn summary(&self, callee: FuncId) -> &Summary {
+        self.summaries.get(callee.index()).unwrap_or(&Summary::UNKNOWN)
+    }
+
+    pub fn has_effect(&self, op: Op) -> bool {
+        match op {
+            Op::Call(callee) => self.summary(callee).has_effect,
+            _ => op.has_effect(),
+        }
+    }
+
+    pub fn is_convergent(&self, op: Op) -> bool {
+        match op {
+            Op::Call(callee) => self.summary(callee).convergent,
+            _ => op.is_convergent(),
+        }
+    }
+
+    /// The number at `offset` from the address that `root` gives, if it is the same in every launch.
+    pub fn fixed_bits(&self, root: Op, offset: i64, ty: Type) -> Option<u64> {
+        if ty.is_vector() {
+            return None;
+        }
+        let (start, size) = (u64::try_from(offset).ok()?, ty.bytes());
+        match root {
+            // A pointer stays a load, which tells what object it points into.
+            Op::Launch if ty.space().is_none() => self.facts.read(start.try_into().ok()?, size as u32),
+            Op::GlobalAddr(id) => {
+                let global = self.global(id).filter(|global| global.space == Space::Constant)?;
+                let initializer = global.initializer.as_ref().filter(|_| start + size <= global.size)?;
+                if initializer.pointers.iter().any(|at| at.offset < start + size && start < at.offset + 8) {
+                    return None;
+                }
+                let byte = |at: u64| u64::from(initializer.bytes.get(at as usize).copied().unwrap_or(0));
+                Some((start..start + size).rev().fold(0, |bits, at| bits << 8 | byte(at)))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `bytes` can be read at this address whatever path the work-item takes.
+    pub fn is_readable(&self, function: &Function, pointer: Value, bytes: u64) -> bool {
+        let (base, offset) = crate::memory::split_offset(function, pointer);
+        let size = match function[base].op {
+            Op::Launch => return true,
+            Op::SlotAddr(slot) => function.slots[slot].size,
+            Op::GlobalAddr(id) => self.global(id).map_or(0, |global| global.size),
+            _ => 0,
+        };
+        offset >= 0 && offset as u64 + bytes <= size
+    }
+}

@@ -1,0 +1,92 @@
+//! Writes on each access what is known of its object: an alias class, and whether the kernel leaves it unchanged.
+
+use ochre_ir::analysis::Cfg;
+use ochre_ir::{Access, Function, Kernel, Op, Space, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Object, Objects, Regions};
+use crate::context::Context;
+
+/// Further objects share the last class: a back end's work grows with the square of their number.
+const MAX_CLASSES: usize = 32;
+
+/// A part of memory that overlaps no other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    Alone(Object),
+    Buffers(u16),
+}
+
+struct Classifier<'a> {
+    context: &'a Context<'a>,
+    kernel: Option<&'a Kernel>,
+    objects: Objects,
+}
+
+impl Classifier<'_> {
+    fn part(&self, function: &Function, pointer: Value) -> Option<Part> {
+        match self.objects.of(pointer)? {
+            object @ Object::Argument(offset) if function.ty(pointer).space() != Some(Space::Local) => {
+                // What the launch shows comes first, since programs do pass one buffer for two `restrict` pointers.
+                let param = self.kernel?.params.iter().find(|param| param.offset == offset)?;
+                match self.context.facts.buffer(offset).map(|buffer| buffer.overlap_class) {
+                    Some(class @ 1..) => Some(Part::Buffers(class)),
+                    _ => param.is_restrict.then_some(Part::Alone(object)),
+                }
+            }
+            object => Some(Part::Alone(object)),
+        }
+    }
+
+    /// The parts of global memory that may change while the kernel runs; `None` stands for all.
+    fn changing(&self, function: &Function, instructions: &[Value]) -> Option<FxHashSet<Part>> {
+        self.kernel?;
+        let mut parts = FxHashSet::default();
+        for data in instructions.iter().map(|&value| &function[value]) {
+            let pointers = match data.op {
+                Op::Load(Access { volatile: true, .. }) | Op::Store(_) | Op::Zero { .. } | Op::Atomic { .. } => 1,
+                Op::Copy { from, .. } => 1 + usize::from(from.volatile),
+                Op::Call(callee) if !self.context.summary(callee).writes.meets(Regions::GLOBAL) => 0,
+                Op::Call(_) | Op::Asm(_) => return None,
+                _ => 0,
+            };
+            for &pointer in &data.args[..pointers] {
+                if matches!(function.ty(pointer).space(), Some(Space::Global | Space::Generic)) {
+                    parts.insert(self.part(function, pointer)?);
+                }
+            }
+        }
+        Some(parts)
+    }
+}
+
+/// `kernel` is the one that this function is the entry of, if any.
+pub(crate) fn classify(function: &mut Function, cfg: &Cfg, context: &Context, kernel: Option<&Kernel>) {
+    let classifier = Classifier { context, kernel, objects: Objects::new(function, cfg) };
+    let bodies = cfg.order().iter().flat_map(|&block| &function[block].body);
+    let instructions: Vec<Value> = bodies.copied().filter(|&value| !function[value].op.is_pure()).collect();
+    let changing = classifier.changing(function, &instructions);
+    let mut classes = FxHashMap::default();
+    for value in instructions {
+        let mut op = function[value].op;
+        let accesses = match &mut op {
+            Op::Load(access) | Op::Store(access) | Op::Zero { to: access, .. } => [Some(access), None],
+            Op::Copy { to, from, .. } => [Some(to), Some(from)],
+            _ => continue,
+        };
+        for (access, &pointer) in accesses.into_iter().flatten().zip(&function[value].args) {
+            let part = classifier.part(function, pointer);
+            let is_unchanged = match function.ty(pointer).space() {
+                Some(Space::Constant | Space::Launch) => true,
+                Some(Space::Global) => part.zip(changing.as_ref()).is_some_and(|(part, all)| !all.contains(&part)),
+                _ => false,
+            };
+            let only_reads = !function[value].op.writes_memory() || pointer != function[value].args[0];
+            access.invariant |= is_unchanged && only_reads && !access.volatile;
+            let next = (classes.len() + 1).min(MAX_CLASSES) as u16;
+            let needs_class = function.ty(pointer).space() != Some(Space::Launch);
+            access.alias_class = part.filter(|_| needs_class).map_or(0, |part| *classes.entry(part).or_insert(next));
+        }
+        function[value].op = op;
+    }
+}

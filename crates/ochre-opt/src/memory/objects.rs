@@ -1,0 +1,66 @@
+//! The object that each pointer points into.
+
+use cranelift_entity::SecondaryMap;
+use ochre_ir::analysis::Cfg;
+use ochre_ir::launch::{Facts, Header};
+use ochre_ir::{Cast, Function, GlobalId, Op, Slot, Space, Value};
+
+use super::split_offset;
+use crate::flow::{Origin, trace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Object {
+    Slot(Slot),
+    Global(GlobalId),
+    /// The buffer, the local memory or the image's pixels of the argument at this offset of the launch record.
+    Argument(u32),
+    Launch,
+}
+
+/// Follows pointers through additions, casts between spaces, selects and block parameters.
+pub struct Objects {
+    origins: SecondaryMap<Value, Origin<Object>>,
+}
+
+impl Objects {
+    pub fn new(function: &Function, cfg: &Cfg) -> Objects {
+        let values = cfg.order().iter().flat_map(|&block| function[block].params.iter().chain(&function[block].body));
+        let pointers = values.copied().filter(|&value| function.ty(value).space().is_some()).collect();
+        let origins = trace(function, cfg, pointers, |value| {
+            Some(Origin::One(match function[value].op {
+                Op::PtrAdd | Op::Select | Op::Splat | Op::Cast(Cast::Space) => return None,
+                Op::Undef | Op::Const(0) => return Some(Origin::Free),
+                Op::SlotAddr(slot) => Object::Slot(slot),
+                Op::GlobalAddr(global) => Object::Global(global),
+                Op::Argument(offset) => Object::Argument(offset),
+                Op::Launch => Object::Launch,
+                Op::Load(_) => match split_offset(function, function[value].args[0]) {
+                    (base, offset) if function[base].op == Op::Launch && offset >= Header::SIZE.into() => {
+                        Object::Argument(offset as u32)
+                    }
+                    _ => return Some(Origin::Mixed),
+                },
+                _ => return Some(Origin::Mixed),
+            }))
+        });
+        Objects { origins }
+    }
+
+    /// The one object that a pointer can point into, if there is one.
+    pub fn of(&self, pointer: Value) -> Option<Object> {
+        match self.origins[pointer] {
+            Origin::One(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    /// Whether a pointer's object is known to be smaller than [`ochre_ir::launch::SMALL_OBJECT`].
+    pub fn is_small(&self, function: &Function, facts: &Facts, pointer: Value) -> bool {
+        match (function.ty(pointer).space(), self.of(pointer)) {
+            (Some(Space::Private | Space::Local | Space::Launch), _) => true,
+            (Some(Space::Constant), Some(Object::Global(_))) => true,
+            (_, Some(Object::Argument(offset))) => facts.buffer(offset).is_some_and(|buffer| buffer.small),
+            _ => false,
+        }
+    }
+}

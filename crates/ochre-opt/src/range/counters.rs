@@ -1,0 +1,92 @@
+//! Bounds a loop's parameter before the loop's body is seen.
+//!
+//! The proof is by induction: suppose a range, narrow it by the loop's own test, take one step, and see whether the
+//! result is still inside.
+
+use ochre_ir::analysis::{Cfg, Dominators};
+use ochre_ir::{Binary, Block, Cast, Compare, Flags, Function, Op, Terminator, Type, Value};
+use smallvec::SmallVec;
+
+use super::domain::{Range, low_mask, signed_max};
+use super::{Ranges, Test, implied_tests, transfer};
+
+/// What holds whenever a loop with one latch goes round.
+pub(crate) struct Round {
+    latch: (Block, usize),
+    tests: SmallVec<[Test; 4]>,
+}
+
+impl Round {
+    pub fn of(function: &Function, cfg: &Cfg, dominators: &Dominators, header: Block) -> Option<Round> {
+        let mut back = cfg.predecessors(header).iter().filter(|edge| cfg.rank(edge.0) >= cfg.rank(header));
+        let &latch = back.next().filter(|edge| dominators.dominates(header, edge.0))?;
+        if back.next().is_some() {
+            return None;
+        }
+        let mut tests = SmallVec::new();
+        if let Terminator::Branch(condition, _) = function[latch.0].end {
+            implied_tests(function, condition, latch.1 == 0, &mut |test| tests.push(test));
+        }
+        if let Terminator::Branch(condition, edges) = &function[header].end {
+            let leads_on = |to: Block| cfg.predecessors(to).len() == 1 && dominators.dominates(to, latch.0);
+            if let Some(taken) = edges.iter().position(|edge| leads_on(edge.block)) {
+                implied_tests(function, *condition, taken == 0, &mut |test| tests.push(test));
+            }
+        }
+        Some(Round { latch, tests })
+    }
+
+    /// The range of the header's parameter of this index, which enters the loop in `first`.
+    pub fn range(&self, function: &Function, ranges: &Ranges, index: usize, first: Range) -> Option<Range> {
+        let edge = &function[self.latch.0].end.edges()[self.latch.1];
+        let (param, next) = (function[edge.block].params[index], edge.args[index]);
+        let ty = function.ty(param);
+        let (Op::Binary(op), &[a, b]) = (function[next].op, &function[next].args[..]) else { return None };
+        let step = match op {
+            _ if !ty.is_int() || ty == Type::BOOL => return None,
+            _ if a == param => ranges.of(function, b),
+            Binary::Add | Binary::Mul if b == param => ranges.of(function, a),
+            _ => return None,
+        };
+        let is_tested = |test: &Test| {
+            matches!(*test, Test::Compare(Compare::SLt | Compare::SLe, a, b) if a == param || b == param)
+        };
+        let counts_trips = function[next].flags.has(Flags::NO_SIGNED_WRAP) && self.tests.iter().any(is_tested);
+        let kept = match op {
+            Binary::Add | Binary::Sub => low_mask(step.trailing_zeros()),
+            _ => 0,
+        };
+        let (zeros, ones) = (first.zeros & kept, first.ones & kept);
+        let (least, greatest) = (!signed_max(ty), signed_max(ty));
+        let guesses = [(first.min, greatest), (first.min.min(0), first.max), (least, first.max), (least, greatest)];
+        guesses.into_iter().find_map(|(min, max)| {
+            let guess = Range::new(ty, min.into(), max.into(), zeros, ones);
+            let before = self.narrow(function, ranges, param, guess);
+            let mut after = transfer::binary(op, ty, before, step);
+            if counts_trips && let Some((min, max)) = transfer::exact_bounds(op, ty, before, step) {
+                after = after.clamp(ty, min, max);
+            }
+            let all = first.union(self.narrow(function, ranges, next, after));
+            (all.min >= min && all.max <= max).then(|| Range::new(ty, all.min.into(), all.max.into(), zeros, ones))
+        })
+    }
+
+    /// What the loop's tests leave of a value's range.
+    fn narrow(&self, function: &Function, ranges: &Ranges, value: Value, mut range: Range) -> Range {
+        let ty = function.ty(value);
+        let stands_for_value =
+            |side: Value| side == value || function[side].op == Op::Cast(Cast::SExt) && function[side].args[0] == value;
+        for test in &self.tests {
+            let Test::Compare(op, a, b) = *test else { continue };
+            let wide = function.ty(a);
+            let own = || Range::between(wide, range.min.into(), range.max.into());
+            let left = match (stands_for_value(a), stands_for_value(b)) {
+                (true, false) => Range::given(op, wide, own(), ranges.of(function, b)).0,
+                (false, true) => Range::given(op, wide, ranges.of(function, a), own()).1,
+                _ => continue,
+            };
+            range = range.clamp(ty, left.min.into(), left.max.into());
+        }
+        range
+    }
+}
