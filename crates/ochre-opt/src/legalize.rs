@@ -60,7 +60,9 @@ impl Legalizer<'_, '_, '_> {
         match op {
             Op::Fma if ty == Type::F16 => return Some(self.call("__soft_fma_f16", &args, ty)),
             Op::Fma if self.target.fma => return None,
-            Op::Fma => return Some(self.call(if ty == Type::F32 { "__soft_fma_f32" } else { "__soft_fma_f64" }, &args, ty)),
+            Op::Fma => {
+                return Some(self.call(if ty == Type::F32 { "__soft_fma_f32" } else { "__soft_fma_f64" }, &args, ty));
+            }
             _ if ty != Type::F16 && from != Type::F16 => return None,
             _ => {}
         }
@@ -78,7 +80,8 @@ impl Legalizer<'_, '_, '_> {
             Op::Cast(Cast::FConvert) if ty == Type::F32 => self.widen(args[0]),
             // `F32` has more than twice the digits, and holds every integer that is finite as a half.
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Cast(_) => {
-                let wide: Vec<Value> = args.iter().map(|&arg| if from == Type::F16 { self.widen(arg) } else { arg }).collect();
+                let wide: Vec<Value> =
+                    args.iter().map(|&arg| if from == Type::F16 { self.widen(arg) } else { arg }).collect();
                 let result = self.builder.emit_with(op, if ty == Type::F16 { Type::F32 } else { ty }, flags, &wide);
                 if ty == Type::F16 { self.narrow(result) } else { result }
             }

@@ -20,6 +20,7 @@ mod slots;
 mod walk;
 
 use ochre_ir::Function;
+use ochre_ir::analysis::{Cfg, Dominators};
 use ochre_ir::launch::Facts;
 
 pub use flow::compact;
@@ -35,26 +36,33 @@ use context::Context;
 /// Folds, numbers equal values, removes dead code and tidies the flow, of scalar or vector code.
 ///
 /// Values and blocks that remain keep their ids. Loops lose their canonical form.
-pub fn simplify(function: &mut Function, facts: &Facts) {
-    pipeline::simplify(function, &Context::new(facts));
+pub fn simplify(function: &mut Function) {
+    pipeline::simplify(function, &Context::new(&Facts::default()));
 }
 
 /// Also turns the slots that are accessed as scalars at constant offsets into values.
-pub fn promote(function: &mut Function, facts: &Facts) {
-    pipeline::clean(function, &Context::new(facts));
+pub fn promote(function: &mut Function) {
+    pipeline::clean(function, &Context::new(&Facts::default()));
 }
 
 /// Moves pure instructions, and loads where that is safe, out of loops. Accesses are told apart by their pointers'
 /// spaces, their alias classes and `invariant`.
-pub fn hoist(function: &mut Function, facts: &Facts) {
+pub fn hoist(function: &mut Function) {
     let flow = loops::shape_loops(function);
-    loops::hoist(function, &flow, &Context::new(facts));
+    loops::hoist(function, &flow, &Context::new(&Facts::default()));
 }
 
 /// Removes loads of bytes whose value is at hand, and stores that are overwritten unread. Accesses are told apart as
 /// by [`hoist`], and by constant offsets from one base.
-pub fn forward_memory(function: &mut Function, facts: &Facts) {
-    let (Flow { cfg, dominators, loops }, context) = (Flow::new(function), Context::new(facts));
+pub fn forward_memory(function: &mut Function) {
+    let facts = Facts::default();
+    let (Flow { cfg, dominators, loops }, context) = (Flow::new(function), Context::new(&facts));
     memory::forward_loads(function, &cfg, &dominators, &loops, &context);
     memory::remove_dead_stores(function, &cfg, &context);
+}
+
+/// Gives every cycle one entry, without copying code.
+pub fn make_reducible(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    flow::make_reducible(function, &cfg, &Dominators::new(&cfg));
 }

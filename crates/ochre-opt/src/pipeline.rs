@@ -61,7 +61,14 @@ pub fn specialize(program: &Program, kernel: usize, facts: &Facts, target: &Targ
     module
 }
 
-fn build(program: &Program, root: FuncId, kernel: Option<&Kernel>, facts: &Facts, target: &Target, effort: Effort) -> Module {
+fn build(
+    program: &Program,
+    root: FuncId,
+    kernel: Option<&Kernel>,
+    facts: &Facts,
+    target: &Target,
+    effort: Effort,
+) -> Module {
     let source = program.module();
     let Variants { mut functions, summaries, locations, .. } = Variants::make(program, root, facts, target, effort);
     let root = FuncId::new(functions.len() - 1);
@@ -140,7 +147,14 @@ pub(crate) fn unroll_loops(function: &mut Function, context: &Context, limits: &
 }
 
 /// The passes for a function that stays: those that need all of its accesses in view, and those that hide meaning.
-fn finish(function: &mut Function, context: &Context, program: &Program, kernel: Option<&Kernel>, target: &Target, effort: Effort) {
+fn finish(
+    function: &mut Function,
+    context: &Context,
+    program: &Program,
+    kernel: Option<&Kernel>,
+    target: &Target,
+    effort: Effort,
+) {
     if !function.slots.is_empty() && slots::select_elements(function, Limits::new(target, effort).selected_elements) {
         clean(function, context);
     }

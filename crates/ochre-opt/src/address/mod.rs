@@ -48,7 +48,13 @@ fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-fn rebuild(builder: &mut Builder, widener: &mut Widener, dependences: &Dependences, root: Value, mut sum: Sum) -> Value {
+fn rebuild(
+    builder: &mut Builder,
+    widener: &mut Widener,
+    dependences: &Dependences,
+    root: Value,
+    mut sum: Sum,
+) -> Value {
     sum.terms.retain(|term| term.scale != 0);
     sum.terms.sort_by_key(|term| (dependences.of(term.value), term.value));
     let unit = sum.terms.iter().fold(0, |unit, term| gcd(term.scale.unsigned_abs(), unit));

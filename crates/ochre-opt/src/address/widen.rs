@@ -27,7 +27,10 @@ impl<'a> Widener<'a> {
             for of in flow.loops.iter() {
                 let is_regular = |value: Value| target.gpu || dependences.of(value).spread <= Spread::Strided;
                 let suitable = inductions(function, flow, &homes, of).into_iter().filter(|it| {
-                    it.no_signed_wrap && function.ty(it.param) == Type::I32 && is_regular(it.first) && is_regular(it.step)
+                    it.no_signed_wrap
+                        && function.ty(it.param) == Type::I32
+                        && is_regular(it.first)
+                        && is_regular(it.step)
                 });
                 counters.extend(suitable.map(|induction| (induction.param, (of, induction, None))));
             }
@@ -49,7 +52,8 @@ impl<'a> Widener<'a> {
         }
         let data = &builder.function[value];
         let Dependence { depth: loops, spread } = self.dependences.of(value);
-        let gains = depth > 0 && if self.gpu { loops > 0 } else { spread <= Spread::Strided && (loops > 0 || spread > Spread::Uniform) };
+        let gains = depth > 0
+            && if self.gpu { loops > 0 } else { spread <= Spread::Strided && (loops > 0 || spread > Spread::Uniform) };
         let is_exact = data.ty == Type::I64 || data.flags.has(Flags::NO_SIGNED_WRAP);
         let is_by_constant = |count: Value| builder.function.as_constant(count).is_some_and(|count| count < 32);
         match (data.op, &data.args[..]) {
@@ -72,7 +76,8 @@ impl<'a> Widener<'a> {
             let (of, induction, Some(twin)) = self.counters[&counter] else { continue };
             let (preheader, (latch, back)) = (self.flow.preheader(of), self.flow.back_edge(of));
             let mut builder = Builder::new(function, preheader);
-            let [first, step] = [induction.first, induction.step].map(|value| self.signed(&mut builder, value, MAX_DEPTH));
+            let [first, step] =
+                [induction.first, induction.step].map(|value| self.signed(&mut builder, value, MAX_DEPTH));
             builder.block = latch;
             let next = builder.emit_with(Op::Binary(Binary::Add), Type::I64, Flags::NO_SIGNED_WRAP, &[twin, step]);
             function[self.flow.loops.header(of)].params.push(twin);

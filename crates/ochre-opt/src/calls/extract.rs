@@ -34,7 +34,8 @@ pub(crate) fn extract(
         }
         if id != root {
             // Variants of one function share its name.
-            function.name = format!("{}.{}", function.name.split('.').next().unwrap_or_default(), module.functions.len());
+            function.name =
+                format!("{}.{}", function.name.split('.').next().unwrap_or_default(), module.functions.len());
             function.linkage = Linkage::Internal;
         }
         function_ids[id] = module.functions.push(function).into();

@@ -1,7 +1,9 @@
 //! Replaces calls by copies of their callees.
 
 use cranelift_entity::EntityRef;
-use ochre_ir::{Block, BlockData, Edge, Function, Location, Op, Position, Replacements, Slot, Terminator, Value, Values};
+use ochre_ir::{
+    Block, BlockData, Edge, Function, Location, Op, Position, Replacements, Slot, Terminator, Value, Values,
+};
 use rustc_hash::FxHashMap;
 
 /// Inlines each call for which `choose` gives a callee, which must be compact. The copies' own calls stay.
@@ -110,7 +112,14 @@ fn splice(function: &mut Function, current: &mut Block, call: Value, callee: &Fu
             (function[*current].end, function[*current].position) = (end, position);
         } else {
             let (params, body) = (data.params.iter().map(copy).collect(), data.body.iter().map(copy).collect());
-            function.blocks.push(BlockData { params, body, end, position, unroll: data.unroll, cold: cold || data.cold });
+            function.blocks.push(BlockData {
+                params,
+                body,
+                end,
+                position,
+                unroll: data.unroll,
+                cold: cold || data.cold,
+            });
         }
     }
     *current = after;

@@ -10,12 +10,12 @@ use ochre_ir::{Effort, Space, Target, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::inline_calls;
+use crate::Program;
 use crate::context::{Context, Summary};
 use crate::flow::compact;
 use crate::memory::{Regions, split_offset};
 use crate::pipeline::{self, Limits};
 use crate::walk::{callees, callees_first, instructions};
-use crate::Program;
 
 /// What a caller knows of an argument.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -87,7 +87,8 @@ impl<'a> Variants<'a> {
         let request = Request { source: root, args: vec![Known::Nothing; module.functions[root].params.len()] };
         let mut path = vec![variants.begin(request, true)];
         while let Some(mut frame) = path.pop() {
-            frame.ready += frame.calls[frame.ready..].iter().take_while(|call| variants.ids.contains_key(&call.1)).count();
+            frame.ready +=
+                frame.calls[frame.ready..].iter().take_while(|call| variants.ids.contains_key(&call.1)).count();
             match frame.calls.get(frame.ready).map(|call| variants.begin(call.1.clone(), false)) {
                 Some(callee) => path.extend([frame, callee]),
                 None => variants.end(frame, path.is_empty()),
@@ -159,7 +160,8 @@ impl<'a> Variants<'a> {
                 Known::Space(_) => function[args[index]].args[0],
                 _ => args[index],
             };
-            (function[*call].args, function[*call].op) = (self.made[callee].kept.iter().map(passed).collect(), Op::Call(callee));
+            (function[*call].args, function[*call].op) =
+                (self.made[callee].kept.iter().map(passed).collect(), Op::Call(callee));
         }
         let mut locations = self.locations.take();
         let mut size = function.values.len();
@@ -224,7 +226,8 @@ fn bind(function: &mut Function, args: &[Known]) {
             }
             Known::Space(space) => {
                 let named = builder.function.add_value(Op::Param, Type::ptr(space), &[]);
-                (builder.function[Function::ENTRY].params[index], builder.function.params[index]) = (named, Type::ptr(space));
+                (builder.function[Function::ENTRY].params[index], builder.function.params[index]) =
+                    (named, Type::ptr(space));
                 builder.cast(Cast::Space, ty, named)
             }
         };

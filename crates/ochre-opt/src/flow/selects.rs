@@ -26,7 +26,8 @@ impl Graph<'_> {
     fn is_cheap_arm(&self, from: Block, edge: &Edge) -> bool {
         let data = &self.function[edge.block];
         let mut left = if data.cold && !self.function[from].cold { 1 } else { MAX_COST };
-        let mut spend = |&value: &Value| self.cost(value).and_then(|cost| left.checked_sub(cost)).map(|rest| left = rest);
+        let mut spend =
+            |&value: &Value| self.cost(value).and_then(|cost| left.checked_sub(cost)).map(|rest| left = rest);
         self.arrivals[edge.block] == 1
             && edge.block != from
             && data.body.len() <= 4 * MAX_COST as usize
@@ -89,7 +90,9 @@ impl Graph<'_> {
         (0..2).filter(|&side| jumps[side].is_some()).for_each(|side| _ = self.speculate(block, &edges[side]));
         self.function[block].end = Terminator::Jump(self.merge(block, condition, yes, no));
         // A longer block would make this one too costly to be an arm in its turn, so it can wait.
-        while self.absorb_successor(block, MAX_COST as usize) && self.function[block].body.len() < 4 * MAX_COST as usize {}
+        while self.absorb_successor(block, MAX_COST as usize) && self.function[block].body.len() < 4 * MAX_COST as usize
+        {
+        }
         true
     }
 

@@ -127,7 +127,8 @@ impl Graph<'_> {
     fn onward(&self, edge: &Edge) -> Option<Edge> {
         const MAX_PARAMS: usize = 64;
         let data = &self.function[edge.block];
-        let passed = |value: Value| data.params.iter().position(|&param| param == value).map_or(value, |at| edge.args[at]);
+        let passed =
+            |value: Value| data.params.iter().position(|&param| param == value).map_or(value, |at| edge.args[at]);
         let next = match &data.end {
             _ if data.params.len() > MAX_PARAMS => return None,
             Terminator::Jump(next) => next,

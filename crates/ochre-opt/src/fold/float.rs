@@ -60,7 +60,8 @@ impl Folder<'_> {
             Binary::FMul | Binary::FAdd if flags.has(Flags::REASSOCIATE) => {
                 let (x, inner) = self.as_binary(op, a).filter(|_| self.function[a].flags.has(Flags::REASSOCIATE))?;
                 let joined = eval::binary(op, ty, self.bits_of(inner)?, self.bits_of(b)?);
-                let joined = exactly(ty, eval::to_f64(ty, joined)).filter(|&bits| eval::to_f64(ty, bits).is_normal())?;
+                let joined =
+                    exactly(ty, eval::to_f64(ty, joined)).filter(|&bits| eval::to_f64(ty, bits).is_normal())?;
                 Some(self.flagged_with(op, flags, x, joined))
             }
             Binary::FDiv => {

@@ -16,7 +16,9 @@ mod vector;
 
 use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::Dominators;
-use ochre_ir::{Binary, Block, Cast, Compare, Flags, Function, Op, Position, Space, Type, Unary, Value, ValueData, eval};
+use ochre_ir::{
+    Binary, Block, Cast, Compare, Flags, Function, Op, Position, Space, Type, Unary, Value, ValueData, eval,
+};
 use rustc_hash::FxHashMap;
 
 pub(crate) use sweep::sweep;

@@ -94,7 +94,8 @@ impl Folder<'_> {
         for (pointer, null, swapped) in [(a, b, false), (b, a, true)] {
             if let (Some(named), Some(0)) = (self.named(pointer), self.bits_of(null)) {
                 let null = self.constant(self.ty(named), 0);
-                let chosen = if swapped { self.select(condition, null, named) } else { self.select(condition, named, null) };
+                let chosen =
+                    if swapped { self.select(condition, null, named) } else { self.select(condition, named, null) };
                 return Some(self.cast(Cast::Space, ty, chosen));
             }
         }
@@ -109,7 +110,8 @@ impl Folder<'_> {
             return Some(self.constant(ty, bits));
         }
         let (Op::GlobalAddr(id), Some(space), 1) = (self.op(base), ty.space(), ty.lanes) else { return None };
-        let initializer = self.context.global(id).filter(|global| global.space == Space::Constant)?.initializer.as_ref();
+        let initializer =
+            self.context.global(id).filter(|global| global.space == Space::Constant)?.initializer.as_ref();
         let held = initializer?.pointers.iter().find(|held| held.offset == offset as u64)?;
         let home = self.context.global(held.target)?.space;
         (home == space || space == Space::Generic).then(|| {

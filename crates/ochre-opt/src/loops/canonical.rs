@@ -81,7 +81,8 @@ pub(crate) fn close_loops(function: &mut Function, flow: &Flow) {
             around = flow.loops.parent(left);
         }
     }
-    let mut closer = Closer { homes: flow.homes(function), function, flow, gates, params: FxHashMap::default(), added: Vec::new() };
+    let mut closer =
+        Closer { homes: flow.homes(function), function, flow, gates, params: FxHashMap::default(), added: Vec::new() };
     for &block in flow.cfg.order() {
         for index in 0..closer.function[block].body.len() {
             let user = closer.function[block].body[index];

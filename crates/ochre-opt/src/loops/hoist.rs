@@ -23,7 +23,8 @@ pub(super) fn certain_blocks(function: &Function, flow: &Flow, ranges: &Ranges) 
                 certain[block] = true;
             }
             let exit = function[block].end.edges().iter().position(|edge| !loops.contains(of, edge.block));
-            if exit.is_some_and(|exit| block != header || first_outcome(function, flow, ranges, of) != Some(exit != 0)) {
+            if exit.is_some_and(|exit| block != header || first_outcome(function, flow, ranges, of) != Some(exit != 0))
+            {
                 break;
             }
         }

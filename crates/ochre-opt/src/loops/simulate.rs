@@ -192,7 +192,8 @@ impl<'a> Simulator<'a> {
         for (&pointer, &known) in data.args.iter().zip(args) {
             let Some(slot) = self.uses.indexed_slot(pointer) else { continue };
             let is_steady = known != Known::Nothing && self.function.slots[slot].size <= MAX_ARRAY;
-            let changes = self.flow.loops.innermost(self.homes[pointer]) == self.flow.loops.innermost(self.homes[value]);
+            let changes =
+                self.flow.loops.innermost(self.homes[pointer]) == self.flow.loops.innermost(self.homes[value]);
             match self.arrays.iter_mut().find(|array| array.0 == slot) {
                 Some(array) => array.1 &= is_steady,
                 None if changes || !is_steady => self.arrays.push((slot, is_steady)),

@@ -27,7 +27,8 @@ pub(crate) fn remove_dead_stores(function: &mut Function, cfg: &Cfg, context: &C
                 overwritten.push((span, Regions::written_by(function, context, value)));
             } else if !function[value].op.is_pure() {
                 let reads = Regions::read_by(function, context, value);
-                overwritten.retain(|later| !later.1.meets(reads) || span.is_some_and(|span| span.is_apart_from(later.0)));
+                overwritten
+                    .retain(|later| !later.1.meets(reads) || span.is_some_and(|span| span.is_apart_from(later.0)));
             }
             true
         });

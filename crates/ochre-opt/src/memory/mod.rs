@@ -68,7 +68,9 @@ impl Regions {
             }
             Op::Copy { to, .. } | Op::Zero { to, .. } => Regions::of(function, function[value].args[0], to),
             // A program that spins on a volatile flag expects to see what was written before it was set.
-            Op::Load(access) if access.volatile && function.ty(function[value].args[0]).space() != Some(Space::Private) => {
+            Op::Load(access)
+                if access.volatile && function.ty(function[value].args[0]).space() != Some(Space::Private) =>
+            {
                 Regions::SHARED
             }
             Op::Call(callee) => context.summary(callee).writes,

@@ -48,9 +48,8 @@ impl Round {
             Binary::Add | Binary::Mul if b == param => ranges.of(function, a),
             _ => return None,
         };
-        let is_tested = |test: &Test| {
-            matches!(*test, Test::Compare(Compare::SLt | Compare::SLe, a, b) if a == param || b == param)
-        };
+        let is_tested =
+            |test: &Test| matches!(*test, Test::Compare(Compare::SLt | Compare::SLe, a, b) if a == param || b == param);
         let counts_trips = function[next].flags.has(Flags::NO_SIGNED_WRAP) && self.tests.iter().any(is_tested);
         let kept = match op {
             Binary::Add | Binary::Sub => low_mask(step.trailing_zeros()),

@@ -12,7 +12,7 @@ use ochre_ir::{Binary, Cast, Compare, Function, Op, Space, Type, Value};
 
 pub(crate) use counters::Round;
 pub use domain::Range;
-pub(crate) use domain::{fits, inverse, low_mask, signed_max};
+pub(crate) use domain::{fits, inverse, low_mask};
 
 use crate::context::Context;
 use crate::memory::split_offset;

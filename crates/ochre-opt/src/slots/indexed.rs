@@ -68,7 +68,8 @@ pub(crate) fn forward_constant_copies(function: &mut Function) -> bool {
             if let Op::Load(access) | Op::Copy { from: access, .. } = &mut data.op
                 && let Some(original) = original_of(data.args[data.args.len() - 1])
             {
-                *access = Access { invariant: true, ..Access::aligned(1 << access.align_log2.min(original.align_log2)) };
+                *access =
+                    Access { invariant: true, ..Access::aligned(1 << access.align_log2.min(original.align_log2)) };
             }
             function[block].body.push(value);
         }

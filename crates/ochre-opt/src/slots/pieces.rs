@@ -90,7 +90,8 @@ fn share(function: &Function, uses: &Uses, shapes: &mut SecondaryMap<Slot, Optio
     for ((giver, start), (taker, destination)) in [(to, from), (from, to)] {
         let accesses = shapes[giver].iter().flat_map(|shape| &shape.accesses);
         let inside = accesses.filter(|piece| piece.offset >= start && piece.end() <= start + i64::from(bytes));
-        let moved: Vec<Piece> = inside.map(|piece| Piece { offset: piece.offset - start + destination, ..*piece }).collect();
+        let moved: Vec<Piece> =
+            inside.map(|piece| Piece { offset: piece.offset - start + destination, ..*piece }).collect();
         if let Some(shape) = &mut shapes[taker] {
             shape.accesses.extend(moved);
             shape.sort();
@@ -147,7 +148,8 @@ impl Shape {
         }
         let is_wide = |access: &Piece| access.ty.bytes() >= 4;
         let cutting = self.accesses.iter().filter(|a| is_wide(a) || !self.covering(a.offset..a.end()).any(is_wide));
-        let runs = cutting.map(|access| access.offset..access.end()).chain(self.copied.iter().chain(&self.cleared).cloned());
+        let runs =
+            cutting.map(|access| access.offset..access.end()).chain(self.copied.iter().chain(&self.cleared).cloned());
         let mut cuts: Vec<i64> = runs.flat_map(|run| [run.start, run.end]).collect();
         cuts.sort_unstable();
         cuts.dedup();

@@ -45,7 +45,8 @@ fn lives(function: &Function, dominators: &Dominators, uses: &Uses, pieces: &Pie
             for (pointer, writes) in [(read, false), (written, true)] {
                 let Some(offset) = pointer.and_then(|pointer| uses.offset_in(slot, pointer)) else { continue };
                 for index in pieces.overlapping(slot, offset, bytes) {
-                    let is_partial = pieces.all[index].offset < offset || pieces.all[index].end() > offset + bytes as i64;
+                    let is_partial =
+                        pieces.all[index].offset < offset || pieces.all[index].end() > offset + bytes as i64;
                     lives[index].touch(dominators, block, !writes || is_partial, writes);
                 }
             }

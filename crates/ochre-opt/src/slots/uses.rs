@@ -58,7 +58,8 @@ impl Uses {
                 Op::PtrAdd if !data.ty.is_vector() => {
                     let step = function.as_constant(data.args[1]).map(|bits| bits as i64);
                     let sum = offset.zip(step).and_then(|(offset, step)| offset.checked_add(step));
-                    self.places[value] = Some(Place { slot, offset: sum.filter(|sum| sum.unsigned_abs() < MAX_OFFSET) });
+                    self.places[value] =
+                        Some(Place { slot, offset: sum.filter(|sum| sum.unsigned_abs() < MAX_OFFSET) });
                     continue;
                 }
                 Op::Load(access) => !access.volatile && !data.ty.is_vector(),
