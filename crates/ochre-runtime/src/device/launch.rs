@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ochre_ir::launch::Header;
+use ochre_ir::launch::{Facts, Header};
 use zerocopy::IntoBytes;
 
 use super::Variant;
@@ -34,6 +34,29 @@ impl Record {
     }
 }
 
+/// The fixed bytes of some facts, in a form that a record is checked against in a few instructions.
+pub(crate) struct Pattern {
+    mask: Record,
+    value: Record,
+}
+
+impl Pattern {
+    pub fn of(facts: &Facts) -> Pattern {
+        let size = facts.fixed().map(|(offset, bytes)| offset as usize + bytes.len()).max().unwrap_or(0);
+        let (mut mask, mut value) = (Record::zeroed(size), Record::zeroed(size));
+        for (offset, bytes) in facts.fixed() {
+            mask.put(offset, &vec![0xff; bytes.len()]);
+            value.put(offset, bytes);
+        }
+        Pattern { mask, value }
+    }
+
+    pub fn matches(&self, record: &Record) -> bool {
+        let words = record.words.iter().zip(&self.mask.words).zip(&self.value.words);
+        words.fold(0, |differences, ((word, mask), value)| differences | word & mask ^ value) == 0
+    }
+}
+
 /// Work-groups of one size, at least one of them, that run one kernel.
 #[derive(Clone)]
 pub struct Launch {
@@ -60,12 +83,12 @@ impl Launch {
     /// The best variant that exists for this launch now. It lives as long as the launch does. Ask as late as possible:
     /// a better one may arrive at any time, and all give the same results.
     pub fn variant(&self) -> &dyn Variant {
-        self.family.best(self.record())
+        self.family.best(&self.record)
     }
 
     /// Tells the runtime that the launch has kept processors busy for another `time`, all of them added up. An estimate
     /// will do. This is what starts the compilation of a better variant.
     pub fn charge(&self, time: Duration) {
-        self.family.charge(self.record(), time);
+        self.family.charge(&self.record, time);
     }
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use compile::{Request, Stage, timed};
 pub use description::{Description, Kind, Svm};
 pub use launch::Launch;
-pub(crate) use launch::Record;
+pub(crate) use launch::{Pattern, Record};
 use ochre_opt::Program;
 
 use crate::Result;

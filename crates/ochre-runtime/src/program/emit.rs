@@ -51,7 +51,7 @@ pub fn emit(device: &Arc<DeviceId>, job: &Emit<'_>, log: &mut String) -> Result<
 
 fn typical_shape(kernel: &Kernel, local_size: [u32; 3]) -> Shape {
     let mut shape = Shape::default();
-    shape.set_range(&Header { local_size, enqueued_local_size: local_size, ..Header::default() });
+    shape.set_range(&Header { local_size, enqueued_local_size: local_size, work_dim: 3, ..Header::default() });
     let mut extents = Vec::new();
     for param in &kernel.params {
         match param.kind {

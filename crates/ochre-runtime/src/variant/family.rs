@@ -8,7 +8,7 @@ use ochre_ir::launch::Facts;
 
 use super::watch::{Served, Watch};
 use super::{Linked, Shape};
-use crate::device::Variant;
+use crate::device::{Pattern, Record, Variant};
 use crate::guest::lock;
 use crate::{Result, background};
 
@@ -20,6 +20,7 @@ pub(crate) struct Family {
     kernel: usize,
     shape: Shape,
     first: Arc<dyn Variant>,
+    pub(super) compile_time: Duration,
     /// Filled from the start, and never emptied.
     tuned: [OnceLock<Tuned>; TUNED],
     /// `None` if nothing more will be compiled. Held only while there is nothing to wait for.
@@ -27,8 +28,8 @@ pub(crate) struct Family {
 }
 
 struct Tuned {
-    facts: Facts,
-    /// How many of the watched fields the facts leave open.
+    pattern: Pattern,
+    /// How many of the watched fields the pattern leaves open.
     open_fields: usize,
     variant: Arc<dyn Variant>,
 }
@@ -51,11 +52,12 @@ impl Family {
     pub(super) fn new(linked: Arc<Linked>, kernel: usize, shape: Shape) -> Result<Family> {
         let start = Instant::now();
         let forced = forced_effort().or(linked.program.module().settings.opt_disable.then_some(Effort::Quick));
-        let first = linked.compile(kernel, &shape.facts(), forced.unwrap_or(Effort::Quick))?;
-        let (module, open_local_size) = (linked.program.module(), shape.local_size.is_none());
-        let watch = || Watch::new(module, &module.kernels[kernel], open_local_size, start.elapsed());
+        let facts = shape.facts();
+        let first = linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick))?;
+        let (module, compile_time) = (linked.program.module(), start.elapsed());
+        let watch = || Watch::new(module, &module.kernels[kernel], &facts, compile_time);
         let watch = Mutex::new(forced.is_none().then(watch));
-        Ok(Family { linked, kernel, shape, first, tuned: Default::default(), watch })
+        Ok(Family { linked, kernel, shape, first, compile_time, tuned: Default::default(), watch })
     }
 
     pub fn shape(&self) -> &Shape {
@@ -70,16 +72,15 @@ impl Family {
         self.tuned.iter().map_while(OnceLock::get)
     }
 
-    fn best_tuned(&self, record: &[u8]) -> Option<&Tuned> {
-        let holds = |(offset, bytes): (u32, &[u8])| record[offset as usize..].starts_with(bytes);
-        self.all_tuned().filter(|tuned| tuned.facts.fixed().all(holds)).min_by_key(|tuned| tuned.open_fields)
+    fn best_tuned(&self, record: &Record) -> Option<&Tuned> {
+        self.all_tuned().filter(|tuned| tuned.pattern.matches(record)).min_by_key(|tuned| tuned.open_fields)
     }
 
-    pub fn best(&self, record: &[u8]) -> &dyn Variant {
+    pub fn best(&self, record: &Record) -> &dyn Variant {
         self.best_tuned(record).map_or(&*self.first, |tuned| &*tuned.variant)
     }
 
-    pub fn charge(self: &Arc<Self>, record: &[u8], time: Duration) {
+    pub fn charge(self: &Arc<Self>, record: &Record, time: Duration) {
         // A lost sample does no harm, and no launch may wait for a thread that a `fork` left behind.
         let Ok(mut watch) = self.watch.try_lock() else { return };
         let Some(watch) = watch.as_mut() else { return };
@@ -89,7 +90,7 @@ impl Family {
             Some(tuned) if tuned.open_fields > 0 && room > 1 => Served::Partly,
             Some(_) => Served::Fully,
         };
-        if !watch.observe(record, time, served) {
+        if !watch.observe(record.bytes(), time, served) {
             return;
         }
         let mut facts = self.shape.facts();
@@ -104,7 +105,7 @@ impl Family {
         let mut watch = lock(&self.watch);
         let variant = compiled.inspect_err(|_| *watch = None)?;
         if let Some(slot) = self.tuned.iter().find(|slot| slot.get().is_none()) {
-            slot.get_or_init(|| Tuned { facts, open_fields, variant });
+            slot.get_or_init(|| Tuned { pattern: Pattern::of(&facts), open_fields, variant });
         }
         if let Some(watch) = watch.as_mut() {
             watch.compiled(start.elapsed());

@@ -10,7 +10,7 @@ mod watch;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub(crate) use family::Family;
 use ochre_ir::Effort;
@@ -27,6 +27,8 @@ const ARGUMENT_SHAPES: usize = 4;
 /// How many may differ in the local size, if the program chose it or if the device did.
 const GIVEN_LOCAL_SIZES: usize = 8;
 const CHOSEN_LOCAL_SIZES: usize = 2;
+/// After so much waiting for one kernel's variants, the program's local sizes count for no more than the device's.
+const COMPILE_BUDGET: Duration = Duration::from_millis(300);
 
 /// A linked program and the device that compiles its kernels.
 pub(crate) struct Linked {
@@ -98,7 +100,8 @@ impl Variants {
             if let Some(family) = find(launch) {
                 return Ok(family);
             }
-            let shape = afford(launch, given, families.iter().map(|family| family.shape()));
+            let waited: Duration = families.iter().map(|family| family.compile_time).sum();
+            let shape = afford(launch, given && waited < COMPILE_BUDGET, families.iter().map(|family| family.shape()));
             if let Some(family) = find(&shape) {
                 return Ok(family);
             }

@@ -22,6 +22,7 @@ pub(crate) struct Extent {
 pub(crate) struct Shape {
     /// The size of the work-groups, which is also the enqueued size.
     pub local_size: Option<[u32; 3]>,
+    dimensions: u32,
     small_range: bool,
     buffers: SmallVec<[BufferFacts; 8]>,
     /// Samplers and image formats, which no variant leaves open: each word's offset in the record, and its value.
@@ -32,6 +33,7 @@ impl Shape {
     pub fn set_range(&mut self, header: &Header) {
         // The few groups at the edge of a range share one variant.
         self.local_size = (header.local_size == header.enqueued_local_size).then_some(header.local_size);
+        self.dimensions = header.work_dim;
         self.small_range = (0..3).all(|dim| header.global_offset[dim] + header.global_size[dim] < SMALL_OBJECT);
     }
 
@@ -100,6 +102,17 @@ impl Shape {
         let mut facts = Facts::default();
         facts.small_range = self.small_range;
         facts.buffers = self.buffers.to_vec();
+        facts.fix(Header::WORK_DIM, &self.dimensions.to_le_bytes());
+        let unused = [
+            (Header::GLOBAL_OFFSET, 0u64),
+            (Header::GLOBAL_SIZE, 1),
+            (Header::NUM_GROUPS, 1),
+            (Header::FIRST_GROUP, 0),
+            (Header::END_GROUP, 1),
+        ];
+        for (array, value) in unused {
+            (self.dimensions..3).for_each(|dim| facts.fix(array + 8 * dim, &value.to_le_bytes()));
+        }
         if let Some(size) = self.local_size {
             let bytes = size.map(u32::to_le_bytes).concat();
             facts.fix(Header::LOCAL_SIZE, &bytes);

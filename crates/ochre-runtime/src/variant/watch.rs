@@ -47,8 +47,9 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub fn new(module: &Module, kernel: &Kernel, open_local_size: bool, quick_compile_time: Duration) -> Watch {
-        let mut fields = header_fields(open_local_size);
+    pub fn new(module: &Module, kernel: &Kernel, fixed: &Facts, quick_compile_time: Duration) -> Watch {
+        let mut fields = header_fields();
+        fields.retain(|&(offset, _)| fixed.read(offset, 1).is_none());
         fields.extend(argument_fields(&module.functions[kernel.entry], kernel));
         Watch::of(fields, quick_compile_time * FULL_OVER_QUICK)
     }
@@ -112,14 +113,11 @@ impl Watch {
 }
 
 /// Each field's offset and size.
-fn header_fields(open_local_size: bool) -> Vec<(u32, u32)> {
+fn header_fields() -> Vec<(u32, u32)> {
     let arrays =
         [Header::GLOBAL_OFFSET, Header::GLOBAL_SIZE, Header::NUM_GROUPS, Header::FIRST_GROUP, Header::END_GROUP];
     let mut fields: Vec<_> = arrays.into_iter().flat_map(|array| [0, 8, 16].map(|at| (array + at, 8))).collect();
-    fields.extend([(Header::WORK_DIM, 4), (Header::LOCAL_ARGUMENTS_SIZE, 4)]);
-    if open_local_size {
-        fields.push((Header::LOCAL_SIZE, Header::WORK_DIM - Header::LOCAL_SIZE));
-    }
+    fields.extend([(Header::LOCAL_SIZE, Header::WORK_DIM - Header::LOCAL_SIZE), (Header::LOCAL_ARGUMENTS_SIZE, 4)]);
     fields
 }
 
