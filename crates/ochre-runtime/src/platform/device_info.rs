@@ -112,6 +112,7 @@ impl DeviceId {
 fn common_info(name: u32, info: Info) -> Result<()> {
     match name {
         CL_DEVICE_OPENCL_C_VERSION => info.text("OpenCL C 1.2 Ochre"),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info.value(version(1, 2)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             info.list(&features::C_VERSIONS.iter().map(|&it| name_version("OpenCL C", it)).collect::<Vec<_>>())
         }

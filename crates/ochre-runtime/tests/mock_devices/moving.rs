@@ -6,23 +6,9 @@ use ochre_runtime::{Code, Rectangle};
 
 use super::*;
 
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.0 >> 33) as usize % bound
-    }
-
-    fn range(&mut self, size: usize) -> std::ops::Range<usize> {
-        let start = self.below(size);
-        start..start + 1 + self.below(size - start)
-    }
-}
-
 /// Each command follows the one before by its event, on any of six queues of three devices.
 fn check_random_commands(seed: u64) {
-    let mut random = Random(seed);
+    let mut random = fastrand::Rng::with_seed(seed);
     let in_order = queues([&Mock::on_host(), &Mock::separate(), &Mock::separate()], 0);
     let all: Vec<_> = in_order.iter().flat_map(|queue| [queue.clone(), another_queue(queue, OUT_OF_ORDER)]).collect();
     let mut model: Vec<u8> = (0..1024).map(|index| index as u8).collect();
@@ -31,27 +17,31 @@ fn check_random_commands(seed: u64) {
     let views = views.map(|(origin, size)| (whole.sub_buffer(0, origin, size).unwrap(), origin));
     let mut last = event_of(&[], |order| fill(&all[0], &whole, 0..1, 0, order));
     for step in 0..150 {
-        let (queue, (view, origin)) = (&all[random.below(all.len())], &views[random.below(views.len())]);
-        let (range, byte) = (random.range(view.size()), step as u8);
+        let (queue, (view, origin)) = (&all[random.usize(..all.len())], &views[random.usize(..views.len())]);
+        let start = random.usize(..view.size());
+        let (range, byte) = (start..random.usize(start + 1..=view.size()), step as u8);
         let in_model = origin + range.start..origin + range.end;
-        match random.below(6) {
+        match random.usize(..6) {
             0 => {
                 last = event_of(&[&last], |order| fill(queue, view, range, byte, order));
                 model[in_model].fill(byte);
             }
             1 => {
-                let (from, to) = (random.below(256), 512 + random.below(256));
-                let size = 1 + random.below(256);
-                last = event_of(&[&last], |order| queue.copy_buffer((&whole, from), (&views[3].0, to - 512), size, order));
+                let (from, to) = (random.usize(..256), 512 + random.usize(..256));
+                let size = 1 + random.usize(..256);
+                last =
+                    event_of(&[&last], |order| queue.copy_buffer((&whole, from), (&views[3].0, to - 512), size, order));
                 model.copy_within(from..from + size, to);
             }
             2 => {
                 let side = |x| Rectangle { origin: [x, 1, 0], row_pitch: 32, slice_pitch: 0 };
-                last = event_of(&[&last], |order| queue.copy_rectangle((view, side(16)), (view, side(3)), [9, 12, 1], order));
+                last = event_of(&[&last], |order| {
+                    queue.copy_rectangle((view, side(16)), (view, side(3)), [9, 12, 1], order)
+                });
                 (1..13).map(|row| origin + 32 * row).for_each(|row| model.copy_within(row + 16..row + 25, row + 3));
             }
             3 => {
-                let access = [cl::CL_MAP_WRITE, cl::CL_MAP_WRITE_INVALIDATE_REGION][random.below(2)];
+                let access = [cl::CL_MAP_WRITE, cl::CL_MAP_WRITE_INVALIDATE_REGION][random.usize(..2)];
                 let order = Order { wait_list: [last].into_iter().collect(), event: None, blocking: true };
                 let pointer = queue.map_buffer((view, range.start), range.len(), access, order).unwrap();
                 // SAFETY: these bytes are mapped.
@@ -62,7 +52,7 @@ fn check_random_commands(seed: u64) {
                 last = event_of(&[], |order| queue.unmap(view, pointer, order));
             }
             4 => {
-                let flags = [0, cl::CL_MIGRATE_MEM_OBJECT_HOST][random.below(2)];
+                let flags = [0, cl::CL_MIGRATE_MEM_OBJECT_HOST][random.usize(..2)];
                 last = event_of(&[&last], |order| queue.migrate(vec![view.clone()], flags, order));
             }
             _ => assert_eq!(read(queue, view, &[&last]).unwrap(), model[*origin..][..view.size()], "seed {seed}"),

@@ -132,7 +132,8 @@ fn threads_that_share_queues_each_see_their_own_commands_in_order() {
 fn a_long_chain_behind_a_failed_user_event_fails_without_recursion() {
     let [queue] = queues([&Mock::on_host()], OUT_OF_ORDER);
     let gate = Event::user(queue.context());
-    let link = |before: Arc<Event>, _| event_of(&[&before], |order| queue.enqueue(cl::CL_COMMAND_MARKER, order, Marker));
+    let link =
+        |before: Arc<Event>, _| event_of(&[&before], |order| queue.enqueue(cl::CL_COMMAND_MARKER, order, Marker));
     let last = (0..100_000).fold(gate.clone(), link);
     gate.set_user_status(-1).unwrap();
     queue.finish().unwrap();
