@@ -122,7 +122,8 @@ pub unsafe fn list<'a, T>(items: *const T, count: u32, parameter: &str) -> Resul
 pub unsafe fn objects<T: Object>(handles: *const Handle, count: u32, parameter: &str) -> Result<Vec<Arc<T>>> {
     // SAFETY: the caller's promise.
     unsafe {
-        let object = |&handle| Ok(Arc::clone(&*T::from_handle(handle, &format!("an entry of {parameter}"))?));
+        let invalid = |error: Error| Error::new(error.code(), format_args!("in {parameter}, {}", error.sentence()));
+        let object = |&handle| Ok(Arc::clone(&*T::from_handle(handle, "an entry").map_err(invalid)?));
         list(handles, count, parameter)?.iter().map(object).collect()
     }
 }

@@ -96,8 +96,9 @@ counted!(Event, clRetainEvent, clReleaseEvent);
 #[entry]
 unsafe fn clWaitForEvents(count: u32, events: *const Handle) -> Result<()> {
     // SAFETY: the contract.
-    let events = unsafe { objects(events, count, "event_list") }?;
-    Event::wait_for_all(&events)
+    let events: Vec<Arc<Event>> = unsafe { objects(events, count, "event_list") }?;
+    let tell = |error: &_| events.iter().take(1).for_each(|event| event.context().tell("clWaitForEvents", error));
+    Event::wait_for_all(&events).inspect_err(tell)
 }
 
 #[entry]

@@ -92,10 +92,15 @@ impl Context {
     /// Tells the context's callback, and the log, of an error in `function`.
     #[cold]
     pub fn report(&self, function: &str, error: &Error) {
-        let sentence = format!("{function}: {error}");
-        crate::log(&sentence);
+        crate::log(format_args!("{function}: {error}"));
+        self.tell(function, error);
+    }
+
+    /// Tells the context's callback alone.
+    #[cold]
+    pub fn tell(&self, function: &str, error: &Error) {
         if let Some(listener) = &self.listener {
-            listener(&CString::new(sentence.replace('\0', "\\0")).unwrap_or_default());
+            listener(&CString::new(format!("{function}: {error}").replace('\0', "\\0")).unwrap_or_default());
         }
     }
 
