@@ -49,7 +49,7 @@ def it(ctx):
 
 
 def check(it, code, expected, cause):
-    assert cl.status_code.to_string(code) == expected
+    assert code == (-64 if expected == "INVALID_PROPERTY" else getattr(cl.status_code, expected))
     assert expected in it.sentences[-1] and cause in it.sentences[-1]
     it.sentences.clear()
 
@@ -71,12 +71,12 @@ def refuses_command(it, name, *cases):
 
 
 def test_a_read_past_the_end_says_how_large_the_buffer_is(it):
-    do_read = call("clEnqueueReadBuffer", it.queue, it.buffer, 1, 4, 512, it.host, *NO_EVENTS)
+    code = call("clEnqueueReadBuffer", it.queue, it.buffer, 1, 4, 512, it.host, *NO_EVENTS)
     assert it.sentences == [
         "clEnqueueReadBuffer: CL_INVALID_VALUE: "
         "512 bytes at offset 4 go past the end of the buffer, which has 512 bytes"
     ]
-    assert do_read == cl.status_code.INVALID_VALUE and not it.host.any()
+    assert code == cl.status_code.INVALID_VALUE and not it.host.any()
 
 
 def test_creating_buffers(it):

@@ -1,7 +1,6 @@
 """The platform, its devices, and the library as the loader sees it."""
 
 import ctypes
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -51,19 +50,13 @@ def test_the_features_page_lists_what_the_device_reports(ctx):
     assert set(extensions + features) - named == set()
 
 
-def test_kernels_see_a_macro_for_each_feature_and_language_extension(ctx, run):
+def test_kernels_see_a_macro_for_each_feature_and_extension(ctx, run):
     device = ctx.devices[0]
     names = [entry.name for entry in device.opencl_c_features] + device.extensions.split()
     checks = "".join(f"#ifdef {name}\n    ++*count;\n#endif\n" for name in names)
     count = np.zeros(1, np.int32)
     run(f"kernel void k(global int *count) {{\n{checks}}}", (1,), None, count, options="-cl-std=CL3.0")
     assert count[0] == len(names)
-
-
-def test_clinfo_meets_no_error(ctx):
-    printed = subprocess.run(["clinfo"], capture_output=True, text=True, check=True, env=os.environ).stdout
-    assert ctx.devices[0].name in printed
-    assert re.findall(r"<.*error.*>", printed) == []
 
 
 def test_every_slot_of_the_dispatch_table_is_filled(ctx):

@@ -64,7 +64,8 @@ def test_failure_passes_to_dependants_and_no_further(ctx, queue):
     put(queue, buffer, 2, 1)
     gate.set_status(-7)
     failed = cl.status_code.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
-    assert call("clEnqueueReadBuffer", queue, buffer, 1, 0, 3, host, 1, [second], None) == failed
+    for _ in ("perhaps before it has failed", "and after"):
+        assert call("clEnqueueReadBuffer", queue, buffer, 1, 0, 3, host, 1, [second], None) == failed
     assert [event.command_execution_status for event in (gate, first, second)] == [-7, failed, failed]
     assert host.tolist() == [9, 9, 9] and download(queue, buffer).tolist() == [0, 0, 1]
 

@@ -160,6 +160,13 @@ impl State {
     }
 }
 
+impl Command {
+    /// Failure passes along wait lists, but not from one command of a queue to the next.
+    fn is_doomed(&self) -> bool {
+        self.after[..self.listed].iter().any(|dependency| dependency.status() < 0)
+    }
+}
+
 impl Node {
     fn uncount(&mut self) {
         if let (true, Some(queue)) = (std::mem::take(&mut self.counted), self.event.queue()) {
@@ -218,6 +225,10 @@ impl Graph {
         }
         drop(state);
 
+        if command.is_doomed() {
+            self.run(command, &|_| false);
+            return Ok(event);
+        }
         match queue.try_hold(&command.after).filter(|lane| blocking || lane.is_quick(&*command.task)) {
             Some(lane) => {
                 event.set_status(cl::CL_RUNNING);
@@ -251,7 +262,7 @@ impl Graph {
         let mut next = Some(first);
         while let Some(command) = next {
             let event = Arc::clone(&command.event);
-            next = if command.after[..command.listed].iter().any(|dependency| dependency.status() < 0) {
+            next = if command.is_doomed() {
                 drop(command);
                 self.end(&event, Code::ExecStatusErrorForEventsInWaitList as i32, claim).run_and_claim()
             } else {
