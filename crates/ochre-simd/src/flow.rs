@@ -1,0 +1,129 @@
+//! The form and order of blocks that the divergence analysis and the linearizer share.
+//!
+//! A function has one return. Each loop has a preheader and a latch that only jump, and its values leave it through
+//! block parameters. Blocks are ordered so that only a latch's edge leads backwards, each loop's blocks are together,
+//! and so are the blocks that can be reached only through a given one.
+
+use cranelift_entity::SecondaryMap;
+use ochre_ir::analysis::{Cfg, Dominators, Loop, Loops};
+use ochre_ir::{Block, Edge, Function, Terminator, Values};
+
+pub struct Flow {
+    pub cfg: Cfg,
+    pub loops: Loops,
+    pub order: Vec<Block>,
+    rank: SecondaryMap<Block, u32>,
+    /// The nearest dominator that is in no loop which the block itself is outside of.
+    parent: SecondaryMap<Block, Option<Block>>,
+    /// The rank after the last block that can be reached only through this one.
+    end: SecondaryMap<Block, u32>,
+}
+
+impl Flow {
+    /// Brings a function into the form described above.
+    pub fn establish(function: &mut Function) -> Flow {
+        unify_returns(function);
+        ochre_opt::canonicalize_loops(function);
+        add_latches(function);
+        Flow::new(function)
+    }
+
+    /// Orders the blocks of a function that has the form already.
+    pub fn new(function: &Function) -> Flow {
+        let cfg = Cfg::new(function);
+        let dominators = Dominators::new(&cfg);
+        let loops = Loops::new(&cfg, &dominators);
+        assert!(!loops.is_irreducible(), "`{}` reached the vectorizer with irreducible flow", function.name);
+        let mut parent = SecondaryMap::new();
+        let mut children: SecondaryMap<Block, Vec<Block>> = SecondaryMap::new();
+        for &block in loops.order() {
+            let Some(mut above) = dominators.idom(block) else { continue };
+            while let Some(left) = loops.innermost(above).filter(|&found| !loops.contains(found, block)) {
+                above = dominators.idom(loops.header(left)).expect("the entry heads no loop");
+            }
+            parent[block] = Some(above);
+            children[above].push(block);
+        }
+        let (mut order, mut rank, mut end) = (Vec::new(), SecondaryMap::new(), SecondaryMap::<Block, u32>::new());
+        let mut stack = vec![Function::ENTRY];
+        while let Some(block) = stack.pop() {
+            rank[block] = order.len() as u32;
+            order.push(block);
+            stack.extend(children[block].iter().rev());
+        }
+        for &block in order.iter().rev() {
+            end[block] = children[block].last().map_or(rank[block] + 1, |&last| end[last]);
+        }
+        Flow { cfg, loops, order, rank, parent, end }
+    }
+
+    pub fn rank(&self, block: Block) -> u32 {
+        self.rank[block]
+    }
+
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        self.parent[block]
+    }
+
+    /// The ranks of this block and of those that can be reached only through it.
+    pub fn territory(&self, block: Block) -> std::ops::Range<usize> {
+        self.rank[block] as usize..self.end[block] as usize
+    }
+
+    pub fn latch(&self, of: Loop) -> Block {
+        self.loops.latches(of)[0]
+    }
+
+    /// The loop whose latch this block is.
+    pub fn closed_by(&self, block: Block) -> Option<Loop> {
+        self.loops.innermost(block).filter(|&found| self.latch(found) == block)
+    }
+
+    /// The edges that leave a loop: each one's source and destination.
+    pub fn exits<'a>(&'a self, function: &'a Function, of: Loop) -> impl Iterator<Item = (Block, Block)> + 'a {
+        let edges = move |&from: &Block| function[from].end.edges().iter().map(move |edge| (from, edge.block));
+        self.loops.blocks(of).iter().flat_map(edges).filter(move |&(_, to)| !self.loops.contains(of, to))
+    }
+
+    /// The loops that an edge leaves, innermost first.
+    pub fn loops_left(&self, from: Block, to: Block) -> impl Iterator<Item = Loop> {
+        let around = std::iter::successors(self.loops.innermost(from), |&inner| self.loops.parent(inner));
+        around.take_while(move |&left| !self.loops.contains(left, to))
+    }
+}
+
+fn unify_returns(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    let ends: Vec<Block> =
+        cfg.order().iter().copied().filter(|&block| function[block].end.edges().is_empty()).collect();
+    if matches!(ends[..], [only] if matches!(function[only].end, Terminator::Return(_))) {
+        return;
+    }
+    let exit = function.add_block();
+    let types = function.results.clone();
+    function[exit].end = Terminator::Return(types.iter().map(|&ty| function.add_param(exit, ty)).collect());
+    for block in ends {
+        let args = match std::mem::take(&mut function[block].end) {
+            Terminator::Return(values) => values,
+            _ => types.iter().map(|&ty| function.undef(ty)).collect(),
+        };
+        function[block].end = Terminator::Jump(Edge { block: exit, args });
+    }
+}
+
+/// Gives each loop a latch that only passes its parameters on, so that it may run when no lane reached it.
+fn add_latches(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+    for each in loops.iter() {
+        let header = loops.header(each);
+        let latch = function.add_block();
+        let types: Vec<_> = function[header].params.iter().map(|&param| function.ty(param)).collect();
+        let args: Values = types.into_iter().map(|ty| function.add_param(latch, ty)).collect();
+        for &old in loops.latches(each) {
+            let edges = function[old].end.edges_mut().iter_mut();
+            edges.filter(|edge| edge.block == header).for_each(|edge| edge.block = latch);
+        }
+        function[latch].end = Terminator::Jump(Edge { block: header, args });
+    }
+}

@@ -1,0 +1,229 @@
+//! The cost model that chooses how many vectors run at once, and whether vectors pay at all.
+//!
+//! Several vectors hide the latency of a chain of operations, and share the loads and arithmetic that do not differ
+//! between them. They cost registers and code, and make it less likely that a divergent branch is skipped.
+
+use cranelift_entity::SecondaryMap;
+use ochre_ir::{Block, Function, Op, Type, Value};
+
+use crate::Machine;
+use crate::arrangement::{Arrangement, Walk};
+use crate::cost::{self, Cost};
+use crate::divergence::Shapes;
+use crate::flow::Flow;
+use crate::shape::Spread;
+use crate::widen::Tile;
+
+/// The trips that a loop is taken to make.
+const TRIPS: f32 = 16.0;
+/// The instructions that the core looks ahead over.
+const WINDOW: f32 = 96.0;
+/// The most instructions in a region's fast version, to bound the time to compile it.
+const LARGEST: f32 = 4000.0;
+/// The most vectors in a tile.
+pub const MOST_VECTORS: u16 = 16;
+
+pub fn choose(
+    function: &Function,
+    flow: &Flow,
+    shapes: &Shapes,
+    arrangement: &Arrangement,
+    machine: Machine,
+    one_row: bool,
+) -> Tile {
+    let model = Model::new(function, flow, shapes, arrangement.lanes, machine);
+    let [row, rows] = arrangement.longest();
+    let rows = if one_row { Some(1) } else { rows };
+    // The share of the work that is left to the plain version, at the edge of the range.
+    let left_over = |extent: Option<u64>, step: u16| match extent {
+        _ if step == 1 => 0.0,
+        Some(extent) if arrangement.walk != Walk::Range && extent % u64::from(step) != 0 => 1.0,
+        Some(extent) => (extent % u64::from(step)) as f32 / extent as f32,
+        None => {
+            if arrangement.walk == Walk::Range {
+                0.05
+            } else {
+                1.0
+            }
+        }
+    };
+    let single = Tile::single(arrangement.lanes);
+    let plain = model.cost(single).unwrap_or(0.0);
+    let mut best = (single, plain);
+    for vectors in (1..=MOST_VECTORS.ilog2()).map(|power| 1 << power) {
+        let tiles =
+            (0..=u16::ilog2(vectors)).map(|power| Tile { along: vectors >> power, across: 1 << power, ..single });
+        let costs = tiles.filter_map(|tile| {
+            let along = if tile.along > 1 { left_over(row, tile.lanes * tile.along) } else { 0.0 };
+            let edge = (along + left_over(rows, tile.across)).min(1.0);
+            Some((tile, model.cost(tile)? * (1.0 - edge) + plain * edge))
+        });
+        best = costs.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, cost)| cost < 0.92 * best.1).unwrap_or(best);
+    }
+    best.0
+}
+
+/// Whether work-items are better run one at a time, as when nearly all they do is gather.
+pub fn prefers_scalars(function: &Function, flow: &Flow, shapes: &Shapes, lanes: u16, machine: Machine) -> bool {
+    let [scalar, vector] =
+        [1, lanes].map(|lanes| Model::new(function, flow, shapes, lanes, machine).cycles(Tile::single(lanes)));
+    scalar < 0.7 * vector / f32::from(lanes)
+}
+
+/// The blocks of one loop that are in no loop inside it, or those outside all loops.
+struct Stretch {
+    weight: f32,
+    /// Each instruction's axes and throughput, and how work-items may differ in whether they run it.
+    work: Vec<(Spread, f32, Spread)>,
+    /// The longest chain of dependent instructions, and the longest from one trip round the loop to the next.
+    chain: f32,
+    carried: f32,
+    /// The vector registers in use at the busiest points, by the axes on which their values differ.
+    pressures: Vec<[f32; 4]>,
+    exits: Spread,
+}
+
+struct Model {
+    stretches: Vec<Stretch>,
+    machine: Machine,
+    has_calls: bool,
+}
+
+/// The axes that [`Stretch::pressures`] counts by.
+fn axes_in_order() -> [Spread; 4] {
+    [Spread::NONE, Spread::ALONG, Spread::ACROSS, Spread::ALONG | Spread::ACROSS]
+}
+
+impl Model {
+    fn new(function: &Function, flow: &Flow, shapes: &Shapes, lanes: u16, machine: Machine) -> Model {
+        let cost = |value| {
+            if lanes == 1 { cost::of_scalar(function, value) } else { cost::of_vector(function, shapes, value, lanes) }
+        };
+        let (mut blocks, mut has_calls) = (vec![Vec::new(); flow.loops.len() + 1], false);
+        let mut cold: SecondaryMap<Block, bool> = SecondaryMap::new();
+        for &block in &flow.order {
+            cold[block] = function[block].cold || flow.parent(block).is_some_and(|parent| cold[parent]);
+            if !cold[block] {
+                has_calls |= function[block].body.iter().any(|&value| matches!(function[value].op, Op::Call(_)));
+                blocks[flow.loops.innermost(block).map_or(flow.loops.len(), |each| each.as_u32() as usize)].push(block);
+            }
+        }
+        let stretches = blocks
+            .iter()
+            .filter(|blocks| !blocks.is_empty())
+            .map(|blocks| Stretch::new(function, flow, shapes, blocks, &cost));
+        Model { stretches: stretches.collect(), machine, has_calls }
+    }
+
+    /// The cycles for each vector, unless the tile is out of the question.
+    fn cost(&self, tile: Tile) -> Option<f32> {
+        let work = || self.stretches.iter().flat_map(|stretch| &stretch.work);
+        let size: f32 = work().map(|&(axes, ..)| f32::from(tile.on(axes).vectors())).sum();
+        // One lane has no masks to speak of.
+        let needs_masks = tile.lanes == 1 && work().any(|&(_, _, control)| control.has(tile.spread()));
+        let allowed = tile.vectors() == 1 || (size <= LARGEST && !self.has_calls && !needs_masks);
+        allowed.then(|| self.cycles(tile) / f32::from(tile.vectors()))
+    }
+
+    fn cycles(&self, tile: Tile) -> f32 {
+        /// Stepping from tile to tile.
+        const OVERHEAD: f32 = 1.0;
+        let registers = if self.machine.mask_registers { 30.0 } else { 15.0 };
+        let copies = |axes: Spread| f32::from(tile.on(axes).vectors());
+        // How much more is run, by work-items that would rather not, than if each went its own way.
+        let waste = |spread: Spread, for_lanes: f32| {
+            let lanes = if spread.has(Spread::LANES) && tile.lanes > 1 { for_lanes } else { 1.0 };
+            lanes * (1.0 + 0.07 * copies(spread).log2())
+        };
+        let stretch_cycles = |stretch: &Stretch| {
+            let each =
+                stretch.work.iter().map(|&(axes, throughput, control)| throughput * copies(axes) * waste(control, 1.1));
+            let pressure =
+                |counts: &[f32; 4]| counts.iter().zip(axes_in_order()).map(|(count, axes)| count * copies(axes)).sum();
+            let busiest = stretch.pressures.iter().map(pressure).fold(0.0, f32::max);
+            let spills = 1.0 + 1.5 * (1.0 - registers / busiest.max(registers));
+            let throughput = each.sum::<f32>() * spills;
+            let latency = stretch.carried.max(stretch.chain * (stretch.work.len() as f32 / WINDOW).min(1.0));
+            // The two limits blend, since the core does not schedule perfectly.
+            stretch.weight * throughput.hypot(latency) * waste(stretch.exits, 1.5)
+        };
+        OVERHEAD + self.stretches.iter().map(stretch_cycles).sum::<f32>()
+    }
+}
+
+impl Stretch {
+    fn new(
+        function: &Function,
+        flow: &Flow,
+        shapes: &Shapes,
+        blocks: &[Block],
+        cost: &impl Fn(Value) -> Cost,
+    ) -> Stretch {
+        let around = flow.loops.innermost(blocks[0]);
+        let exits = around.map_or(Spread::NONE, |each| shapes.of_loop(each));
+        let weight = TRIPS.powi(around.map_or(0, |each| flow.loops.depth(each).min(4)) as i32);
+        let mut stretch = Stretch { weight, work: Vec::new(), chain: 0.0, carried: 0.0, pressures: Vec::new(), exits };
+        // When each value is ready: from the stretch's start, and from the values that the loop carries.
+        let mut ready: rustc_hash::FxHashMap<Value, (f32, Option<f32>)> = Default::default();
+        let counted = function[blocks[0]].params.iter().filter(|_| around.is_some());
+        ready.extend(counted.filter(|&&param| shapes[param].is_varying()).map(|&param| (param, (0.0, Some(0.0)))));
+        for &block in blocks {
+            for &value in &function[block].body {
+                let (Cost { throughput, latency }, args) = (cost(value), &function[value].args);
+                let inputs = args.iter().filter_map(|arg| ready.get(arg));
+                let start = inputs.clone().map(|input| input.0).fold(0.0, f32::max);
+                let carried = inputs.filter_map(|input| input.1).reduce(f32::max).map(|start| start + latency);
+                ready.insert(value, (start + latency, carried));
+                stretch.chain = stretch.chain.max(start + latency);
+                let axes = args.iter().fold(shapes[value].axes, |all, &arg| all | shapes[arg].axes);
+                stretch.work.push((axes, throughput, shapes.control(block).without(exits)));
+            }
+            for edge in function[block].end.edges().iter().filter(|edge| flow.rank(edge.block) > flow.rank(block)) {
+                for (arg, &param) in edge.args.iter().zip(&function[edge.block].params) {
+                    let Some(&times) = ready.get(arg) else { continue };
+                    if around.is_some_and(|each| flow.latch(each) == edge.block) {
+                        stretch.carried = stretch.carried.max(times.1.unwrap_or(0.0));
+                    }
+                    ready
+                        .entry(param)
+                        .and_modify(|old| *old = if times.0 > old.0 { times } else { *old })
+                        .or_insert(times);
+                }
+            }
+        }
+        if exits.any() {
+            // The next trip also waits for the mask.
+            stretch.carried += 6.0;
+        }
+        stretch.pressures = pressures(function, shapes, blocks);
+        stretch
+    }
+}
+
+/// Walks backwards, counting the vectors that are live, and keeps the counts where each kind is most numerous.
+fn pressures(function: &Function, shapes: &Shapes, blocks: &[Block]) -> Vec<[f32; 4]> {
+    let mut live = rustc_hash::FxHashSet::default();
+    let (mut counts, mut peaks) = ([0.0f32; 4], vec![[0.0f32; 4]; 4]);
+    let mut set = |value: Value, is_live: bool, counts: &mut [f32; 4]| {
+        let (ty, shape) = (function.ty(value), shapes[value]);
+        let changed = if is_live { live.insert(value) } else { live.remove(&value) };
+        if changed && shape.is_varying() && ty != Type::BOOL {
+            let kind = axes_in_order().iter().position(|&axes| axes == shape.axes).expect("all are listed");
+            counts[kind] += if ty.bits() > 32 { 2.0 } else { 1.0 } * if is_live { 1.0 } else { -1.0 };
+        }
+    };
+    for &block in blocks.iter().rev() {
+        function[block].end.uses().for_each(|value| set(value, true, &mut counts));
+        for &value in function[block].body.iter().rev() {
+            set(value, false, &mut counts);
+            function[value].args.iter().for_each(|&arg| set(arg, true, &mut counts));
+            peaks
+                .iter_mut()
+                .enumerate()
+                .filter(|(kind, peak)| counts[*kind] >= peak[*kind])
+                .for_each(|(_, peak)| *peak = counts);
+        }
+        function[block].params.iter().for_each(|&param| set(param, false, &mut counts));
+    }
+    peaks
+}

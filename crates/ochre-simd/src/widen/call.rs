@@ -1,0 +1,127 @@
+//! Widens calls. A callee is widened once for each pattern of arguments that it gets, and runs one vector at a time.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use ochre_ir::{Effort, FuncId, Function, Linkage, Module, Op, Type, Value, Values};
+use rustc_hash::FxHashMap;
+
+use super::{Mask, Prepared, Tile, Widener};
+use crate::Machine;
+use crate::address::SmallObjects;
+use crate::edit::{add_function_param, run_only_if};
+use crate::output::{Output, flat};
+use crate::shape::{Shape, Spread};
+
+/// After this many versions of a function, further calls share one that takes their values as vectors.
+const MOST_VERSIONS: usize = 4;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Version {
+    callee: FuncId,
+    params: Vec<Shape>,
+    /// It takes a mask as its last parameter.
+    masked: bool,
+}
+
+/// The widened functions, other than the kernel's.
+pub struct Callees {
+    lanes: u16,
+    results: SecondaryMap<FuncId, Vec<Type>>,
+    ids: FxHashMap<Version, FuncId>,
+    versions: PrimaryMap<FuncId, Version>,
+    counts: SecondaryMap<FuncId, usize>,
+}
+
+impl Callees {
+    pub fn new(module: &Module, lanes: u16) -> Callees {
+        let results = module.functions.iter().map(|(id, function)| (id, function.results.clone())).collect();
+        Callees { lanes, results, ids: FxHashMap::default(), versions: PrimaryMap::new(), counts: SecondaryMap::new() }
+    }
+
+    fn request(&mut self, mut version: Version, types: &[Type]) -> (FuncId, Version) {
+        if !self.ids.contains_key(&version) && self.counts[version.callee] >= MOST_VERSIONS && self.lanes > 1 {
+            for (shape, ty) in version.params.iter_mut().zip(types) {
+                // The lane's number is the only stride worth keeping, and uniform pointers save gathers.
+                let keeps =
+                    (ty.space().is_some() && shape.is_uniform()) || (shape.zeros == 32 && shape.step() == Some(1));
+                *shape = if keeps { *shape } else { Shape::VARYING };
+            }
+        }
+        let id = *self.ids.entry(version.clone()).or_insert_with(|| {
+            self.counts[version.callee] += 1;
+            self.versions.push(version.clone())
+        });
+        (id, version)
+    }
+
+    /// Widens all that has been called, and all that that calls.
+    pub fn finish(
+        mut self,
+        module: &Module,
+        small: &SmallObjects,
+        machine: Machine,
+        effort: Effort,
+    ) -> PrimaryMap<FuncId, Function> {
+        let mut functions = PrimaryMap::<FuncId, Function>::new();
+        while let Some(version) = self.versions.get(functions.next_key()).cloned() {
+            let (mut source, mut shapes, lanes) =
+                (module.functions[version.callee].clone(), version.params, self.lanes);
+            if version.masked {
+                let mask = add_function_param(&mut source, Type::BOOL);
+                run_only_if(&mut source, |_| mask);
+                shapes.push(Shape::VARYING);
+            }
+            let widened =
+                |(&ty, shape): (&Type, &Shape)| flat(ty).with_lanes(if shape.is_varying() { lanes } else { 1 });
+            let params = source.params.iter().zip(&shapes).map(widened).collect();
+            let results = source.results.iter().map(|&ty| flat(ty).with_lanes(lanes)).collect();
+            let name = format!("{}.{}", source.name, functions.len());
+            let mut function = Function::define(name, Linkage::Internal, params, results);
+            (function.inline, function.position) = (ochre_ir::Inline::Never, source.position);
+            let (mut out, prepared) =
+                (Output::new(function, machine, effort), Prepared::new(source, shapes, Tile::single(lanes), small));
+            let param = |out: &mut Output, index: usize, _| out.function[Function::ENTRY].params[index];
+            let results = Widener::new(&mut out, &mut self, &prepared, &PrimaryMap::new()).run(param, true);
+            out.b().ret(&results);
+            functions.push(out.finish());
+        }
+        functions
+    }
+}
+
+impl Widener<'_> {
+    pub(super) fn call(&mut self, call: Value, callee: FuncId) {
+        let (mask, args) = self.source[call].args.split_last().expect("the linearizer appends the mask");
+        let passed = |&arg: &Value| {
+            let shape = self.shapes[arg];
+            let zeros = if shape.is_uniform() { 0 } else { shape.zeros.min(32) };
+            shape.step().map_or(Shape::VARYING, |step| Shape { axes: Spread::NONE, ..Shape::strided(step, zeros) })
+        };
+        let version =
+            Version { callee, params: args.iter().map(passed).collect(), masked: self.shapes[*mask].is_varying() };
+        let types: Vec<Type> = args.iter().map(|&arg| self.source.ty(arg)).collect();
+        let (id, version) = self.callees.request(version, &types);
+        let results: Vec<Type> =
+            self.callees.results[callee].iter().map(|&ty| flat(ty).with_lanes(self.tile.lanes)).collect();
+        let mut all = Vec::new();
+        for part in self.tile.parts() {
+            let passed = args.iter().zip(&version.params).map(|(&arg, shape)| self.get(arg, part, shape.is_varying()));
+            let mut passed: Values = passed.collect();
+            if let Mask::Lanes(mask) = self.mask(call, self.tile.spread(), part) {
+                passed.push(mask);
+            }
+            all.extend(self.if_anyone(call, part, &results, |out| out.b().call(id, &passed, &results)));
+        }
+        self.first[call] = self.held.len() as u32;
+        self.held.extend(all.into_iter().map(|value| super::Held { value, block: self.out.block, spelled_out: None }));
+    }
+
+    pub(super) fn result(&mut self, result: Value, index: u32) {
+        let call = self.source[result].args[0];
+        let Op::Call(callee) = self.source[call].op else { unreachable!("the CPU runs no inline assembly") };
+        let count = self.callees.results[callee].len();
+        self.define(result, |this, part| {
+            this.held[this.first[call] as usize + this.tile.index(this.tile.spread(), part) * count + index as usize]
+                .value
+        });
+    }
+}

@@ -1,0 +1,336 @@
+//! Widens single loads and stores, by the pattern of their addresses. An inactive lane touches nothing.
+
+use ochre_ir::{Access, Binary, Cast, Compare, Effort, Op, Type, Unary, Value};
+use smallvec::smallvec;
+
+use super::{Mask, Part, Widener};
+use crate::edit::{split_constant, split_factor, split_offsets};
+use crate::neighbours::Member;
+use crate::output::{Output, POINTER, flat};
+use crate::private::{from_bits, resize};
+use crate::shape::Spread;
+
+/// The addresses of a vector's lanes, as `base + index * scale`.
+#[derive(Clone, Copy)]
+pub(super) struct Indexed {
+    pub base: Value,
+    pub index: Value,
+    pub scale: u8,
+    /// `index * scale` is far from overflowing the index's type.
+    roomy: bool,
+}
+
+impl Widener<'_> {
+    pub(super) fn load(&mut self, load: Value, access: Access) {
+        let (address, ty) = (self.source[load].args[0], flat(self.source.ty(load)));
+        let (shape, size) = (self.shapes[address], ty.bytes() as i64);
+        if self.is_dense(address, size, 1) {
+            let (base, offset) = split_constant(self.source, address);
+            return self.load_dense(base, &[Member { instruction: load, offset, access }]);
+        }
+        let axes = self.shapes[load].axes;
+        self.define(load, |this, part| {
+            if shape.is_uniform() {
+                let loaded = this.load_uniform(load, access, part);
+                return if this.shapes[load].is_varying() { this.out.splat(loaded, this.tile.lanes) } else { loaded };
+            }
+            let (mask, ty) = (this.mask(load, axes, part), ty.with_lanes(this.tile.lanes));
+            match shape.step() {
+                Some(step) if step == size => {
+                    let first = this.scalar(address, part);
+                    this.load_run(ty, first, mask, access)
+                }
+                Some(step) if step == -size => {
+                    let (first, mask) = this.reversed(address, part, mask, size);
+                    let loaded = this.load_run(ty, first, mask, access);
+                    this.reverse(loaded)
+                }
+                _ if let Some(flips) = this.swizzle_of(address, size as u64) => {
+                    this.load_swizzled(load, flips, part, mask, access)
+                }
+                _ => this.load_scattered(address, part, ty, mask, access),
+            }
+        });
+    }
+
+    pub(super) fn store(&mut self, store: Value, access: Access) {
+        let (address, value) = (self.source[store].args[0], self.source[store].args[1]);
+        let (shape, size) = (self.shapes[address], self.source.ty(value).bytes() as i64);
+        if self.is_dense(address, size, 1) && self.out.machine.mask_registers {
+            let (base, offset) = split_constant(self.source, address);
+            return self.store_dense(base, &[Member { instruction: store, offset, access }]);
+        }
+        let same_everywhere = shape.is_uniform() && self.shapes[value].is_uniform();
+        let axes = if same_everywhere { shape.axes | self.shapes[value].axes } else { self.axes_of_arguments(store) };
+        for part in self.tile.on(axes).parts() {
+            if shape.is_uniform() {
+                self.store_uniform(store, access, axes, part);
+                continue;
+            }
+            let (mask, vector) = (self.mask(store, axes, part), self.vector(value, part));
+            match shape.step() {
+                Some(step) if step == size => {
+                    let first = self.scalar(address, part);
+                    self.store_run(first, vector, mask, access);
+                }
+                Some(step) if step == -size => {
+                    let ((first, mask), vector) = (self.reversed(address, part, mask, size), self.reverse(vector));
+                    self.store_run(first, vector, mask, access);
+                }
+                _ if let Some(flips) = self.swizzle_of(address, size as u64) => {
+                    self.store_swizzled(store, flips, part, mask, access)
+                }
+                _ => self.scatter(address, part, vector, mask, access),
+            }
+        }
+    }
+
+    fn load_uniform(&mut self, load: Value, access: Access, part: Part) -> Value {
+        let (address, ty) = (self.source[load].args[0], flat(self.source.ty(load)));
+        let (base, offset) = split_constant(self.source, address);
+        if self.shapes[base].is_uniform() && Some(self.scalar(base, part)) == self.out.record {
+            return self.out.field(ty, offset);
+        }
+        let address = self.guarded(load, self.shapes[load].axes, part);
+        self.out.b().load(ty, address, access)
+    }
+
+    /// The uniform address of an access, turned aside if no work-item makes it.
+    fn guarded(&mut self, access: Value, axes: Spread, part: Part) -> Value {
+        let address = self.scalar(self.source[access].args[0], part);
+        let mask = self.anyone(access, axes, part).map_or(Mask::All, Mask::Whole);
+        self.unless_idle(address, mask)
+    }
+
+    /// The last active lane's value is the one that stays.
+    fn store_uniform(&mut self, store: Value, access: Access, axes: Spread, part: Part) {
+        let value = self.source[store].args[1];
+        let stored = if self.shapes[value].is_uniform() {
+            self.scalar(value, part)
+        } else {
+            let last = match self.mask(store, axes, part) {
+                Mask::Lanes(mask) => {
+                    let bits = self.out.mask_bits(mask);
+                    let bits = self.out.b().binary_with_constant(Binary::Or, bits, 1);
+                    let above = self.out.b().unary(Unary::Clz, bits);
+                    self.out.b().binary_with_constant(Binary::Xor, above, 31)
+                }
+                _ => self.out.constant(Type::I32, u64::from(self.tile.lanes) - 1),
+            };
+            let vector = self.vector(value, part);
+            self.out.b().emit(Op::Extract, flat(self.source.ty(value)), &[vector, last])
+        };
+        let address = self.guarded(store, axes, part);
+        self.out.b().store(address, stored, access);
+    }
+
+    /// Loads a vector from consecutive addresses.
+    pub(super) fn load_run(&mut self, ty: Type, first: Value, mask: Mask, access: Access) -> Value {
+        match mask {
+            Mask::Lanes(mask) => load_masked(self.out, ty, first, mask, access),
+            _ => {
+                let first = self.unless_idle(first, mask);
+                self.out.b().load(ty, first, access)
+            }
+        }
+    }
+
+    pub(super) fn store_run(&mut self, first: Value, vector: Value, mask: Mask, access: Access) {
+        let Mask::Lanes(mask) = mask else {
+            let first = self.unless_idle(first, mask);
+            return self.out.b().store(first, vector, access);
+        };
+        let masked = |out: &mut Output| _ = out.b().emit(Op::MaskedStore(access), Type::VOID, &[first, vector, mask]);
+        if self.out.machine.mask_registers || self.out.function[mask].op.is_literal() {
+            return masked(self.out);
+        }
+        // Without mask registers a masked store is slow, and most vectors are full.
+        let full = self.out.reduce(Binary::And, mask);
+        self.out.either(full, |out, is_full| {
+            if is_full {
+                out.b().store(first, vector, access)
+            } else {
+                masked(out)
+            }
+            smallvec![]
+        });
+    }
+
+    fn unless_idle(&mut self, address: Value, mask: Mask) -> Value {
+        let Mask::Whole(active) = mask else { return address };
+        let nowhere = self.out.nowhere();
+        self.out.b().select(active, address, nowhere)
+    }
+
+    /// For lanes whose addresses fall: the lowest address, and the mask in the order of memory.
+    fn reversed(&mut self, address: Value, part: Part, mask: Mask, size: i64) -> (Value, Mask) {
+        let highest = self.scalar(address, part);
+        let lowest = self.out.b().offset(highest, -size * (i64::from(self.tile.lanes) - 1));
+        (lowest, if let Mask::Lanes(mask) = mask { Mask::Lanes(self.reverse(mask)) } else { mask })
+    }
+
+    fn reverse(&mut self, vector: Value) -> Value {
+        let lanes = self.tile.lanes;
+        self.out.shuffle(vector, vector, lanes, |lane| u64::from(lanes) - 1 - lane)
+    }
+
+    pub(super) fn indexed(&mut self, address: Value, part: Part) -> Indexed {
+        let lanes = self.tile.lanes;
+        if let Some(step) = self.shapes[address].step() {
+            let roomy = step.unsigned_abs() < 1 << 24;
+            let ty = if roomy { Type::I32 } else { Type::I64 }.with_lanes(lanes);
+            let index = self.out.vector_constant(ty, |lane| lane.wrapping_mul(step as u64));
+            return Indexed { base: self.scalar(address, part), index, scale: 1, roomy };
+        }
+        let (root, offsets, constant) = split_offsets(self.source, address);
+        let (same, differing): (Vec<Value>, Vec<Value>) = offsets.iter().partition(|&&at| self.shapes[at].is_uniform());
+        let (true, &[offset]) = (self.shapes[root].is_uniform(), &differing[..]) else {
+            let (pointers, base) = (self.vector(address, part), self.out.constant(POINTER, 0));
+            let index = self.out.b().cast(Cast::PtrToInt, Type::I64.with_lanes(lanes), pointers);
+            return Indexed { base, index, scale: 1, roomy: true };
+        };
+        let mut base = self.scalar(root, part);
+        for offset in same {
+            let offset = self.scalar(offset, part);
+            base = self.out.b().ptr_add(base, offset);
+        }
+        let base = self.out.b().offset(base, constant);
+        let (wide, scale) =
+            Some(split_factor(self.source, offset)).filter(|(_, by)| [2, 4, 8].contains(by)).unwrap_or((offset, 1));
+        let narrow = self.source[wide].args.first().copied().filter(|&narrow| self.source.ty(narrow) == Type::I32);
+        let (index, roomy) = match narrow {
+            Some(narrow) if self.source[wide].op == Op::Cast(Cast::SExt) => {
+                (narrow, self.prepared.indices.contains(wide))
+            }
+            _ => (wide, true),
+        };
+        Indexed { base, index: self.vector(index, part), scale: scale as u8, roomy }
+    }
+
+    /// Gathers, unless the lanes turn out to be neighbours where that is likely.
+    fn load_scattered(&mut self, address: Value, part: Part, ty: Type, mask: Mask, access: Access) -> Value {
+        let (at, lanes) = (self.indexed(address, part), self.mask_vector(mask));
+        let size = ty.lane().bytes();
+        if self.out.effort == Effort::Quick || size != at.scale.into() || !self.is_likely_near(address) {
+            return gather(self.out, ty, at, lanes, access);
+        }
+        let (in_order, first) = self.test_order(at, lanes);
+        let loaded = self.out.either(in_order, |out, in_order| {
+            smallvec![match mask {
+                Mask::All if in_order => out.b().load(ty, first, access),
+                _ if in_order => load_masked(out, ty, first, lanes, access),
+                _ => gather(out, ty, at, lanes, access),
+            }]
+        });
+        loaded[0]
+    }
+
+    /// Whether the active lanes' indices rise by one from that of lane 0, and the address of that lane.
+    fn test_order(&mut self, at: Indexed, mask: Value) -> (Value, Value) {
+        let first = self.out.extract(at.index, 0);
+        let expected = self.out.strided(self.out.block, first, 1, self.tile.lanes);
+        let astray = self.out.b().compare(Compare::Ne, at.index, expected);
+        let astray = self.out.b().binary(Binary::And, astray, mask);
+        let astray = self.out.reduce(Binary::Or, astray);
+        (self.out.b().not(astray), element(self.out, at, first))
+    }
+
+    fn scatter(&mut self, address: Value, part: Part, vector: Value, mask: Mask, access: Access) {
+        let (at, lanes) = (self.indexed(address, part), self.mask_vector(mask));
+        let op = Op::Scatter { scale: at.scale, access };
+        let size = self.out.ty(vector).lane().bytes();
+        if self.out.effort == Effort::Full && size == at.scale.into() && self.is_likely_near(address) {
+            let (in_order, first) = self.test_order(at, lanes);
+            self.out.either(in_order, |out, in_order| {
+                match in_order {
+                    true => out.b().emit(Op::MaskedStore(access), Type::VOID, &[first, vector, lanes]),
+                    false => out.b().emit(op, Type::VOID, &[at.base, at.index, vector, lanes]),
+                };
+                smallvec![]
+            });
+        } else if mask == Mask::All && !self.shapes[address].is_varying() && self.out.effort == Effort::Full {
+            // With no addresses to take apart, plain stores beat the instruction.
+            for (lane, address) in (0..).zip(self.lane_addresses(address, 0, part, mask)) {
+                let value = self.out.extract(vector, lane);
+                self.out.b().store(address, value, access);
+            }
+        } else {
+            self.out.b().emit(op, Type::VOID, &[at.base, at.index, vector, lanes]);
+        }
+    }
+
+    /// Each lane's address plus `offset`, as a scalar. Those of inactive lanes lead somewhere harmless.
+    pub(super) fn lane_addresses(&mut self, address: Value, offset: i64, part: Part, mask: Mask) -> Vec<Value> {
+        let lanes = 0..u64::from(self.tile.lanes);
+        if mask != Mask::All {
+            let (pointers, mask, nowhere) = (self.vector(address, part), self.mask_vector(mask), self.out.nowhere());
+            let (pointers, nowhere) = (self.out.b().offset(pointers, offset), self.out.splat(nowhere, self.tile.lanes));
+            let pointers = self.out.b().select(mask, pointers, nowhere);
+            return lanes.map(|lane| self.out.extract(pointers, lane)).collect();
+        }
+        if let Some(step) = self.shapes[address].step() {
+            let first = self.scalar(address, part);
+            let bytes = |lane: u64| step.wrapping_mul(lane as i64).wrapping_add(offset);
+            return lanes.map(|lane| self.out.b().offset(first, bytes(lane))).collect();
+        }
+        let at = self.indexed(address, part);
+        let each = lanes.map(|lane| {
+            let index = self.out.extract(at.index, lane);
+            let address = element(self.out, at, index);
+            self.out.b().offset(address, offset)
+        });
+        each.collect()
+    }
+
+    /// Whether an address comes from the ids by steps that mostly keep neighbours together: clamping, wrapping round.
+    fn is_likely_near(&self, address: Value) -> bool {
+        let (root, offsets, _) = split_offsets(self.source, address);
+        let mut differing = offsets.iter().filter(|&&offset| !self.shapes[offset].is_uniform());
+        let index = differing.next().map(|&offset| split_factor(self.source, offset).0);
+        self.shapes[root].is_uniform()
+            && index.is_some_and(|index| crate::likely::step(self.source, self.shapes, index) == Some(1))
+    }
+}
+
+pub(super) fn element(out: &mut Output, at: Indexed, index: Value) -> Value {
+    let wide = if out.ty(index) == Type::I64 { index } else { out.b().cast(Cast::SExt, Type::I64, index) };
+    let bytes = out.b().binary_with_constant(Binary::Mul, wide, at.scale.into());
+    out.b().ptr_add(at.base, bytes)
+}
+
+fn load_masked(out: &mut Output, ty: Type, first: Value, mask: Value, access: Access) -> Value {
+    let masked = |out: &mut Output| out.b().emit(Op::MaskedLoad(access), ty, &[first, mask]);
+    let is_an_instruction = out.machine.mask_registers || (out.machine.vector_bytes >= 32 && ty.bits() >= 32);
+    if is_an_instruction || out.function[mask].op.is_literal() {
+        return masked(out);
+    }
+    let full = out.reduce(Binary::And, mask);
+    out.either(full, |out, is_full| smallvec![if is_full { out.b().load(ty, first, access) } else { masked(out) }])[0]
+}
+
+fn gather(out: &mut Output, ty: Type, at: Indexed, mask: Value, access: Access) -> Value {
+    let size = ty.lane().bytes();
+    if size >= 4 || access.align() < size || access.volatile || out.machine.vector_bytes < 32 {
+        let op = Op::Gather { scale: at.scale, access };
+        return out.b().emit(op, ty, &[at.base, at.index, mask]);
+    }
+    // No instruction gathers bytes or halves, but the aligned word around one is always safe to read.
+    let index = if at.roomy { at.index } else { out.b().cast(Cast::SExt, Type::I64.with_lanes(ty.lanes), at.index) };
+    let words = Type::I32.with_lanes(ty.lanes);
+    let start = out.b().cast(Cast::PtrToInt, Type::I64, at.base);
+    let skew = out.b().binary_with_constant(Binary::And, start, 3);
+    let (zero, index_type) = (out.constant(Type::I64, 0), out.ty(index));
+    let back = out.b().binary(Binary::Sub, zero, skew);
+    let (base, skew) = (out.b().ptr_add(at.base, back), resize(&mut out.b(), skew, index_type.lane()));
+    let (bytes, skew) = (out.b().binary_with_constant(Binary::Mul, index, at.scale.into()), out.splat(skew, ty.lanes));
+    let bytes = out.b().binary(Binary::Add, bytes, skew);
+    let aligned = out.b().binary_with_constant(Binary::And, bytes, !3);
+    let word = out.b().emit(Op::Gather { scale: 1, access }, words, &[base, aligned, mask]);
+    let mut b = out.b();
+    let byte = resize(&mut b, bytes, words);
+    // The count of a shift is taken modulo 32.
+    let shift = b.binary_with_constant(Binary::Shl, byte, 3);
+    let low = b.binary(Binary::LShr, word, shift);
+    let bits = b.cast(Cast::Trunc, Type::int(ty.bits()).with_lanes(ty.lanes), low);
+    from_bits(&mut b, bits, ty)
+}
