@@ -94,6 +94,12 @@ def test_run_shows_only_ochre_and_lets_the_cpu_stand_in():
     assert (done.stdout, done.stderr) == ("Ochre 2\n", "")
 
 
+def test_run_needs_no_writable_cache(tmp_path):
+    script = 'cat "$OCL_ICD_VENDORS"*.icd'
+    done = ochre("run", "sh", "-c", script, XDG_CACHE_HOME=os.devnull, XDG_RUNTIME_DIR="", TMPDIR=tmp_path)
+    assert done.stdout == f"{LIBRARY.resolve()}\n"
+
+
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("examples/*.c")))
 def test_example_checks_its_own_result(name, tmp_path):
     (tmp_path / "from_file.cl").symlink_to(EXAMPLES / "from_file.cl")

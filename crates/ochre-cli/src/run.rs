@@ -1,8 +1,10 @@
 //! `ochre run`: becomes the program, so that its signals, streams and exit status are its own.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use opencl_sys::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
@@ -21,9 +23,10 @@ pub struct Arguments {
 pub fn run(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, String> {
     let program = &arguments.command[0];
     let mut command = Command::new(program);
-    // ocl-icd takes a library in place of the folder of vendors. Khronos's loader finds no folder there, and so has
-    // only the list of files.
-    command.args(&arguments.command[1..]).env("OCL_ICD_VENDORS", driver.path()).env("OCL_ICD_FILENAMES", driver.path());
+    let mut vendors = vendors(driver.path())?.into_os_string();
+    // Old versions of Khronos's loader join the folder and the file's name with nothing between.
+    vendors.push("/");
+    command.args(&arguments.command[1..]).env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
     let chosen = std::env::var_os(CPU_AS_GPU).is_some_and(|value| !value.is_empty());
     if !chosen && driver.devices(CL_DEVICE_TYPE_GPU)?.is_empty() && !driver.devices(CL_DEVICE_TYPE_CPU)?.is_empty() {
         eprintln!("ochre: there is no GPU, so the CPU stands in for one ({CPU_AS_GPU}=0 turns this off)");
@@ -31,10 +34,39 @@ pub fn run(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, String> {
     }
     let cause = command.exec();
     let missing = cause.kind() == ErrorKind::NotFound;
-    let local = std::path::Path::new(".").join(program);
+    let local = Path::new(".").join(program);
     let bare = missing && !program.as_encoded_bytes().contains(&b'/') && local.is_file();
     let hint = if bare { format!("; for the file in this folder, write {}", local.display()) } else { String::new() };
     eprintln!("ochre: cannot run {}: {cause}{hint}", program.display());
     // As shells report these.
     Ok(ExitCode::from(if missing { 127 } else { 126 }))
+}
+
+/// A folder that lists the library alone, which is the one way to choose a driver that all loaders understand.
+///
+/// Nobody is left to remove it once the program runs, so it is kept in the user's cache and used again.
+fn vendors(library: &Path) -> Result<PathBuf, String> {
+    let line = [library.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    let name = format!("ochre-run/{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(library));
+    let lasting = [cache, variable("XDG_RUNTIME_DIR")].into_iter().flatten();
+    if let Some(folder) = lasting.map(|home| home.join(&name)).find(|folder| list(folder, &line).is_ok()) {
+        return Ok(folder);
+    }
+    let folder = tempfile::Builder::new().prefix("ochre-run-").tempdir().map(tempfile::TempDir::keep);
+    let listed = folder.and_then(|folder| list(&folder, &line).map(|()| folder));
+    listed.map_err(|cause| format!("cannot write the loader's list of drivers in the cache or in TMPDIR: {cause}"))
+}
+
+/// Another `ochre run` may be reading the folder, so the file appears whole or not at all.
+fn list(folder: &Path, line: &[u8]) -> io::Result<()> {
+    let path = folder.join("ochre.icd");
+    if std::fs::read(&path).is_ok_and(|found| found == line) {
+        return Ok(());
+    }
+    std::fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(line)?;
+    Ok(draft.persist(path).map(drop)?)
 }

@@ -83,7 +83,7 @@ impl Generator {
         self.choose(&[
             (10 + first, &|g| Some(g.declaration())),
             (20, &|g| Some(g.assignment())),
-            (3, &|g| Some(Node::statement("h = h * 31 + $;", [g.expression(Ty::UINT, false, 2)]))),
+            (7, &|g| Some(Node::statement("h = h * 31 + $;", [g.expression(Ty::UINT, false, 2)]))),
             (4, &Generator::array),
             (4, &Generator::structure),
             (4, &Generator::pointer),
@@ -260,8 +260,8 @@ impl Generator {
         Some(Node::statement(text, [self.arguments(&helper, false, 1)]))
     }
 
-    /// Makes `h` known to the scope.
+    /// Makes `h` known to the scope. No assignment may wipe out what it has gathered.
     pub(super) fn declare_hash(&mut self) {
-        self.scope.variables.push(variable("h", Ty::UINT, None));
+        self.scope.variables.push(Variable { writable: false, ..variable("h", Ty::UINT, None) });
     }
 }
