@@ -25,7 +25,7 @@ use ochre_ir::launch::Facts;
 
 pub use flow::compact;
 pub use link::{Program, Usage, Variables, link, link_library};
-pub use loops::{Copies, Counted, Flow, Induction, canonicalize_loops, clone_blocks, inductions};
+pub use loops::{Copies, Counted, Flow, Induction, canonicalize_loops, clone_blocks, inductions, unroll_by};
 pub use memory::{Object, Objects, split_offset};
 pub use ochre_ir::Effort;
 pub use pipeline::specialize;

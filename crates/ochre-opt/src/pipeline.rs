@@ -168,6 +168,7 @@ fn finish(
     let forwarded = memory::forward_loads(function, &flow.cfg, &flow.dominators, &flow.loops, context);
     memory::remove_dead_stores(function, &flow.cfg, context);
     loops::hoist(function, &flow, context);
+    loops::localize_accumulators(function, &flow, context);
     if forwarded || !flow.loops.is_empty() {
         clean(function, context);
     }

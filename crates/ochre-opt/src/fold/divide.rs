@@ -58,12 +58,16 @@ impl Folder<'_> {
             return Some(quotient);
         }
         let product = self.binary(Binary::Mul, quotient, b);
-        let remainder = self.binary(Binary::Sub, a, product);
-        Some(remainder)
+        Some(self.binary(Binary::Sub, a, product))
     }
 
     fn unsigned_quotient(&mut self, ty: Type, a: Value, divisor: u64) -> Option<Value> {
         let (width, greatest) = (ty.bits(), self.range(a).unsigned(ty).1);
+        if greatest / 2 < divisor {
+            let divisor = self.constant(ty, divisor);
+            let reaches = self.compare(Compare::ULe, divisor, a);
+            return Some(self.cast(Cast::ZExt, ty, reaches));
+        }
         let (multiplier, shift) = reciprocal(divisor, greatest, 0)?;
         if shift < width && multiplier * u128::from(greatest) <= ty.mask().into() {
             let product = self.binary_with(Binary::Mul, a, multiplier as u64);

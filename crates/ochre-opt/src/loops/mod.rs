@@ -1,9 +1,11 @@
 //! Analyses and passes for loops.
 
+mod accumulators;
 mod canonical;
 mod clone;
 mod counted;
 mod hoist;
+mod partial;
 mod simulate;
 mod unroll;
 
@@ -11,11 +13,13 @@ use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::{Cfg, Dominators, Loop, Loops};
 use ochre_ir::{Block, Function, Value};
 
+pub(crate) use accumulators::localize_accumulators;
 pub use canonical::canonicalize_loops;
 pub(crate) use canonical::{close_loops, shape_loops};
 pub use clone::{Copies, clone_blocks};
 pub use counted::{Counted, Induction, inductions};
 pub(crate) use hoist::hoist;
+pub use partial::unroll_by;
 pub(crate) use unroll::{Budget, unroll};
 
 use crate::context::Context;

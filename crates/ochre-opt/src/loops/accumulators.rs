@@ -1,0 +1,88 @@
+//! Keeps in a variable the bytes that a loop updates at one address, as in `out[i] += x[k]`.
+//!
+//! They are read before the loop and written after it. That adds no access that could fault or race, because the
+//! loop's first round is certain to write them.
+
+use ochre_ir::analysis::Loop;
+use ochre_ir::{Access, Block, Builder, Function, Op, SlotData, Space, Type, Value};
+
+use super::Flow;
+use super::hoist::certain_blocks;
+use crate::context::Context;
+use crate::memory::{Regions, Span};
+use crate::range::Ranges;
+
+/// The most stores of one loop that are tried.
+const MAX_CANDIDATES: usize = 32;
+
+/// Runs after hoisting, on the same analyses. The variables are slots, which wait to be promoted.
+pub(crate) fn localize_accumulators(function: &mut Function, flow: &Flow, context: &Context) {
+    if flow.loops.is_empty() {
+        return;
+    }
+    let homes = flow.homes(function);
+    let mut certain = None;
+    for of in flow.loops.iter() {
+        let own = flow.loops.blocks(of).iter().filter(|&&block| flow.loops.innermost(block) == Some(of));
+        let instructions = own.flat_map(|&block| function[block].body.iter().map(move |&value| (block, value)));
+        let is_candidate = |&(_, value): &(Block, Value)| {
+            let data = &function[value];
+            matches!(data.op, Op::Store(access) if !access.volatile)
+                && !matches!(function[data.args[0]].op, Op::SlotAddr(_))
+                && !flow.loops.contains(of, homes[data.args[0]])
+        };
+        let stores: Vec<_> = instructions.filter(is_candidate).take(MAX_CANDIDATES).collect();
+        for (block, store) in stores {
+            let certain = certain.get_or_insert_with(|| {
+                certain_blocks(function, flow, &Ranges::new(function, &flow.cfg, &flow.dominators, context.facts))
+            });
+            if certain[block]
+                && !matches!(function[function[store].args[0]].op, Op::SlotAddr(_))
+                && let Some(accesses) = only_accesses(function, flow, context, of, store)
+            {
+                localize(function, flow, of, store, &accesses);
+            }
+        }
+    }
+}
+
+/// The loop's accesses to the bytes of `store`, if nothing else in it can touch them.
+fn only_accesses(function: &Function, flow: &Flow, context: &Context, of: Loop, store: Value) -> Option<Vec<Value>> {
+    let (span, regions) = (Span::of(function, store)?, Regions::written_by(function, context, store));
+    let mut accesses = Vec::new();
+    for &value in flow.loops.blocks(of).iter().flat_map(|&block| &function[block].body) {
+        let touched = Regions::read_by(function, context, value) | Regions::written_by(function, context, value);
+        match touched.meets(regions).then(|| Span::of(function, value)) {
+            Some(Some(other)) if other == span => accesses.push(value),
+            Some(other) if !other.is_some_and(|other| other.is_apart_from(span)) => return None,
+            _ => {}
+        }
+    }
+    Some(accesses)
+}
+
+fn localize(function: &mut Function, flow: &Flow, of: Loop, store: Value, accesses: &[Value]) {
+    let data = &function[store];
+    let (Op::Store(outside), pointer, ty) = (data.op, data.args[0], function.ty(data.args[1])) else { return };
+    let inside = Access::aligned(ty.lane().bytes());
+    let slot = function.slots.push(SlotData { name: "".into(), size: ty.bytes(), align: inside.align() });
+    let mut builder = Builder { position: function[store].position, function, block: flow.preheader(of) };
+    let variable = builder.emit(Op::SlotAddr(slot), Type::ptr(Space::Private), &[]);
+    let first = builder.load(ty, pointer, outside);
+    builder.store(variable, first, inside);
+    let edges = flow.loops.blocks(of).iter().flat_map(|&block| builder.function[block].end.edges());
+    let mut exits: Vec<Block> = edges.map(|edge| edge.block).filter(|&to| !flow.loops.contains(of, to)).collect();
+    exits.sort_unstable();
+    exits.dedup();
+    for exit in exits {
+        builder.block = exit;
+        let last = builder.load(ty, variable, inside);
+        builder.store(pointer, last, outside);
+        builder.function[exit].body.rotate_right(2);
+    }
+    for &access in accesses {
+        let data = &mut function[access];
+        data.op = if data.args.len() == 1 { Op::Load(inside) } else { Op::Store(inside) };
+        data.args[0] = variable;
+    }
+}

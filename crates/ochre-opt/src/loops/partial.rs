@@ -1,0 +1,75 @@
+//! Unrolls a counted loop by a factor: a new loop runs several rounds for each test, and the old one runs the rest.
+
+use ochre_ir::analysis::Loop;
+use ochre_ir::{Binary, Builder, Compare, Edge, Function, Terminator, Unroll, Value};
+
+use super::{Counted, Flow, clone_blocks};
+
+/// Takes a loop in canonical form, and returns whether it could be unrolled: that needs a constant step towards the
+/// bound. Other loops that neither hold it nor lie in it may be unrolled next with the same analyses.
+///
+/// The caller answers for convergent operations: work-items must agree on the loop's bounds if it has any.
+pub fn unroll_by(function: &mut Function, flow: &Flow, of: Loop, counted: &Counted, times: u32) -> bool {
+    let header = flow.loops.header(of);
+    let is_exact = counted.trip_count(function).is_some_and(|count| count % u64::from(times.max(1)) == 0);
+    let mut builder = Builder::new(function, flow.preheader(of));
+    let Some(test) = (if times < 2 { None } else { whole_rounds_test(&mut builder, counted, times, is_exact) }) else {
+        return false;
+    };
+    function[header].unroll = Unroll::Never;
+    let copies: Vec<_> = (0..times).map(|_| clone_blocks(function, flow.loops.blocks(of))).collect();
+    let (latch, back) = flow.back_edge(of);
+    for (round, copy) in copies.iter().enumerate() {
+        let next = copies[(round + 1) % copies.len()].block(header);
+        function[copy.block(latch)].end.edges_mut()[back].block = next;
+        if round > 0 || test.is_some() {
+            let end = &mut function[copy.block(header)].end;
+            *end = Terminator::Jump(end.edges()[counted.stay].clone());
+        }
+    }
+    let first = copies[0].block(header);
+    function[flow.preheader(of)].end.edges_mut()[0].block = first;
+    if let Some((compare, limit)) = test {
+        // The new header only tests, so that the old one's instructions are not run twice for one round.
+        let rest = function.add_block();
+        let data = &mut function[first];
+        let (body, end, params) = (std::mem::take(&mut data.body), std::mem::take(&mut data.end), data.params.clone());
+        (function[rest].body, function[rest].end) = (body, end);
+        let counter = copies[0].value(counted.counter.param);
+        let mut builder = Builder { position: function[header].position, function, block: first };
+        let (a, b) = if counted.bound_first { (limit, counter) } else { (counter, limit) };
+        let has_room = builder.compare(compare, a, b);
+        builder.end(Terminator::Branch(has_room, [Edge::new(rest, &[]), Edge::new(header, &params)]));
+    }
+    true
+}
+
+/// The comparison and the bound that tell whether `times` more rounds will run, if the loop's own test does not.
+fn whole_rounds_test(
+    builder: &mut Builder,
+    counted: &Counted,
+    times: u32,
+    is_exact: bool,
+) -> Option<Option<(Compare, Value)>> {
+    if is_exact {
+        return Some(None);
+    }
+    let ty = Some(builder.ty(counted.bound)).filter(|ty| ty.is_int())?;
+    let step = ty.signed(builder.function.as_constant(counted.counter.step)?);
+    let span = step.unsigned_abs().checked_mul((times - 1).into()).filter(|&span| span <= ty.mask() >> 1)?;
+    let (compare, slack) = match counted.compare {
+        _ if step == 0 || (step < 0) != counted.bound_first => return None,
+        Compare::SLt | Compare::ULt => (counted.compare, 0),
+        Compare::SLe => (Compare::SLt, 1),
+        Compare::ULe => (Compare::ULt, 1),
+        _ => return None,
+    };
+    // A bound that saturates passes no counter, since the comparison is strict.
+    let op = match (compare, counted.bound_first) {
+        (Compare::SLt, false) => Binary::SSubSat,
+        (Compare::SLt, true) => Binary::SAddSat,
+        (_, false) => Binary::USubSat,
+        (_, true) => Binary::UAddSat,
+    };
+    Some(Some((compare, builder.binary_with_constant(op, counted.bound, span - slack))))
+}
