@@ -1,52 +1,36 @@
 //! Internal to Ochre: OpenCL C to IR.
+//!
+//! [`preprocess`] turns files into tokens. The parser hands each construct to the checker, which builds a typed tree
+//! of the whole unit, and then the functions that are needed are lowered.
 
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
+mod check;
+mod diagnostics;
+mod environment;
+mod lexer;
+mod library;
+mod literal;
+mod lower;
+mod operator;
 mod options;
+mod overload;
+mod parse;
+mod preprocess;
+mod source;
+mod stack;
+mod symbol;
+mod tree;
+mod types;
 
 use ochre_ir::Module;
 
+use environment::Dialect;
+pub use environment::Environment;
+pub use library::LibraryFile;
+use lower::{Lowering, Rules};
 pub use options::Options;
-
-/// The signatures of the built-in functions.
-pub trait Builtins: Sync {}
-
-/// What a compilation depends on besides its source and options.
-#[derive(Clone, Copy)]
-pub struct Environment<'a> {
-    /// The device's OpenCL version, as `__OPENCL_VERSION__` counts: 300 for 3.0.
-    pub version: u32,
-    /// The device's extensions. Each becomes a macro.
-    pub extensions: &'a [&'a str],
-    /// The device's `__opencl_c_*` features. Each becomes a macro in the versions of the language that have them.
-    pub features: &'a [&'a str],
-    /// Further macros, each with its replacement.
-    pub macros: &'a [(&'a str, &'a str)],
-    /// Whether fused multiply-add is an instruction, so that expressions are contracted.
-    pub fma: bool,
-    /// Whether `asm` statements hold PTX for this device.
-    pub inline_ptx: bool,
-    /// The embedded headers of `clCompileProgram`: each one's name and text.
-    pub headers: &'a [(&'a str, &'a [u8])],
-    pub builtins: &'a dyn Builtins,
-}
-
-impl<'a> Environment<'a> {
-    /// A device with FMA and every type and feature that the front end knows.
-    pub fn new(builtins: &'a dyn Builtins) -> Environment<'a> {
-        Environment {
-            version: 300,
-            extensions: &[],
-            features: &[],
-            macros: &[],
-            fma: true,
-            inline_ptx: false,
-            headers: &[],
-            builtins,
-        }
-    }
-}
+pub use overload::{Builtins, Overload};
 
 /// The end of a compilation.
 pub struct Outcome {
@@ -57,23 +41,40 @@ pub struct Outcome {
 }
 
 /// A source whose directives have been obeyed and whose macros have been expanded.
-pub struct Preprocessed<'a>(std::marker::PhantomData<&'a ()>);
+pub struct Preprocessed<'a> {
+    tokens: preprocess::Tokens,
+    options: &'a Options,
+    environment: Environment<'a>,
+}
 
 impl Preprocessed<'_> {
-    /// Source that [`compile`] turns into the same module with the same options, whatever has become of the
+    /// Source that [`compile`] turns into the same code with the same options, whatever has become of the
     /// included files.
     pub fn text(&self) -> Vec<u8> {
-        Vec::new()
+        preprocess::print(&self.tokens)
     }
 
     pub fn compile(self) -> Outcome {
-        Outcome { module: None, log: "error: the front end is not written yet\n".into() }
+        let Preprocessed { tokens, options, environment } = self;
+        let dialect = Dialect::new(options, &environment);
+        let (unit, mut diagnostics) = parse::run(tokens, dialect, options, environment.builtins, parse::Bodies::Check);
+        let mut module = None;
+        if diagnostics.error_count() == 0 {
+            let mut lowering = Lowering::new(&unit, Rules::new(&unit, options, &environment), None);
+            module = Some(Module { settings: options.settings, ..lowering.program(environment.whole_program) });
+            lowering.errors.into_iter().for_each(|(loc, message)| _ = diagnostics.error(loc, message));
+        }
+        Outcome { module: module.filter(|_| diagnostics.error_count() == 0), log: diagnostics.render(&unit.sources, &unit.names) }
     }
 }
 
 /// Runs the preprocessor alone. The error is the log.
-pub fn preprocess<'a>(_: &'a [u8], _: &'a Options, _: &Environment<'a>) -> Result<Preprocessed<'a>, String> {
-    Ok(Preprocessed(std::marker::PhantomData))
+pub fn preprocess<'a>(source: &[u8], options: &'a Options, environment: &Environment<'a>) -> Result<Preprocessed<'a>, String> {
+    let tokens = preprocess::run(source, None, options, environment, Dialect::new(options, environment));
+    match tokens.diagnostics.error_count() {
+        0 => Ok(Preprocessed { tokens, options, environment: *environment }),
+        _ => Err(tokens.diagnostics.render(&tokens.sources, &tokens.names)),
+    }
 }
 
 /// Compiles one unit.

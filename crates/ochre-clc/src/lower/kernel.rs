@@ -1,0 +1,100 @@
+//! A kernel's entry function, and what the host is told of its parameters.
+
+use ochre_ir::launch::{Header, Image};
+use ochre_ir::{self as ir, Access, KernelParam, Linkage, Op, ParamKind, Space};
+
+use super::memory::Address;
+use super::{Components, Lowering};
+use crate::tree::FunctionId;
+use crate::types::{IMAGES, Kind, Parameter, Qualifiers};
+
+/// The alignment of the launch record, which no argument in it can exceed.
+const RECORD_ALIGN: u64 = 16;
+/// Far more than any device takes; the runtime knows each one's own limit.
+const RECORD_LIMIT: u64 = 1 << 30;
+
+impl Lowering<'_> {
+    pub(super) fn kernel(&mut self, id: FunctionId) {
+        let (unit, function) = (self.unit, &self.unit.functions[id]);
+        let name = unit.name(function.name);
+        let callee = self.function_id(id);
+        let mut entry = ir::Function::define(format!("__entry_{name}"), Linkage::Internal, Vec::new(), Vec::new());
+        entry.position = self.position(function.loc);
+        self.begin(entry);
+
+        let (mut params, mut args, mut end) = (Vec::new(), Components::new(), u64::from(Header::SIZE));
+        for param in &function.signature.params {
+            let (size, align) = match param.ty.kind {
+                Kind::Image(..) => (size_of::<Image>() as u64, align_of::<Image>() as u64),
+                _ => (unit.types.size(param.ty), unit.types.align(param.ty).min(RECORD_ALIGN)),
+            };
+            let offset = end.next_multiple_of(align);
+            end = offset + size;
+            if end > RECORD_LIMIT {
+                return self.errors.push((param.loc, format!("a kernel's arguments take more than {RECORD_LIMIT} bytes")));
+            }
+            self.body.loc = param.loc;
+            args.extend(self.argument(param, offset));
+            params.push(self.describe(param, offset as u32, size as u32));
+        }
+        self.body.loc = function.loc;
+        self.emit_call(callee, &args);
+        let entry = self.finish(&[]);
+        let entry = self.module.functions.push(entry);
+        self.module.kernels.push(ir::Kernel {
+            name,
+            entry,
+            params,
+            record_size: end.next_multiple_of(RECORD_ALIGN) as u32,
+            required_local_size: function.traits.required_local_size,
+            attributes: function.traits.kernel_attributes.join(" "),
+            uniform_groups: self.rules.uniform_groups,
+        });
+    }
+
+    fn argument(&mut self, param: &Parameter, offset: u64) -> Components {
+        if param.ty.is_pointer() {
+            return smallvec::smallvec![self.emit(Op::Argument(offset as u32), self.unit.types.ir(param.ty), &[])];
+        }
+        let record = self.emit(Op::Launch, ir::Type::ptr(Space::Launch), &[]);
+        let access = Access { invariant: true, ..Access::aligned(RECORD_ALIGN).at(offset) };
+        let address = Address { pointer: self.add_bytes(record, offset), access };
+        match param.ty.kind {
+            Kind::Image(..) => smallvec::smallvec![address.pointer],
+            Kind::Record(_) => {
+                let copy = self.slot(param.name, param.ty);
+                self.fill(copy, Some(address), self.unit.types.size(param.ty));
+                smallvec::smallvec![copy.pointer]
+            }
+            _ => self.load(address.into(), param.ty),
+        }
+    }
+
+    fn describe(&self, param: &Parameter, offset: u32, size: u32) -> KernelParam {
+        let (types, names) = (&self.unit.types, &self.unit.names);
+        let pointee = types.pointee(param.ty);
+        let kind = match (pointee.map(|target| target.space()), param.ty.kind) {
+            (Some(Space::Local), _) => ParamKind::Local,
+            (Some(space), _) => ParamKind::Buffer(space),
+            (_, Kind::Image(kind, access)) => ParamKind::Image(kind, access),
+            (_, Kind::Sampler) => ParamKind::Sampler,
+            _ => ParamKind::Value,
+        };
+        let type_name = match (pointee, param.ty.kind) {
+            (_, Kind::Image(kind, _)) => IMAGES[kind as usize].1.into(),
+            (Some(target), _) => types.spell(target.unqualified(), names, true).replace(" *", "*") + "*",
+            (None, _) => types.spell(param.ty.unqualified(), names, true),
+        };
+        let Qualifiers { is_const, is_volatile, space, .. } = pointee.map(|target| target.qualifiers).unwrap_or_default();
+        KernelParam {
+            name: self.unit.name(param.name),
+            type_name,
+            kind,
+            offset,
+            size,
+            is_const: is_const || space == Some(Space::Constant),
+            is_restrict: pointee.is_some() && param.ty.qualifiers.is_restrict,
+            is_volatile,
+        }
+    }
+}

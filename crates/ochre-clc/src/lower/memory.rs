@@ -1,0 +1,279 @@
+//! Objects: their addresses, loads, stores and initialisation.
+
+use ochre_ir::{self as ir, Access, Cast, Compare, Op, SlotData, Space, Value};
+
+use super::constant::evaluate;
+use super::{Components, Lowering};
+use crate::symbol::{Symbol, sym};
+use crate::tree::{self, Expr, ExprId, ExprKind, Initializer, Storage, VariableId};
+use crate::types::{Scalar, Type};
+
+/// A private aggregate with more constant parts than this is copied from constant memory.
+const MOST_STORED_PARTS: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub pointer: Value,
+    pub access: Access,
+}
+
+/// An object, or some components of a vector.
+#[derive(Clone, Copy)]
+pub struct Place {
+    address: Address,
+    /// The chosen components, and how many the vector has.
+    selection: Option<(tree::Components, u8)>,
+}
+
+impl From<Address> for Place {
+    fn from(address: Address) -> Place {
+        Place { address, selection: None }
+    }
+}
+
+/// A private variable.
+#[derive(Clone)]
+pub enum Local {
+    Memory(Address),
+    /// It never changes, and so needs no memory.
+    Value(Components),
+}
+
+impl Lowering<'_> {
+    /// Where a pointer to `ty` points.
+    pub(super) fn at_pointer(&self, pointer: Value, ty: Type) -> Address {
+        let invariant = matches!(self.type_of(pointer).space(), Some(Space::Constant | Space::Launch));
+        let access = Access { volatile: ty.qualifiers.is_volatile, invariant, ..Access::aligned(self.unit.types.align(ty)) };
+        Address { pointer, access }
+    }
+
+    fn further(&mut self, address: Address, offset: u64) -> Address {
+        Address { pointer: self.add_bytes(address.pointer, offset), access: address.access.at(offset) }
+    }
+
+    /// A new private object. Its address is made in the entry block, where every use can see it.
+    pub(super) fn slot(&mut self, name: Symbol, ty: Type) -> Address {
+        let (size, align) = (self.unit.types.size(ty), self.unit.types.align(ty));
+        let function = &mut self.body.function;
+        let slot = function.slots.push(SlotData { name: self.unit.names.text(name).into(), size, align });
+        let pointer = function.add_value(Op::SlotAddr(slot), ir::Type::ptr(Space::Private), &[]);
+        function[ir::Function::ENTRY].body.push(pointer);
+        self.at_pointer(pointer, ty)
+    }
+
+    /// A private copy of a value.
+    pub(super) fn spill(&mut self, id: ExprId) -> Address {
+        let slot = self.slot(sym::EMPTY, self.unit[id].ty.unqualified());
+        self.store_expression(slot.into(), id);
+        slot
+    }
+
+    /// Whether an expression names memory, so that parts of it can be read alone.
+    pub(super) fn is_in_memory(&self, id: ExprId) -> bool {
+        match self.unit[id].kind {
+            ExprKind::Variable(variable) => !matches!(self.body.locals.get(&variable), Some(Local::Value(_))),
+            ExprKind::Deref(_) | ExprKind::Member(..) | ExprKind::Element(..) => true,
+            _ => false,
+        }
+    }
+
+    /// The address of an object. A value that has none is given one.
+    pub(super) fn address(&mut self, id: ExprId) -> Address {
+        let Expr { kind, ty, loc } = self.unit[id];
+        let types = &self.unit.types;
+        let address = self.nested(loc, |this| {
+            Some(match kind {
+                ExprKind::Literal(variable) => {
+                    this.declare(variable);
+                    this.variable_address(variable).unwrap_or_else(|| {
+                        let (values, slot) = (this.read_variable(variable, ty), this.slot(sym::EMPTY, ty));
+                        this.store(slot.into(), &values);
+                        slot
+                    })
+                }
+                ExprKind::Variable(variable) => this.variable_address(variable)?,
+                ExprKind::Deref(pointer) => {
+                    let pointer = this.scalar(pointer);
+                    this.at_pointer(pointer, ty)
+                }
+                ExprKind::Member(whole, offset) => {
+                    let whole = this.address(whole);
+                    this.further(whole, offset)
+                }
+                ExprKind::Element(whole, index) => {
+                    let (whole, index, size) = (this.address(whole), this.scalar(index), types.size(ty));
+                    let known = this.bits(index).map_or(size, |index| index.wrapping_mul(size));
+                    Address { pointer: this.add_elements(whole.pointer, index, size), access: whole.access.at(known) }
+                }
+                _ if ty.is_aggregate() => this.aggregate(id),
+                _ => return None,
+            })
+        });
+        let mut address = address.unwrap_or_else(|| match self.is_too_high() {
+            true => self.slot(sym::EMPTY, ty),
+            false => self.spill(id),
+        });
+        address.access.volatile |= ty.qualifiers.is_volatile;
+        address
+    }
+
+    pub(super) fn read_variable(&mut self, id: VariableId, ty: Type) -> Components {
+        if let Some(Local::Value(values)) = self.body.locals.get(&id) {
+            return values.clone();
+        }
+        match self.variable_address(id) {
+            Some(address) => self.load(address.into(), ty),
+            None => self.undefined(ty),
+        }
+    }
+
+    fn variable_address(&mut self, id: VariableId) -> Option<Address> {
+        let variable = &self.unit.variables[id];
+        match (self.body.locals.get(&id), &variable.storage) {
+            (Some(Local::Memory(address)), _) => Some(*address),
+            (Some(Local::Value(_)), _) => None,
+            (None, Storage::Static(..)) => Some(self.global_address(id)),
+            (None, Storage::Automatic(Some(initializer))) if self.body.is_scratch && self.is_settled(id) => {
+                self.table(id, initializer).or_else(|| Some(self.slot(variable.name, variable.ty)))
+            }
+            // Its slot is made at its first use.
+            (None, Storage::Automatic(_)) => {
+                let slot = self.slot(variable.name, variable.ty);
+                self.body.locals.insert(id, Local::Memory(slot));
+                Some(slot)
+            }
+        }
+    }
+
+    /// Whether a private variable is const, and its constant value may be looked for.
+    fn is_settled(&self, id: VariableId) -> bool {
+        let qualifiers = self.unit.variables[id].ty.qualifiers;
+        qualifiers.is_const && !qualifiers.is_volatile && self.body.follows_variables
+    }
+
+    fn global_address(&mut self, id: VariableId) -> Address {
+        let global = self.global_id(id);
+        let pointer = self.emit(Op::GlobalAddr(global), ir::Type::ptr(self.module.globals[global].space), &[]);
+        self.at_pointer(pointer, self.unit.variables[id].ty)
+    }
+
+    pub(super) fn place(&mut self, id: ExprId) -> Place {
+        let ExprKind::Swizzle(mut whole, mut components) = self.unit[id].kind else { return self.address(id).into() };
+        // Selections stay nested only where one names the missing fourth component of three.
+        while let ExprKind::Swizzle(inner, outer) = self.unit[whole].kind {
+            let (width, missing) = (self.unit[whole].ty.width(), self.unit[inner].ty.width());
+            let indices = (0..16).map(|at| components.get(at));
+            components = tree::Components::new(indices.map(|at| if at < width { outer.get(at) } else { missing.min(15) }));
+            whole = inner;
+        }
+        Place { address: self.address(whole), selection: Some((components, self.unit[whole].ty.width())) }
+    }
+
+    /// The address of one component, unless it is the missing fourth of three.
+    fn component(&mut self, place: Place, at: u8, element: ir::Type) -> Option<Address> {
+        let index = match place.selection {
+            Some((components, width)) => Some(components.get(at)).filter(|&index| index < width)?,
+            None => at,
+        };
+        Some(self.further(place.address, u64::from(index) * element.bytes()))
+    }
+
+    pub(super) fn load(&mut self, place: Place, ty: Type) -> Components {
+        let element = self.unit.types.ir(ty);
+        let stored = if element == ir::Type::BOOL { ir::Type::I8 } else { element };
+        if ty.is_void() || ty.is_error() {
+            return Components::new();
+        }
+        let load = |at| {
+            let Some(Address { pointer, access }) = self.component(place, at, stored) else { return self.constant(element, 0) };
+            let known = if self.body.is_scratch { self.read_constant(pointer, stored) } else { None };
+            let value = known.unwrap_or_else(|| self.emit(Op::Load(access), stored, &[pointer]));
+            if element == stored {
+                return value;
+            }
+            let zero = self.constant(stored, 0);
+            self.emit(Op::Compare(Compare::Ne), element, &[value, zero])
+        };
+        (0..ty.width()).map(load).collect()
+    }
+
+    pub(super) fn store(&mut self, place: Place, values: &[Value]) {
+        for (at, &value) in (0..).zip(values) {
+            let is_bool = self.type_of(value) == Scalar::Bool.ir();
+            let value = if is_bool { self.cast(Cast::ZExt, ir::Type::I8, value) } else { value };
+            if let Some(Address { pointer, access }) = self.component(place, at, self.type_of(value)) {
+                self.emit(Op::Store(Access { invariant: false, ..access }), ir::Type::VOID, &[pointer, value]);
+            }
+        }
+    }
+
+    /// Copies `size` bytes, or without a source, clears them.
+    pub(super) fn fill(&mut self, to: Address, from: Option<Address>, size: u64) {
+        const PIECE: u64 = 1 << 31;
+        for offset in (0..size).step_by(PIECE as usize) {
+            let (bytes, to) = ((size - offset).min(PIECE) as u32, self.further(to, offset));
+            match from.map(|from| self.further(from, offset)) {
+                Some(from) => {
+                    self.emit(Op::Copy { bytes, to: to.access, from: from.access }, ir::Type::VOID, &[to.pointer, from.pointer])
+                }
+                None => self.emit(Op::Zero { bytes, to: to.access }, ir::Type::VOID, &[to.pointer]),
+            };
+        }
+    }
+
+    pub(super) fn store_expression(&mut self, place: Place, id: ExprId) {
+        let ty = self.unit[id].ty;
+        if ty.is_aggregate() {
+            let from = self.address(id);
+            self.fill(place.address, Some(from), self.unit.types.size(ty));
+        } else {
+            let values = self.value(id);
+            self.store(place, &values);
+        }
+    }
+
+    /// Runs the declaration of a private variable.
+    pub(super) fn declare(&mut self, id: VariableId) {
+        let variable = &self.unit.variables[id];
+        let Storage::Automatic(initializer) = &variable.storage else { return };
+        self.body.loc = variable.loc;
+        let Some(initializer) = initializer else { return };
+        if !variable.ty.is_aggregate() && !variable.needs_memory && let [(_, value)] = initializer.parts[..] {
+            let values = self.value(value);
+            self.body.locals.insert(id, Local::Value(values));
+            return;
+        }
+        let is_table = !variable.needs_memory && variable.ty.is_array();
+        let table = match is_table || initializer.parts.len() > MOST_STORED_PARTS {
+            true => self.table(id, initializer),
+            false => None,
+        };
+        if let Some(table) = table.filter(|_| is_table) {
+            self.body.locals.insert(id, Local::Memory(table));
+            return;
+        }
+        let (Some(address), size) = (self.variable_address(id), self.unit.types.size(variable.ty)) else { return };
+        if table.is_some() || initializer.has_gaps {
+            self.fill(address, table, size);
+        }
+        for &(offset, part) in initializer.parts.iter().filter(|_| table.is_none()) {
+            let is_zero = matches!(self.unit[part].kind, ExprKind::Const(0));
+            if !(is_zero && initializer.has_gaps && initializer.parts.len() == 1) {
+                let target = self.further(address, offset);
+                self.store_expression(target.into(), part);
+            }
+        }
+    }
+
+    /// The first value of a private variable as an object in constant memory, if it is a constant.
+    fn table(&mut self, id: VariableId, initializer: &Initializer) -> Option<Address> {
+        let data = evaluate(self.unit, initializer, false).ok()?;
+        // Addresses of variables are not known until a launch, which is too late for constant memory to be folded.
+        if !data.pointers.is_empty() && !self.body.is_scratch {
+            return None;
+        }
+        let global = self.global_id(id);
+        self.module.globals[global].initializer = Some(self.initializer(&data));
+        Some(self.global_address(id))
+    }
+}

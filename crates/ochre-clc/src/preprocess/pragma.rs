@@ -1,0 +1,63 @@
+//! Obeys the preprocessor's own pragmas, and passes on those that the parser needs.
+
+use std::sync::Arc;
+
+use super::{Pragma, Preprocessor};
+use crate::lexer::{Class, Lexer, Token};
+use crate::literal::unescape;
+use crate::source::Text;
+use crate::symbol::sym;
+
+impl Preprocessor<'_> {
+    /// `_Pragma("...")`
+    pub(super) fn pragma_operator(&mut self, operator: Token) {
+        let [open, string, close] = [(); 3].map(|()| self.next_expanded());
+        if open.symbol != sym::L_PAREN || string.class != Class::String || close.symbol != sym::R_PAREN {
+            self.diagnostics.fatal(operator.loc, "_Pragma takes one string in parentheses");
+            return;
+        }
+        let text = unescape(self.names.bytes(string.symbol)).unwrap_or_default();
+        let mut line = self.line_of(&mut Lexer::new(Arc::new(Text::new(&text)), 1));
+        line.iter_mut().for_each(|token| token.loc = operator.loc);
+        self.pragma(line);
+    }
+
+    pub(super) fn pragma(&mut self, line: Vec<Token>) {
+        let words: Vec<_> = line.iter().take(6).map(|token| self.names.text(token.symbol).into_owned()).collect();
+        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["once", ..] => self.include_once(),
+            ["OCHRE", "preprocessed", ..] => self.macros.disabled = true,
+            ["OPENCL", "EXTENSION", name, ":", behavior @ ("enable" | "disable"), ..] => {
+                let known = self.environment.extensions.contains(&name) || self.environment.features.contains(&name);
+                if behavior == "enable" && !known && name != "all" && !self.dialect.library {
+                    self.diagnostics.warning(line[2].loc, format!("this device does not have the extension '{name}'"));
+                }
+            }
+            ["OPENCL", "EXTENSION", ..] => {
+                let expected = "expected '#pragma OPENCL EXTENSION name : enable' or ': disable'";
+                self.diagnostics.warning(line[1].loc, "this pragma is ignored").label(expected);
+            }
+            [action @ ("push_macro" | "pop_macro"), "(", name, ")", ..] => {
+                let name = self.names.intern(name.trim_matches('"').as_bytes());
+                let current = self.find_macro(name);
+                let saved = self.macros.saved.entry(name).or_default();
+                if action == "push_macro" {
+                    saved.push(current);
+                } else if let Some(definition) = saved.pop() {
+                    self.macros.set(name, definition);
+                }
+            }
+            ["OPENCL" | "STDC", "FP_CONTRACT", ..] | ["clang", "fp", ..] => {
+                self.pragmas.push(Pragma { before: self.output.len(), tokens: line });
+            }
+            ["unroll" | "nounroll" | "pack", ..] | ["clang", "loop", ..] | ["GCC", "unroll", ..] => {
+                let mut tokens = vec![line[0]];
+                self.expand_list(&line[1..], &mut tokens);
+                tokens.extend(line.last());
+                tokens.iter_mut().for_each(|token| token.symbol = token.symbol.canonical());
+                self.pragmas.push(Pragma { before: self.output.len(), tokens });
+            }
+            _ => {}
+        }
+    }
+}
