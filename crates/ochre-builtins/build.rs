@@ -86,7 +86,8 @@ fn all<T>(results: impl Iterator<Item = Result<T, String>>) -> Result<Vec<T>, St
 /// The symbols that a module needs from the rest of the library.
 fn declarations(module: &Module) -> impl Iterator<Item = &String> {
     let functions = module.functions.values().filter(|function| function.is_declaration());
-    let globals = module.globals.values().filter(|global| global.initializer.is_none() && global.linkage == Linkage::Builtin);
+    let globals =
+        module.globals.values().filter(|global| global.initializer.is_none() && global.linkage == Linkage::Builtin);
     functions.map(|function| &function.name).chain(globals.map(|global| &global.name))
 }
 

@@ -197,7 +197,7 @@ pub fn scan(bytes: &[u8]) -> (Class, usize, Symbol) {
         [b'"', ..] => quoted(bytes).map_or((Class::Stray, 1), |length| (Class::String, length)),
         [b'\'', ..] => quoted(bytes).map_or((Class::Stray, 1), |length| (Class::Character, length)),
         [b'/', b'*', ..] => (Class::Stray, 2),
-        [0x80.., ..] => match identifier(bytes) {
+        [0x80..=0xff, ..] => match identifier(bytes) {
             0 => (Class::Stray, first_char(bytes).map_or(1, char::len_utf8)),
             length => (Class::Identifier, length),
         },

@@ -64,12 +64,19 @@ impl Preprocessed<'_> {
             module = Some(Module { settings: options.settings, ..lowering.program(environment.whole_program) });
             lowering.errors.into_iter().for_each(|(loc, message)| _ = diagnostics.error(loc, message));
         }
-        Outcome { module: module.filter(|_| diagnostics.error_count() == 0), log: diagnostics.render(&unit.sources, &unit.names) }
+        Outcome {
+            module: module.filter(|_| diagnostics.error_count() == 0),
+            log: diagnostics.render(&unit.sources, &unit.names),
+        }
     }
 }
 
 /// Runs the preprocessor alone. The error is the log.
-pub fn preprocess<'a>(source: &[u8], options: &'a Options, environment: &Environment<'a>) -> Result<Preprocessed<'a>, String> {
+pub fn preprocess<'a>(
+    source: &[u8],
+    options: &'a Options,
+    environment: &Environment<'a>,
+) -> Result<Preprocessed<'a>, String> {
     let tokens = preprocess::run(source, None, options, environment, Dialect::new(options, environment));
     match tokens.diagnostics.error_count() {
         0 => Ok(Preprocessed { tokens, options, environment: *environment }),

@@ -23,7 +23,8 @@ pub struct LibraryFile {
     prefix: String,
 }
 
-const DIALECT: Dialect = Dialect { version: 300, generic_space: true, global_variables: true, double: true, library: true };
+const DIALECT: Dialect =
+    Dialect { version: 300, generic_space: true, global_variables: true, double: true, library: true };
 
 /// Before the library is built, there are no built-ins.
 struct Nothing;
@@ -63,8 +64,11 @@ impl LibraryFile {
     /// The name and signature of each function that the file defines for others.
     pub fn signatures(&self) -> Result<Vec<(String, Overload)>, String> {
         let (unit, _) = self.parse(&Nothing, Bodies::Skip)?;
-        let shared = unit.definitions.iter().map(|&id| &unit.functions[id]).filter(|found| found.linkage == Linkage::Builtin);
-        Ok(shared.filter_map(|function| Some((unit.name(function.name), Overload::of(function, &unit.types)?))).collect())
+        let shared =
+            unit.definitions.iter().map(|&id| &unit.functions[id]).filter(|found| found.linkage == Linkage::Builtin);
+        Ok(shared
+            .filter_map(|function| Some((unit.name(function.name), Overload::of(function, &unit.types)?)))
+            .collect())
     }
 
     /// A symbol and a module for each function and constant that the file defines for others, or that those need.
@@ -72,8 +76,10 @@ impl LibraryFile {
         let (unit, mut diagnostics) = self.parse(builtins, Bodies::Check)?;
         let rules = Rules::new(&unit, &self.options, &Environment::new(builtins));
         let functions = unit.definitions.iter().filter(|&&id| unit.functions[id].linkage == Linkage::Builtin);
-        let variables = unit.variables.iter().filter(|entry| matches!(entry.1.storage, Storage::Static(Linkage::Builtin, Some(_))));
-        let mut pending: Vec<_> = functions.map(|&id| Item::Function(id)).chain(variables.map(|entry| Item::Variable(entry.0))).collect();
+        let variables =
+            unit.variables.iter().filter(|entry| matches!(entry.1.storage, Storage::Static(Linkage::Builtin, Some(_))));
+        let mut pending: Vec<_> =
+            functions.map(|&id| Item::Function(id)).chain(variables.map(|entry| Item::Variable(entry.0))).collect();
         let mut seen: FxHashSet<_> = pending.iter().copied().collect();
         let mut modules = Vec::new();
         while let Some(item) = pending.pop() {

@@ -72,7 +72,8 @@ impl Operator {
     }
 
     pub fn text(self) -> &'static str {
-        ["*", "/", "%", "+", "-", "<<", ">>", "<", ">", "<=", ">=", "==", "!=", "&", "^", "|", "&&", "||"][self as usize]
+        ["*", "/", "%", "+", "-", "<<", ">>", "<", ">", "<=", ">=", "==", "!=", "&", "^", "|", "&&", "||"]
+            [self as usize]
     }
 
     /// Higher binds more tightly; all are above 0.

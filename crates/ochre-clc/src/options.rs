@@ -74,8 +74,22 @@ const LINK_SWITCHES: &[Switch] = &[("-create-library", |o| o.create_library = tr
 
 /// How the options of other vendors' compilers and of clang start.
 const FOREIGN_PREFIXES: &[&str] = &[
-    "-cl-nv-", "-nv-", "-cl-intel-", "-cl-amd-", "-cl-arm-", "-cl-qcom-", "-qcom-", "-cl-ext=", "-ze-", "-O", "-W", "-f",
-    "-save-temps", "-legacy", "-pedantic", "-gline-tables-only",
+    "-cl-nv-",
+    "-nv-",
+    "-cl-intel-",
+    "-cl-amd-",
+    "-cl-arm-",
+    "-cl-qcom-",
+    "-qcom-",
+    "-cl-ext=",
+    "-ze-",
+    "-O",
+    "-W",
+    "-f",
+    "-save-temps",
+    "-legacy",
+    "-pedantic",
+    "-gline-tables-only",
 ];
 
 impl Options {

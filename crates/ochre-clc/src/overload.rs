@@ -75,13 +75,22 @@ impl Overload {
         let Signature { result, params, .. } = &function.signature;
         let params = params.iter().map(|param| Some((Shape::of(param.ty, types)?, param.or_scalar)));
         let Traits { spread, plain_name, cold, .. } = function.traits;
-        Some(Overload { result: Shape::of(*result, types)?, params: params.collect::<Option<_>>()?, spread, plain_name, cold })
+        Some(Overload {
+            result: Shape::of(*result, types)?,
+            params: params.collect::<Option<_>>()?,
+            spread,
+            plain_name,
+            cold,
+        })
     }
 
     pub(crate) fn declare(&self, name: Symbol, types: &mut Types) -> Function {
         let Overload { spread, plain_name, cold, .. } = *self;
-        let params = self.params.iter().map(|&(shape, or_scalar)| {
-            Parameter { name: sym::EMPTY, ty: shape.to_type(types), loc: Loc::NONE, or_scalar }
+        let params = self.params.iter().map(|&(shape, or_scalar)| Parameter {
+            name: sym::EMPTY,
+            ty: shape.to_type(types),
+            loc: Loc::NONE,
+            or_scalar,
         });
         Function {
             name,
@@ -99,7 +108,7 @@ impl Overload {
 pub fn symbol(unit: &Unit, function: &Function) -> String {
     let mut symbol = unit.name(function.name);
     if function.traits.overloadable && !function.traits.plain_name && !function.traits.is_kernel {
-        symbol.push('_');
+        symbol.push_str(if function.traits.spread.vector_only { "__vector" } else { "_" });
         for param in &function.signature.params {
             let mut ty = param.ty.unqualified();
             // An unnamed struct is told from others by the name of its typedef.

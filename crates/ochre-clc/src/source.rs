@@ -83,8 +83,8 @@ fn decode(raw: &[u8]) -> Cow<'_, [u8]> {
         [0xef, 0xbb, 0xbf, rest @ ..] => return rest.into(),
         [0xff, 0xfe, rest @ ..] if !rest.is_empty() && rest.contains(&0) => (rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] if !rest.is_empty() => (rest, u16::from_be_bytes),
-        [1.., 0, 1.., 0, ..] => (raw, u16::from_le_bytes),
-        [0, 1.., 0, 1.., ..] => (raw, u16::from_be_bytes),
+        [1..=0x7f, 0, 1..=0x7f, 0, ..] => (raw, u16::from_le_bytes),
+        [0, 1..=0x7f, 0, 1..=0x7f, ..] => (raw, u16::from_be_bytes),
         _ => return raw.into(),
     };
     let units: Vec<u16> = units.as_chunks().0.iter().map(|&pair| read(pair)).collect();

@@ -456,7 +456,8 @@ impl Types {
         let Qualifiers { is_const, is_volatile, is_restrict, space } = ty.qualifiers;
         let space = space.filter(|&space| space != Space::Generic).map(space_name);
         let flags = [(is_const, "const"), (is_volatile, "volatile"), (is_restrict, "restrict")];
-        let mut words: Vec<_> = space.into_iter().chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect();
+        let mut words: Vec<_> =
+            space.into_iter().chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect();
         let base = match ty.kind {
             _ if as_written && ty.name != sym::EMPTY => names.text(ty.name).into_owned(),
             Kind::Pointer(target) => {

@@ -114,7 +114,8 @@ impl Checker<'_> {
         let text = self.unit.name(name);
         let Some(record) = self.unit.types.record(ty) else {
             if !ty.is_error() {
-                let label = if ty.is_pointer() { "use '->' with a pointer" } else { "it is not a struct, union or vector" };
+                let label =
+                    if ty.is_pointer() { "use '->' with a pointer" } else { "it is not a struct, union or vector" };
                 self.error(loc, format!("no member named '{text}' in {}", self.show(ty))).label(label);
             }
             return;
@@ -139,7 +140,11 @@ impl Checker<'_> {
                 Ok(indices) => self.swizzle(base, &indices, loc),
                 Err(label) => {
                     let message = format!("no member named '{}' in {}", self.unit.names.text(name), self.show(ty));
-                    self.fail_with(loc, message, label.replace("{}", &self.unit.types.spell(Type::of(ty.kind), &self.unit.names, false)))
+                    self.fail_with(
+                        loc,
+                        message,
+                        label.replace("{}", &self.unit.types.spell(Type::of(ty.kind), &self.unit.names, false)),
+                    )
                 }
             };
         }

@@ -46,7 +46,10 @@ impl Checker<'_> {
     pub(super) fn functions_named(&mut self, name: Symbol) -> &mut Vec<FunctionId> {
         self.overloads.entry(name).or_insert_with(|| {
             let overloads = self.builtins.overloads(&self.unit.names.text(name));
-            overloads.iter().map(|overload| self.unit.functions.push(overload.declare(name, &mut self.unit.types))).collect()
+            overloads
+                .iter()
+                .map(|overload| self.unit.functions.push(overload.declare(name, &mut self.unit.types)))
+                .collect()
         })
     }
 
@@ -103,7 +106,8 @@ impl Checker<'_> {
         let relational = function.traits.spread.relational;
         if args.len() != count {
             let plural = if count == 1 { "" } else { "s" };
-            let message = format!("'{}' takes {count} argument{plural}, not {}", self.unit.names.text(name), args.len());
+            let message =
+                format!("'{}' takes {count} argument{plural}, not {}", self.unit.names.text(name), args.len());
             self.error(loc, message).note_at(declared, "its declaration");
             return self.invalid(loc);
         } else if !result.is_void() && !self.unit.types.is_complete(result) {
@@ -118,7 +122,8 @@ impl Checker<'_> {
                 _ => widened(param.ty, width),
             };
             // The library's generic pointers take constant memory too.
-            if is_builtin && let [Some(from), Some(to)] = [self.ty(arg), ty].map(|ty| self.unit.types.pointee(ty))
+            if is_builtin
+                && let [Some(from), Some(to)] = [self.ty(arg), ty].map(|ty| self.unit.types.pointee(ty))
                 && (from.space(), to.space()) == (Space::Constant, Space::Generic)
             {
                 let constant = self.unit.types.pointer_to(to.within(Space::Constant));
@@ -136,7 +141,13 @@ impl Checker<'_> {
         self.add(ExprKind::Call(id, args, width), widened(result, width), loc)
     }
 
-    fn choose(&mut self, name: Symbol, functions: &[FunctionId], args: &[ExprId], loc: Loc) -> Option<(FunctionId, u8)> {
+    fn choose(
+        &mut self,
+        name: Symbol,
+        functions: &[FunctionId],
+        args: &[ExprId],
+        loc: Loc,
+    ) -> Option<(FunctionId, u8)> {
         let width_of = |&arg: &ExprId| self.unit.types.pointee(self.ty(arg)).unwrap_or(self.ty(arg)).width();
         let vector_width = args.iter().map(width_of).find(|&width| width > 1).unwrap_or(1);
         let mut best = SmallVec::<[Candidate; 4]>::new();
@@ -160,7 +171,8 @@ impl Checker<'_> {
         }
         let first = best.first()?;
         let is_own = |candidate: &Candidate| self.unit.functions[candidate.function].linkage != Linkage::Builtin;
-        let is_clear = best.len() == 1 || is_own(first) && !is_own(&best[1]) || first.ranks.iter().all(|&r| r <= Rank::Qualified);
+        let is_clear =
+            best.len() == 1 || is_own(first) && !is_own(&best[1]) || first.ranks.iter().all(|&r| r <= Rank::Qualified);
         if is_clear {
             return Some((first.function, first.width));
         }
@@ -178,7 +190,9 @@ impl Checker<'_> {
         loc: Loc,
     ) -> Option<FunctionId> {
         let param = |function: FunctionId, at: usize| self.unit.functions[function].signature.params[at].ty;
-        let differs = |&at: &usize| tied.iter().any(|c| !self.unit.types.same(param(c.function, at), param(tied[0].function, at)));
+        let differs = |&at: &usize| {
+            tied.iter().any(|c| !self.unit.types.same(param(c.function, at), param(tied[0].function, at)))
+        };
         let open: Vec<usize> = (0..args.len()).filter(differs).collect();
         let common = open.iter().try_fold(Scalar::Int, |common, &at| Some(common.max(self.ty(args[at]).as_scalar()?)));
         let takes = |function: FunctionId, scalar: Scalar| {
@@ -214,7 +228,9 @@ impl Checker<'_> {
         Some(match (from.kind, to.kind) {
             (Kind::Number(a, m), Kind::Number(b, n)) => match (m, n) {
                 _ if (a, m) == (b, n) => Rank::Exact,
-                (1, 1) if a < Scalar::Int && b == Scalar::Int || a.is_float() && b as u8 == a as u8 + 1 => Rank::Promoted,
+                (1, 1) if a < Scalar::Int && b == Scalar::Int || a.is_float() && b as u8 == a as u8 + 1 => {
+                    Rank::Promoted
+                }
                 (1, 1) => Rank::Converted,
                 (1, _) if a == b => Rank::Repeated,
                 (1, _) => Rank::ConvertedAndRepeated,
@@ -249,18 +265,22 @@ impl Checker<'_> {
 
     fn no_match(&mut self, name: Symbol, functions: &[FunctionId], args: &[ExprId], loc: Loc) -> ExprId {
         let width = args.iter().map(|&arg| self.ty(arg).width()).find(|&width| width > 1).unwrap_or(1);
-        let mut nearest: Vec<_> = functions.iter().map(|&id| {
-            let function = &self.unit.functions[id];
-            let width = if function.traits.spread.componentwise { width } else { 1 };
-            let pairs = function.signature.params.iter().zip(args);
-            let ranks: Vec<_> = pairs.map(|(param, &arg)| self.rank(param, width, arg, true)).collect();
-            let misfits = ranks.iter().filter(|rank| rank.is_none()).count();
-            let inexact = ranks.iter().filter(|rank| rank.is_none_or(|rank| rank > Rank::Promoted)).count();
-            let first_misfit = ranks.iter().position(Option::is_none);
-            ((function.signature.params.len().abs_diff(args.len()), misfits, inexact), id, width, first_misfit)
-        }).collect();
+        let mut nearest: Vec<_> = functions
+            .iter()
+            .map(|&id| {
+                let function = &self.unit.functions[id];
+                let width = if function.traits.spread.componentwise { width } else { 1 };
+                let pairs = function.signature.params.iter().zip(args);
+                let ranks: Vec<_> = pairs.map(|(param, &arg)| self.rank(param, width, arg, true)).collect();
+                let misfits = ranks.iter().filter(|rank| rank.is_none()).count();
+                let inexact = ranks.iter().filter(|rank| rank.is_none_or(|rank| rank > Rank::Promoted)).count();
+                let first_misfit = ranks.iter().position(Option::is_none);
+                ((function.signature.params.len().abs_diff(args.len()), misfits, inexact), id, width, first_misfit)
+            })
+            .collect();
         nearest.sort_by_key(|entry| entry.0);
-        let mut lines: Vec<_> = nearest.iter().take(CANDIDATES_SHOWN).map(|entry| self.show_function(entry.1, entry.2)).collect();
+        let mut lines: Vec<_> =
+            nearest.iter().take(CANDIDATES_SHOWN).map(|entry| self.show_function(entry.1, entry.2)).collect();
         if nearest.len() > CANDIDATES_SHOWN {
             lines.push(format!("and {} more", nearest.len() - CANDIDATES_SHOWN));
         }
@@ -286,7 +306,9 @@ impl Checker<'_> {
     fn show_function(&self, id: FunctionId, width: u8) -> String {
         let function = &self.unit.functions[id];
         let params = function.signature.params.iter().map(|param| match self.unit.types.pointee(param.ty) {
-            Some(target) if width > 1 => format!("{} *", self.unit.types.spell(widened(target, width), &self.unit.names, false)),
+            Some(target) if width > 1 => {
+                format!("{} *", self.unit.types.spell(widened(target, width), &self.unit.names, false))
+            }
             _ => self.spell(widened(param.ty, width)),
         });
         format!("{}({})", self.unit.names.text(function.name), params.collect::<Vec<_>>().join(", "))

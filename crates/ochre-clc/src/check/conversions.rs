@@ -106,7 +106,8 @@ impl Checker<'_> {
     pub fn reinterpret(&mut self, id: ExprId, to: Type, loc: Loc) -> ExprId {
         let mut id = self.value(id);
         let from = self.ty(id);
-        let has_bits = |ty: Type| matches!(ty.kind, Kind::Number(..) | Kind::Pointer(_)) && ty.as_scalar() != Some(Scalar::Bool);
+        let has_bits =
+            |ty: Type| matches!(ty.kind, Kind::Number(..) | Kind::Pointer(_)) && ty.as_scalar() != Some(Scalar::Bool);
         let (given, wanted) = (self.unit.types.size(from), self.unit.types.size(to));
         if from.is_error() || to.is_error() {
             return self.invalid(loc);
@@ -129,7 +130,9 @@ impl Checker<'_> {
         let id = self.value(id);
         match to.as_number() {
             _ if self.ty(id).is_error() || to.is_error() => self.invalid(loc),
-            Some((to, width)) => self.explicit_conversion(Conversion { to, width, saturate: false, rounding: None }, id, loc),
+            Some((to, width)) => {
+                self.explicit_conversion(Conversion { to, width, saturate: false, rounding: None }, id, loc)
+            }
             None => self.fail(loc, format!("{} is not a vector", self.show(to))),
         }
     }

@@ -50,7 +50,8 @@ impl Checker<'_> {
     pub(super) fn is_null(&self, id: ExprId) -> bool {
         let is_plain_void = |ty: Type| ty.is_void() && matches!(ty.space(), Space::Private | Space::Generic);
         let ty = self.ty(id);
-        self.bits(id) == Some(0) && (ty.as_integer().is_some() || self.unit.types.pointee(ty).is_some_and(is_plain_void))
+        self.bits(id) == Some(0)
+            && (ty.as_integer().is_some() || self.unit.types.pointee(ty).is_some_and(is_plain_void))
     }
 
     /// Converts a value, with no questions asked.
@@ -186,7 +187,8 @@ impl Checker<'_> {
                 }
                 self.coerce(id, to)
             }
-            (Kind::Pointer(_), Kind::Number(scalar, 1)) | (Kind::Number(scalar, 1), Kind::Pointer(_) | Kind::Sampler)
+            (Kind::Pointer(_), Kind::Number(scalar, 1))
+            | (Kind::Number(scalar, 1), Kind::Pointer(_) | Kind::Sampler)
                 if !scalar.is_float() =>
             {
                 self.coerce(id, to)

@@ -36,7 +36,9 @@ impl Checker<'_> {
     pub fn declare_typedef(&mut self, Declaration { name, ty, loc, .. }: Declaration) {
         let meaning = Meaning::Type(Type { name, ..ty });
         match self.scopes.ordinary.here(name).map(|binding| binding.meaning) {
-            Some(Meaning::Type(earlier)) if self.unit.types.same(earlier, ty) => self.scopes.ordinary.bind(name, meaning, loc),
+            Some(Meaning::Type(earlier)) if self.unit.types.same(earlier, ty) => {
+                self.scopes.ordinary.bind(name, meaning, loc)
+            }
             _ => self.bind_new(name, meaning, loc),
         }
     }
@@ -103,7 +105,8 @@ impl Checker<'_> {
             variable.ty = ty;
         }
         if let Some(problem) = problem {
-            self.error(loc, format!("'{}' {problem}", self.unit.names.text(name))).note_at(earlier, "its first declaration");
+            self.error(loc, format!("'{}' {problem}", self.unit.names.text(name)))
+                .note_at(earlier, "its first declaration");
         }
         self.scopes.ordinary.bind(name, Meaning::Variable(id), loc);
     }
@@ -142,7 +145,9 @@ impl Checker<'_> {
         let types = &self.unit.types;
         match types.innermost(ty).kind {
             Kind::Image(..) => Some("cannot be an image: only a parameter can".into()),
-            Kind::Event if is_static || ty.space() != Space::Private => Some("is an event, so it must be private".into()),
+            Kind::Event if is_static || ty.space() != Space::Private => {
+                Some("is an event, so it must be private".into())
+            }
             Kind::Sampler if ty.space() == Space::Local => Some("is a sampler, so it cannot be local".into()),
             _ if !types.is_complete(ty) && !(may_be_open && (ty.is_array() || is_static && !ty.is_void())) => {
                 Some(format!("has the type {}, whose size is not known", self.show(ty)))
@@ -180,7 +185,8 @@ impl Checker<'_> {
         }
         let data = lower::constant_data(&self.unit, &initializer).unwrap_or_else(|culprit| {
             if self.diagnostics.error_count() == 0 || !self.ty(culprit).is_error() {
-                let message = format!("the initializer of an object in {} memory must be a constant", space_name(ty.space()));
+                let message =
+                    format!("the initializer of an object in {} memory must be a constant", space_name(ty.space()));
                 self.error(self.loc(culprit), message).label("this is not known until the kernel runs");
             }
             Data::default()
@@ -203,7 +209,8 @@ impl Checker<'_> {
             _ if self.unit.dialect.global_variables => Space::Global,
             _ => Space::Constant,
         };
-        let storage = if space == Space::Private { Storage::Automatic(None) } else { Storage::Static(Linkage::Internal, None) };
+        let storage =
+            if space == Space::Private { Storage::Automatic(None) } else { Storage::Static(Linkage::Internal, None) };
         let id = self.add_variable(sym::EMPTY, ty, loc, storage);
         self.initialize(id, ty.within(space), initializer);
         self.add(ExprKind::Literal(id), ty.within(space), loc)
@@ -223,7 +230,9 @@ impl Checker<'_> {
         let is_opaque = matches!(ty.kind, Kind::Image(..) | Kind::Sampler);
         match ty.kind {
             Kind::Void => self.error(loc, "a parameter cannot be void"),
-            Kind::Function(_) => self.error(loc, "a parameter cannot be a function: OpenCL C has no pointers to functions"),
+            Kind::Function(_) => {
+                self.error(loc, "a parameter cannot be a function: OpenCL C has no pointers to functions")
+            }
             _ if ty.space() != Space::Private && !is_opaque && !ty.is_error() => self
                 .error(loc, format!("a parameter cannot itself be in {} memory", space_name(ty.space())))
                 .label("did you mean a pointer, with '*' before the name?"),
@@ -232,7 +241,12 @@ impl Checker<'_> {
         Type::ERROR
     }
 
-    pub fn declare_function(&mut self, declaration: Declaration, signature: Signature, mut traits: Traits) -> FunctionId {
+    pub fn declare_function(
+        &mut self,
+        declaration: Declaration,
+        signature: Signature,
+        mut traits: Traits,
+    ) -> FunctionId {
         let Declaration { name, loc, storage, is_inline, .. } = declaration;
         let library = self.unit.dialect.library;
         traits.overloadable |= library;
@@ -251,9 +265,13 @@ impl Checker<'_> {
         for id in self.functions_named(name).clone() {
             let (earlier, types) = (&self.unit.functions[id], &self.unit.types);
             let (old, new) = (&earlier.signature.params, &signature.params);
-            let same_params = old.len() == new.len() && old.iter().zip(new).all(|(a, b)| types.same(a.ty, b.ty));
+            let same_params = old.len() == new.len()
+                && old.iter().zip(new).all(|(a, b)| types.same(a.ty, b.ty))
+                && earlier.traits.spread.vector_only == traits.spread.vector_only;
             let is_builtin = earlier.linkage == Linkage::Builtin;
-            if is_builtin && linkage != Linkage::Builtin || !same_params && (traits.overloadable || earlier.traits.overloadable) {
+            if is_builtin && linkage != Linkage::Builtin
+                || !same_params && (traits.overloadable || earlier.traits.overloadable)
+            {
                 continue;
             }
             if !same_params || !types.same(earlier.signature.result, signature.result) {
@@ -272,7 +290,10 @@ impl Checker<'_> {
             }
             merge(&mut earlier.traits, traits);
             if earlier.body.is_none() {
-                let marked = |(new, old): (&Parameter, &Parameter)| Parameter { or_scalar: new.or_scalar || old.or_scalar, ..*new };
+                let marked = |(new, old): (&Parameter, &Parameter)| Parameter {
+                    or_scalar: new.or_scalar || old.or_scalar,
+                    ..*new
+                };
                 earlier.signature.params = signature.params.iter().zip(&earlier.signature.params).map(marked).collect();
                 earlier.loc = loc;
             }
@@ -283,7 +304,12 @@ impl Checker<'_> {
         id
     }
 
-    fn check_signature(&mut self, Declaration { name, loc, storage, .. }: Declaration, signature: &Signature, traits: &Traits) {
+    fn check_signature(
+        &mut self,
+        Declaration { name, loc, storage, .. }: Declaration,
+        signature: &Signature,
+        traits: &Traits,
+    ) {
         let result = signature.result;
         if signature.variadic && self.unit.names.bytes(name) != b"printf" {
             self.error(loc, "OpenCL C has no functions with a variable number of arguments");
@@ -323,7 +349,8 @@ impl Checker<'_> {
     pub fn enter_function(&mut self, id: FunctionId, signature: &Signature, loc: Loc) -> Vec<VariableId> {
         let function = &self.unit.functions[id];
         if function.body.is_some() {
-            let (earlier, message) = (function.loc, format!("'{}' is defined twice", self.unit.names.text(function.name)));
+            let (earlier, message) =
+                (function.loc, format!("'{}' is defined twice", self.unit.names.text(function.name)));
             self.error(loc, message).note_at(earlier, "the first definition");
         }
         if !signature.result.is_void() && !self.unit.types.is_complete(signature.result) {

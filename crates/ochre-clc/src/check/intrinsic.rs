@@ -123,7 +123,9 @@ pub fn has_builtin(name: &str, builtins: &dyn Builtins) -> bool {
 /// The names of all scalar and vector types.
 pub fn number_names() -> impl Iterator<Item = String> {
     let scalars = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double"];
-    scalars.into_iter().flat_map(|name| std::iter::once(name.into()).chain(WIDTHS.map(|width| format!("{name}{width}"))))
+    scalars
+        .into_iter()
+        .flat_map(|name| std::iter::once(name.into()).chain(WIDTHS.map(|width| format!("{name}{width}"))))
 }
 
 /// Intrinsics that `text` may be a misspelling of.
@@ -206,11 +208,19 @@ impl Checker<'_> {
     }
 
     /// The vector that `vloadN` reads or `vstoreN` writes. `stored` is the type of the data.
-    fn vector_at(&mut self, pointer: ExprId, index: ExprId, width: u8, stored: Option<(Scalar, u8)>, loc: Loc) -> ExprId {
+    fn vector_at(
+        &mut self,
+        pointer: ExprId,
+        index: ExprId,
+        width: u8,
+        stored: Option<(Scalar, u8)>,
+        loc: Loc,
+    ) -> ExprId {
         let ty = self.ty(pointer);
         let target = self.unit.types.pointee(ty).unwrap_or(Type::ERROR);
         let given = target.as_number().map(|number| number.0).filter(|&scalar| scalar != Scalar::Bool);
-        let Some(scalar) = stored.filter(|stored| stored.1 > 1 && !target.is_error()).map(|stored| stored.0).or(given) else {
+        let Some(scalar) = stored.filter(|stored| stored.1 > 1 && !target.is_error()).map(|stored| stored.0).or(given)
+        else {
             return self.fail(self.loc(pointer), format!("expected a pointer to a scalar, not {}", self.show(ty)));
         };
         let mut qualifiers = target.qualifiers;
@@ -246,11 +256,13 @@ impl Checker<'_> {
     fn shuffle_vector(&mut self, args: &[ExprId], loc: Loc) -> ExprId {
         let usage = "__builtin_shufflevector takes two vectors of one type, then 2, 3, 4, 8 or 16 indices into them";
         let [a, b, indices @ ..] = args else { return self.fail(loc, usage) };
-        let vector = self.ty(*a).as_number().filter(|number| number.1 > 1 && self.unit.types.same(self.ty(*a), self.ty(*b)));
+        let vector =
+            self.ty(*a).as_number().filter(|number| number.1 > 1 && self.unit.types.same(self.ty(*a), self.ty(*b)));
         let indices: Option<Vec<_>> = indices.iter().map(|&index| self.integer(index, "an index")).collect();
         let (Some((scalar, width)), Some(indices)) = (vector, indices) else { return self.fail(loc, usage) };
         let count = WIDTHS.into_iter().find(|&count| usize::from(count) == indices.len());
-        let Some(count) = count.filter(|_| indices.iter().all(|index| (-1..2 * i128::from(width)).contains(index))) else {
+        let Some(count) = count.filter(|_| indices.iter().all(|index| (-1..2 * i128::from(width)).contains(index)))
+        else {
             return self.fail(loc, usage);
         };
         self.with_temporary(*a, |this, a| {
@@ -266,7 +278,8 @@ impl Checker<'_> {
     fn block_operation(&mut self, copies: bool, args: &[ExprId], loc: Loc) -> ExprId {
         let Some(bytes) = self.integer(args[2], "the size") else { return self.invalid(loc) };
         let source_fits = if copies { self.ty(args[1]).is_pointer() } else { self.truth(args[1]) == Some(false) };
-        let writable = self.unit.types.pointee(self.ty(args[0])).is_some_and(|target| target.space() != Space::Constant);
+        let writable =
+            self.unit.types.pointee(self.ty(args[0])).is_some_and(|target| target.space() != Space::Constant);
         let (Ok(bytes), true, true) = (u32::try_from(bytes), source_fits, writable) else {
             let usage = if copies { "two pointers" } else { "a pointer, zero" };
             return self.fail(loc, format!("expected {usage} and a size below 4 GiB"));

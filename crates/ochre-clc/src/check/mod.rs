@@ -97,7 +97,8 @@ impl<'a> Checker<'a> {
 
     /// A type in quotes, for a message. The qualifiers of the object itself are left out.
     pub fn show(&self, ty: Type) -> String {
-        let [written, plain] = [true, false].map(|flag| self.unit.types.spell(ty.unqualified(), &self.unit.names, flag));
+        let [written, plain] =
+            [true, false].map(|flag| self.unit.types.spell(ty.unqualified(), &self.unit.names, flag));
         if written == plain || plain.contains("(unnamed)") {
             format!("'{written}'")
         } else {
@@ -139,7 +140,15 @@ impl<'a> Checker<'a> {
 
     pub fn add_variable(&mut self, name: Symbol, ty: Type, loc: Loc, storage: Storage) -> VariableId {
         let needs_memory = self.unit.types.innermost(ty).qualifiers.is_volatile;
-        self.unit.variables.push(Variable { name, ty, loc, storage, at_file_scope: false, needs_memory, constant: None })
+        self.unit.variables.push(Variable {
+            name,
+            ty,
+            loc,
+            storage,
+            at_file_scope: false,
+            needs_memory,
+            constant: None,
+        })
     }
 
     pub fn variable(&mut self, id: VariableId, loc: Loc) -> ExprId {

@@ -30,7 +30,11 @@ impl Checker<'_> {
 
     pub fn plus(&mut self, id: ExprId, loc: Loc) -> ExprId {
         let id = self.promote(id);
-        if self.ty(id).as_number().is_none() { self.bad_operand("+", id, loc) } else { self.rvalue(id, self.ty(id), loc) }
+        if self.ty(id).as_number().is_none() {
+            self.bad_operand("+", id, loc)
+        } else {
+            self.rvalue(id, self.ty(id), loc)
+        }
     }
 
     pub fn negate(&mut self, id: ExprId, loc: Loc) -> ExprId {
@@ -69,8 +73,12 @@ impl Checker<'_> {
         let is_condition = |ty: Type| ty.as_scalar().is_some() || ty.is_pointer();
         let result = match (a.kind, b.kind) {
             (Kind::Error, _) | (_, Kind::Error) => return self.invalid(loc),
-            _ if operator.is_logical() && is_condition(a) && is_condition(b) => Some(self.logical(operator, left, right, loc)),
-            (Kind::Number(x, _), Kind::Number(y, _)) if operator.needs_integers() && (x.is_float() || y.is_float()) => None,
+            _ if operator.is_logical() && is_condition(a) && is_condition(b) => {
+                Some(self.logical(operator, left, right, loc))
+            }
+            (Kind::Number(x, _), Kind::Number(y, _)) if operator.needs_integers() && (x.is_float() || y.is_float()) => {
+                None
+            }
             (Kind::Number(..), Kind::Number(..)) => Some(self.arithmetic(operator, left, right, loc)),
             (Kind::Pointer(_), _) | (_, Kind::Pointer(_)) => self.pointer_operator(operator, left, right, loc),
             _ => None,
@@ -85,14 +93,17 @@ impl Checker<'_> {
 
     fn logical(&mut self, operator: Operator, left: ExprId, right: ExprId, loc: Loc) -> ExprId {
         match (self.truth(left), self.truth(right)) {
-            (Some(truth), _) if truth == (operator == Operator::LogicalOr) => self.constant(Scalar::Int, truth.into(), loc),
+            (Some(truth), _) if truth == (operator == Operator::LogicalOr) => {
+                self.constant(Scalar::Int, truth.into(), loc)
+            }
             (Some(_), Some(truth)) => self.constant(Scalar::Int, truth.into(), loc),
             _ => self.add(ExprKind::Binary(operator, left, right, false), Type::INT, loc),
         }
     }
 
     fn arithmetic(&mut self, operator: Operator, left: ExprId, right: ExprId, loc: Loc) -> ExprId {
-        let common = if operator.is_shift() { self.shift_type(left, right, loc) } else { self.common_type(left, right, loc) };
+        let common =
+            if operator.is_shift() { self.shift_type(left, right, loc) } else { self.common_type(left, right, loc) };
         let Some((scalar, _)) = common.as_number() else { return self.invalid(loc) };
         let (left, right) = (self.coerce(left, common), self.coerce(right, common));
         let ty = if operator.is_comparison() || operator.is_logical() { truth_type(common) } else { common };
@@ -129,7 +140,11 @@ impl Checker<'_> {
             _ if (x, m) == (y, n) => return Type::number(x, m),
             _ => {
                 let message = format!("{} and {} are different vector types", self.show(a), self.show(b));
-                let label = if m == n { format!("convert_{}{m}() converts one to the other", x.max(y).name()) } else { String::new() };
+                let label = if m == n {
+                    format!("convert_{}{m}() converts one to the other", x.max(y).name())
+                } else {
+                    String::new()
+                };
                 self.error(loc, message).label(label);
                 return Type::ERROR;
             }
@@ -137,7 +152,8 @@ impl Checker<'_> {
         // A constant may be of a higher rank, as in `bytes + 1` or `floats * 0.5`: other compilers have allowed it.
         if scalar > element && !(self.bits(operand).is_some() && scalar.is_float() == element.is_float()) {
             let vector = self.show(Type::number(element, width));
-            let message = format!("the scalar's type '{}' has a higher rank than the components of {vector}", scalar.name());
+            let message =
+                format!("the scalar's type '{}' has a higher rank than the components of {vector}", scalar.name());
             self.error(loc, message).label(format!("cast the scalar to '{}', or convert the vector", element.name()));
             return Type::ERROR;
         }
@@ -241,7 +257,8 @@ impl Checker<'_> {
             _ => self.unit.types.same(a, b).then_some(a.unqualified()),
         };
         let Some(ty) = ty else {
-            return self.fail(loc, format!("the results of '?:', {} and {}, have no common type", self.show(a), self.show(b)));
+            return self
+                .fail(loc, format!("the results of '?:', {} and {}, have no common type", self.show(a), self.show(b)));
         };
         if ty.is_error() || self.ty(condition).is_error() {
             return self.invalid(loc);
@@ -262,13 +279,16 @@ impl Checker<'_> {
         let ty = match (a.as_number(), b.as_number()) {
             (Some((x, 1)), Some((y, 1))) => Type::number(x.max(y).max(Scalar::Char), width),
             (Some(_), Some(_)) => self.common_type(then, otherwise, loc),
-            _ => return self.fail(loc, format!("a vector cannot choose between {} and {}", self.show(a), self.show(b))),
+            _ => {
+                return self.fail(loc, format!("a vector cannot choose between {} and {}", self.show(a), self.show(b)));
+            }
         };
         match ty.as_number() {
             None => return self.invalid(loc),
             Some((scalar, found)) if found == width && scalar.size() == selector.size() => {}
             Some(_) => {
-                let message = format!("the condition {} cannot choose between values of {}", self.show(mask), self.show(ty));
+                let message =
+                    format!("the condition {} cannot choose between values of {}", self.show(mask), self.show(ty));
                 return self.fail_with(loc, message, "their components must agree in number and in size");
             }
         }

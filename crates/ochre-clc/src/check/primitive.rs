@@ -55,7 +55,9 @@ impl Checker<'_> {
                 (Op::Id(Id::from_name(name)?, dimension as u8), Type::ULONG, &[])
             }
             (_, [_]) => return self.arithmetic_primitive(Op::Unary(Unary::from_name(name)?), Flags::NONE, args, loc),
-            (_, [_, _]) => return self.arithmetic_primitive(Op::Binary(Binary::from_name(name)?), Flags::NONE, args, loc),
+            (_, [_, _]) => {
+                return self.arithmetic_primitive(Op::Binary(Binary::from_name(name)?), Flags::NONE, args, loc);
+            }
             _ => return None,
         };
         let args: Vec<_> = args.iter().zip(params).map(|(&arg, &ty)| self.convert(arg, ty)).collect();

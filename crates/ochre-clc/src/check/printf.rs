@@ -49,12 +49,14 @@ impl Checker<'_> {
         let format = match self.unit.types.pointee(self.ty(format)) {
             Some(target) if target.space() == Space::Constant => self.coerce(format, text),
             _ => {
-                let message = format!("the format of printf must be in constant memory, not {}", self.show(self.ty(format)));
+                let message =
+                    format!("the format of printf must be in constant memory, not {}", self.show(self.ty(format)));
                 return self.fail_with(self.loc(format), message, "a string literal is");
             }
         };
         let ty = self.unit.types.array_of(Type::ULONG.within(Space::Private), Some(words.max(1) as u32));
-        let array = self.add_variable(sym::EMPTY, ty, loc, Storage::Automatic(Some(Initializer { parts, has_gaps: false })));
+        let array =
+            self.add_variable(sym::EMPTY, ty, loc, Storage::Automatic(Some(Initializer { parts, has_gaps: false })));
         let array = self.add(ExprKind::Literal(array), ty, loc);
         let callee = ExprKind::Callee(self.unit.names.intern(b"__printf"));
         let (callee, count) = (self.add(callee, Type::VOID, loc), self.constant(Scalar::UInt, words, loc));
@@ -64,7 +66,9 @@ impl Checker<'_> {
     /// Warns where a literal format does not fit the arguments.
     fn check_format(&mut self, format: ExprId, args: &[(Argument, ExprId)]) {
         let ExprKind::Address(array) = self.unit[format].kind else { return };
-        let Some(text) = self.string_bytes(array).map(|bytes| String::from_utf8_lossy(bytes).into_owned()) else { return };
+        let Some(text) = self.string_bytes(array).map(|bytes| String::from_utf8_lossy(bytes).into_owned()) else {
+            return;
+        };
         let mut args = args.iter();
         let mut rest = text.as_str();
         while let Some((_, after)) = rest.split_once('%') {

@@ -235,7 +235,8 @@ impl Checker<'_> {
     /// Reports a name that means nothing. `what` is "name", "function" or "type".
     pub fn unknown_name(&mut self, name: Symbol, what: &str, loc: Loc) {
         let text = self.unit.name(name);
-        let listed = |table: &[(&[&str], &'static str)]| table.iter().find(|row| row.0.contains(&&*text)).map(|row| row.1);
+        let listed =
+            |table: &[(&[&str], &'static str)]| table.iter().find(|row| row.0.contains(&&*text)).map(|row| row.1);
         if let Some(feature) = listed(MISSING_FEATURES) {
             self.error(loc, format!("'{text}' needs {feature}, which this device does not have"));
         } else {

@@ -28,7 +28,10 @@ impl Lowering<'_> {
 
     pub(super) fn finish(&mut self, results: &[Value]) -> ir::Function {
         self.end(Terminator::Return(results.into()), ir::Function::ENTRY);
-        std::mem::replace(&mut self.body.function, ir::Function::declare("", ir::Linkage::Internal, Vec::new(), Vec::new()))
+        std::mem::replace(
+            &mut self.body.function,
+            ir::Function::declare("", ir::Linkage::Internal, Vec::new(), Vec::new()),
+        )
     }
 
     pub(super) fn define_function(&mut self, id: FunctionId) {
@@ -64,11 +67,20 @@ impl Lowering<'_> {
     pub(super) fn emit_call(&mut self, callee: FuncId, args: &[Value]) -> Components {
         let call = self.emit(Op::Call(callee), ir::Type::VOID, args);
         let count = self.module.functions[callee].results.len();
-        (0..count).map(|at| self.emit(Op::Result(at as u32), self.module.functions[callee].results[at], &[call])).collect()
+        (0..count)
+            .map(|at| self.emit(Op::Result(at as u32), self.module.functions[callee].results[at], &[call]))
+            .collect()
     }
 
     /// Calls a function `width` times, each time for one component. `result` is where an aggregate is returned.
-    pub(super) fn call(&mut self, id: FunctionId, args: &[ExprId], width: u8, ty: Type, result: Option<Value>) -> Components {
+    pub(super) fn call(
+        &mut self,
+        id: FunctionId,
+        args: &[ExprId],
+        width: u8,
+        ty: Type,
+        result: Option<Value>,
+    ) -> Components {
         let (unit, function) = (self.unit, &self.unit.functions[id]);
         let argument = |&arg: &ExprId| match unit[arg].ty.is_aggregate() {
             true => smallvec::smallvec![self.spill(arg).pointer],

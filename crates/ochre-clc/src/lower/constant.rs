@@ -26,7 +26,9 @@ pub(super) fn evaluate(unit: &Unit, initializer: &Initializer, follows_variables
     let mut scratch = None;
     for &(offset, id) in &initializer.parts {
         match unit[id].kind {
-            ExprKind::Const(bits) => contents.write(offset, &bits.to_le_bytes()[..unit.types.size(unit[id].ty) as usize]),
+            ExprKind::Const(bits) => {
+                contents.write(offset, &bits.to_le_bytes()[..unit.types.size(unit[id].ty) as usize])
+            }
             _ => {
                 let lowering = scratch.get_or_insert_with(|| Lowering::scratch(unit, follows_variables));
                 lowering.write_constant(&mut contents, offset, id).ok_or(id)?;
@@ -74,7 +76,9 @@ impl<'u> Lowering<'u> {
     fn is_effect_free(&self, start: usize) -> bool {
         let function = &self.body.function;
         let body = &function[ir::Function::ENTRY].body[start..];
-        function.blocks.len() == 1 && self.errors.is_empty() && !body.iter().any(|&value| function[value].op.has_effect())
+        function.blocks.len() == 1
+            && self.errors.is_empty()
+            && !body.iter().any(|&value| function[value].op.has_effect())
     }
 
     fn write_constant(&mut self, contents: &mut Contents, offset: u64, mut id: ExprId) -> Option<()> {
@@ -93,7 +97,9 @@ impl<'u> Lowering<'u> {
             };
             let data = match &unit.variables[variable].storage {
                 Storage::Static(_, data) => data.clone()?,
-                Storage::Automatic(initializer) => crate::stack::descend(|| evaluate(unit, initializer.as_ref()?, false).ok())?,
+                Storage::Automatic(initializer) => {
+                    crate::stack::descend(|| evaluate(unit, initializer.as_ref()?, false).ok())?
+                }
             };
             contents.copy(offset, &data, u64::try_from(at).ok()?, unit.types.size(ty));
             return self.is_effect_free(start).then_some(());
@@ -102,7 +108,9 @@ impl<'u> Lowering<'u> {
         for (at, value) in (offset..).step_by(size as usize).zip(self.value(id)) {
             contents.write(at, &self.bits(value).unwrap_or(0).to_le_bytes()[..size as usize]);
             if self.bits(value).is_none() {
-                let is_visible = |&(id, _): &(VariableId, i64)| matches!(unit.variables[id].ty.space(), Space::Global | Space::Constant);
+                let is_visible = |&(id, _): &(VariableId, i64)| {
+                    matches!(unit.variables[id].ty.space(), Space::Global | Space::Constant)
+                };
                 contents.pointers.insert(at, self.object_at(value).filter(is_visible)?);
             }
         }
@@ -132,7 +140,8 @@ impl<'u> Lowering<'u> {
     fn object_at(&self, value: Value) -> Option<(VariableId, i64)> {
         let (global, offset) = self.global_at(value)?;
         // Scratch code defines nothing, so what is pending is every variable and function, in the order of their ids.
-        let mut variables = self.pending.iter().filter_map(|item| if let super::Item::Variable(id) = item { Some(*id) } else { None });
+        let mut variables =
+            self.pending.iter().filter_map(|item| if let super::Item::Variable(id) = item { Some(*id) } else { None });
         Some((variables.nth(global.as_u32() as usize)?, offset))
     }
 
@@ -146,7 +155,9 @@ impl<'u> Lowering<'u> {
             (Storage::Automatic(_), Some(table)) if table.pointers.is_empty() => (&table.bytes, &[][..]),
             _ => return None,
         };
-        if let Some(&(at, target, addend)) = pointers.iter().find(|pointer| pointer.0 < offset + size && offset < pointer.0 + 8) {
+        if let Some(&(at, target, addend)) =
+            pointers.iter().find(|pointer| pointer.0 < offset + size && offset < pointer.0 + 8)
+        {
             let target = self.global_id(target);
             let address = self.emit(Op::GlobalAddr(target), ty, &[]);
             return (at == offset && ty.space().is_some()).then(|| self.add_bytes(address, addend as u64));

@@ -20,7 +20,8 @@ impl Lowering<'_> {
 
     fn convert(&mut self, value: Value, from: Type, to: Type) -> Value {
         let (source, target) = (self.type_of(value), self.unit.types.ir(to));
-        let scalar = |ty: Type, ir: ir::Type| ty.as_number().map_or(Scalar::integer(ir.bytes(), false), |number| number.0);
+        let scalar =
+            |ty: Type, ir: ir::Type| ty.as_number().map_or(Scalar::integer(ir.bytes(), false), |number| number.0);
         if source == target {
             return value;
         } else if target == ir::Type::BOOL {

@@ -35,7 +35,9 @@ impl Lowering<'_> {
     fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         use ochre_ir::Unary::{Abs, BitReverse, ByteSwap, Ceil, Clz, Ctz, FNeg, Floor, Popcount, Rint};
         match (op, args) {
-            (Op::Select, &[condition, a, b]) => return self.bits(condition).map(|truth| if truth != 0 { a } else { b }),
+            (Op::Select, &[condition, a, b]) => {
+                return self.bits(condition).map(|truth| if truth != 0 { a } else { b });
+            }
             (Op::PtrAdd, &[pointer, bytes]) => {
                 let bytes = self.bits(bytes)?;
                 let sum = self.bits(pointer).map(|address| self.constant(ty, address.wrapping_add(bytes)));

@@ -191,7 +191,12 @@ impl Lowering<'_> {
         matches!(self.unit[id].kind, ExprKind::Current)
     }
 
-    fn in_order<A, B>(&mut self, left: ExprId, a: impl FnOnce(&mut Self) -> A, b: impl FnOnce(&mut Self) -> B) -> (A, B) {
+    fn in_order<A, B>(
+        &mut self,
+        left: ExprId,
+        a: impl FnOnce(&mut Self) -> A,
+        b: impl FnOnce(&mut Self) -> B,
+    ) -> (A, B) {
         if self.is_current(left) {
             let second = b(self);
             return (a(self), second);
@@ -215,7 +220,12 @@ impl Lowering<'_> {
     fn arithmetic(&mut self, operator: Operator, left: ExprId, right: ExprId, contract: bool, ty: Type) -> Components {
         let scalar = ty.as_number().map_or(Scalar::Int, |number| number.0);
         let adds = matches!(operator, Operator::Add | Operator::Sub);
-        if adds && contract && self.rules.contract && scalar.is_float() && let Some(fused) = self.fuse(operator, left, right, ty) {
+        if adds
+            && contract
+            && self.rules.contract
+            && scalar.is_float()
+            && let Some(fused) = self.fuse(operator, left, right, ty)
+        {
             return fused;
         }
         let flags = match operator {
@@ -225,7 +235,10 @@ impl Lowering<'_> {
             _ => Flags::NONE,
         };
         let (a, b) = self.operands(left, right);
-        a.into_iter().zip(b).map(|(a, b)| self.emit_with(operator.instruction(scalar), scalar.ir(), flags, &[a, b])).collect()
+        a.into_iter()
+            .zip(b)
+            .map(|(a, b)| self.emit_with(operator.instruction(scalar), scalar.ir(), flags, &[a, b]))
+            .collect()
     }
 
     /// The factors of a product, and whether it is negated.
@@ -310,7 +323,9 @@ impl Lowering<'_> {
                 this.jump(join, &[second], join);
                 Some(this.body.function.add_param(join, ir::Type::BOOL))
             }),
-            ExprKind::Binary(operator, ..) if operator.is_comparison() => self.nested(loc, |this| this.comparison(id).pop()),
+            ExprKind::Binary(operator, ..) if operator.is_comparison() => {
+                self.nested(loc, |this| this.comparison(id).pop())
+            }
             _ => {
                 let value = self.scalar(id);
                 Some(self.is_nonzero(value))

@@ -31,7 +31,9 @@ impl Lowering<'_> {
             let offset = end.next_multiple_of(align);
             end = offset + size;
             if end > RECORD_LIMIT {
-                return self.errors.push((param.loc, format!("a kernel's arguments take more than {RECORD_LIMIT} bytes")));
+                return self
+                    .errors
+                    .push((param.loc, format!("a kernel's arguments take more than {RECORD_LIMIT} bytes")));
             }
             self.body.loc = param.loc;
             args.extend(self.argument(param, offset));
@@ -85,7 +87,8 @@ impl Lowering<'_> {
             (Some(target), _) => types.spell(target.unqualified(), names, true).replace(" *", "*") + "*",
             (None, _) => types.spell(param.ty.unqualified(), names, true),
         };
-        let Qualifiers { is_const, is_volatile, space, .. } = pointee.map(|target| target.qualifiers).unwrap_or_default();
+        let Qualifiers { is_const, is_volatile, space, .. } =
+            pointee.map(|target| target.qualifiers).unwrap_or_default();
         KernelParam {
             name: self.unit.name(param.name),
             type_name,

@@ -43,7 +43,8 @@ impl Lowering<'_> {
     /// Where a pointer to `ty` points.
     pub(super) fn at_pointer(&self, pointer: Value, ty: Type) -> Address {
         let invariant = matches!(self.type_of(pointer).space(), Some(Space::Constant | Space::Launch));
-        let access = Access { volatile: ty.qualifiers.is_volatile, invariant, ..Access::aligned(self.unit.types.align(ty)) };
+        let access =
+            Access { volatile: ty.qualifiers.is_volatile, invariant, ..Access::aligned(self.unit.types.align(ty)) };
         Address { pointer, access }
     }
 
@@ -163,7 +164,8 @@ impl Lowering<'_> {
         while let ExprKind::Swizzle(inner, outer) = self.unit[whole].kind {
             let (width, missing) = (self.unit[whole].ty.width(), self.unit[inner].ty.width());
             let indices = (0..16).map(|at| components.get(at));
-            components = tree::Components::new(indices.map(|at| if at < width { outer.get(at) } else { missing.min(15) }));
+            components =
+                tree::Components::new(indices.map(|at| if at < width { outer.get(at) } else { missing.min(15) }));
             whole = inner;
         }
         Place { address: self.address(whole), selection: Some((components, self.unit[whole].ty.width())) }
@@ -185,7 +187,9 @@ impl Lowering<'_> {
             return Components::new();
         }
         let load = |at| {
-            let Some(Address { pointer, access }) = self.component(place, at, stored) else { return self.constant(element, 0) };
+            let Some(Address { pointer, access }) = self.component(place, at, stored) else {
+                return self.constant(element, 0);
+            };
             let known = if self.body.is_scratch { self.read_constant(pointer, stored) } else { None };
             let value = known.unwrap_or_else(|| self.emit(Op::Load(access), stored, &[pointer]));
             if element == stored {
@@ -213,9 +217,11 @@ impl Lowering<'_> {
         for offset in (0..size).step_by(PIECE as usize) {
             let (bytes, to) = ((size - offset).min(PIECE) as u32, self.further(to, offset));
             match from.map(|from| self.further(from, offset)) {
-                Some(from) => {
-                    self.emit(Op::Copy { bytes, to: to.access, from: from.access }, ir::Type::VOID, &[to.pointer, from.pointer])
-                }
+                Some(from) => self.emit(
+                    Op::Copy { bytes, to: to.access, from: from.access },
+                    ir::Type::VOID,
+                    &[to.pointer, from.pointer],
+                ),
                 None => self.emit(Op::Zero { bytes, to: to.access }, ir::Type::VOID, &[to.pointer]),
             };
         }
@@ -238,7 +244,10 @@ impl Lowering<'_> {
         let Storage::Automatic(initializer) = &variable.storage else { return };
         self.body.loc = variable.loc;
         let Some(initializer) = initializer else { return };
-        if !variable.ty.is_aggregate() && !variable.needs_memory && let [(_, value)] = initializer.parts[..] {
+        if !variable.ty.is_aggregate()
+            && !variable.needs_memory
+            && let [(_, value)] = initializer.parts[..]
+        {
             let values = self.value(value);
             self.body.locals.insert(id, Local::Value(values));
             return;

@@ -203,7 +203,10 @@ impl<'u> Lowering<'u> {
         if function.body.is_some() {
             self.pending.push(Item::Function(id));
         } else if function.linkage == Linkage::Internal {
-            self.errors.push((self.body.loc, format!("the static function '{}' is never defined", self.unit.name(function.name))));
+            self.errors.push((
+                self.body.loc,
+                format!("the static function '{}' is never defined", self.unit.name(function.name)),
+            ));
         } else if linkage == Linkage::Weak {
             linkage = Linkage::External;
         }
@@ -229,7 +232,8 @@ impl<'u> Lowering<'u> {
         // A private variable becomes a global only as a table that never changes.
         let space = Some(variable.ty.space()).filter(|&space| space != Space::Private).unwrap_or(Space::Constant);
         let position = self.position(variable.loc);
-        let global = self.module.globals.push(ir::Global { name, linkage, space, size, align, initializer: None, position });
+        let global =
+            self.module.globals.push(ir::Global { name, linkage, space, size, align, initializer: None, position });
         self.globals.insert(id, global);
         self.pending.push(Item::Variable(id));
         global

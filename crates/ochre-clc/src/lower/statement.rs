@@ -27,7 +27,9 @@ impl Lowering<'_> {
             Statement::Block(statements) => statements.iter().for_each(|&statement| self.statement(statement)),
             &Statement::Expr(value) => self.discard(value),
             &Statement::Declare(variable) => self.declare(variable),
-            &Statement::If { condition, then, otherwise, has_labels } => self.if_statement(condition, then, otherwise, has_labels),
+            &Statement::If { condition, then, otherwise, has_labels } => {
+                self.if_statement(condition, then, otherwise, has_labels)
+            }
             Statement::Loop(repeated) => self.loop_statement(repeated),
             Statement::Switch(switch) => self.switch(switch),
             &Statement::Label(label) => {
@@ -117,7 +119,9 @@ impl Lowering<'_> {
         for case in cases {
             let (op, args) = match (case.last - case.first) as u64 {
                 0 => (Compare::Eq, [value, self.constant(ty, case.first as u64)]),
-                span => (Compare::ULe, [self.with_constant(Binary::Sub, value, case.first as u64), self.constant(ty, span)]),
+                span => {
+                    (Compare::ULe, [self.with_constant(Binary::Sub, value, case.first as u64), self.constant(ty, span)])
+                }
             };
             let matches = self.emit(Op::Compare(op), ir::Type::BOOL, &args);
             let (target, rest) = (self.label(case.label), self.new_block());
@@ -140,12 +144,20 @@ impl Lowering<'_> {
         self.body.loc = asm.loc;
         // An empty statement is a request to an optimiser, which changes no value.
         if asm.template.trim().is_empty() {
-            let tied = asm.inputs.iter().zip(inputs).filter_map(|((name, _), value)| Some((name.parse::<usize>().ok()?, value)));
+            let tied = asm
+                .inputs
+                .iter()
+                .zip(inputs)
+                .filter_map(|((name, _), value)| Some((name.parse::<usize>().ok()?, value)));
             return tied.for_each(|(output, value)| self.store(places[output], &[value]));
         } else if !self.rules.inline_ptx {
             return self.errors.push((asm.loc, "an asm statement holds PTX, which only an NVIDIA GPU runs".into()));
         }
-        let outputs: Vec<_> = asm.outputs.iter().map(|(name, target)| (name.clone(), self.unit.types.ir(self.unit[*target].ty))).collect();
+        let outputs: Vec<_> = asm
+            .outputs
+            .iter()
+            .map(|(name, target)| (name.clone(), self.unit.types.ir(self.unit[*target].ty)))
+            .collect();
         let types: Vec<_> = outputs.iter().map(|output| output.1).collect();
         let id = self.module.asms.push(ir::Asm {
             template: asm.template.clone(),
@@ -155,7 +167,8 @@ impl Lowering<'_> {
             clobbers_memory: asm.clobbers_memory,
         });
         let instruction = self.emit(Op::Asm(id), ir::Type::VOID, &inputs);
-        let results: Components = (0..).zip(types).map(|(at, ty)| self.emit(Op::Result(at), ty, &[instruction])).collect();
+        let results: Components =
+            (0..).zip(types).map(|(at, ty)| self.emit(Op::Result(at), ty, &[instruction])).collect();
         places.into_iter().zip(results).for_each(|(place, value)| self.store(place, &[value]));
     }
 }

@@ -88,7 +88,9 @@ impl Parser<'_> {
     fn register_operand(&mut self, constraint: &str, value: ExprId, outputs: usize) -> ExprId {
         let (ty, loc) = (self.check.ty(value), self.check.loc(value));
         if !matches!(ty.kind, Kind::Number(_, 1) | Kind::Pointer(_) | Kind::Error) {
-            return self.check.fail(loc, format!("an operand of asm must be a scalar or a pointer, not {}", self.check.show(ty)));
+            return self
+                .check
+                .fail(loc, format!("an operand of asm must be a scalar or a pointer, not {}", self.check.show(ty)));
         } else if constraint.parse().is_ok_and(|output: usize| output >= outputs) {
             return self.check.fail(loc, format!("the constraint '{constraint}' names no output"));
         }

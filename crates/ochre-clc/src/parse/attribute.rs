@@ -22,27 +22,68 @@ pub struct Attributes {
     pub weak: bool,
     pub or_scalar: bool,
     pub unroll: Unroll,
-    vector: Option<(VectorSize, Token)>,
+    pub vector: Option<(VectorSize, Token)>,
     pub traits: Traits,
 }
 
 #[derive(Clone, Copy)]
-enum VectorSize {
+pub enum VectorSize {
     Components(i128),
     Bytes(i128),
 }
 
 const OBEYED: &[&str] = &[
-    "aligned", "packed", "weak", "overloadable", "always_inline", "noinline", "cold", "ext_vector_type", "vector_size",
-    "reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "opencl_unroll_hint",
+    "aligned",
+    "packed",
+    "weak",
+    "overloadable",
+    "always_inline",
+    "noinline",
+    "cold",
+    "ext_vector_type",
+    "vector_size",
+    "reqd_work_group_size",
+    "work_group_size_hint",
+    "vec_type_hint",
+    "opencl_unroll_hint",
 ];
 
 /// These promise or hint at something, and a program means the same without them.
 const IGNORED: &[&str] = &[
-    "endian", "nosvm", "unused", "used", "maybe_unused", "const", "pure", "nothrow", "noreturn", "convergent", "hot",
-    "noduplicate", "flatten", "fallthrough", "deprecated", "warn_unused_result", "nonnull", "may_alias", "visibility",
-    "malloc", "leaf", "optnone", "nodebug", "artificial", "gnu_inline", "annotate", "format", "align_value", "noescape",
-    "internal_linkage", "amdgpu_waves_per_eu", "amdgpu_flat_work_group_size", "amdgpu_num_vgpr", "amdgpu_num_sgpr",
+    "endian",
+    "nosvm",
+    "unused",
+    "used",
+    "maybe_unused",
+    "const",
+    "pure",
+    "nothrow",
+    "noreturn",
+    "convergent",
+    "hot",
+    "noduplicate",
+    "flatten",
+    "fallthrough",
+    "deprecated",
+    "warn_unused_result",
+    "nonnull",
+    "may_alias",
+    "visibility",
+    "malloc",
+    "leaf",
+    "optnone",
+    "nodebug",
+    "artificial",
+    "gnu_inline",
+    "annotate",
+    "format",
+    "align_value",
+    "noescape",
+    "internal_linkage",
+    "amdgpu_waves_per_eu",
+    "amdgpu_flat_work_group_size",
+    "amdgpu_num_vgpr",
+    "amdgpu_num_sgpr",
 ];
 
 /// An attribute's name without the underscores that may surround it.
@@ -109,7 +150,9 @@ impl Parser<'_> {
                 let unit = &self.check.unit;
                 into.traits.kernel_attributes.push(format!("{name}({})", unit.types.spell(ty, &unit.names, false)));
             }
-            "opencl_unroll_hint" => into.unroll = self.integer_arguments(token, 0..=1)?.pop().map_or(Unroll::Fully, unroll_by),
+            "opencl_unroll_hint" => {
+                into.unroll = self.integer_arguments(token, 0..=1)?.pop().map_or(Unroll::Fully, unroll_by)
+            }
             "componentwise" if library => into.traits.spread.componentwise = true,
             "relational" if library => into.traits.spread.relational = true,
             "vector_only" if library => into.traits.spread.vector_only = true,
@@ -133,7 +176,8 @@ impl Parser<'_> {
         let args = if self.is(sym::L_PAREN) { self.arguments()? } else { Default::default() };
         if !counts.contains(&args.len()) {
             let (text, count) = (self.check.unit.name(name.symbol), counts.end());
-            self.check.error(name.loc, format!("'{text}' takes {count} argument{}", if *count == 1 { "" } else { "s" }));
+            self.check
+                .error(name.loc, format!("'{text}' takes {count} argument{}", if *count == 1 { "" } else { "s" }));
             return Ok(Vec::new());
         }
         let values = args.into_iter().map(|arg| self.check.integer(arg, "an attribute's argument"));
@@ -143,7 +187,11 @@ impl Parser<'_> {
     pub(super) fn request_alignment(&mut self, align: i128, at: Token, into: &mut Attributes) {
         match u64::try_from(align).ok().filter(|align| align.is_power_of_two() && *align <= ALIGN_LIMIT) {
             Some(align) => into.align = into.align.max(Some(align)),
-            None => _ = self.check.error(at.loc, format!("an alignment must be a power of two up to {ALIGN_LIMIT}, not {align}")),
+            None => {
+                _ = self
+                    .check
+                    .error(at.loc, format!("an alignment must be a power of two up to {ALIGN_LIMIT}, not {align}"))
+            }
         }
     }
 

@@ -20,7 +20,8 @@ impl Parser<'_> {
             self.declaration(&mut Vec::new())
         } else if self.is(sym::R_BRACE) {
             self.check.error(self.peek().loc, "this '}' closes nothing");
-            Ok(_ = self.next())
+            self.next();
+            Ok(())
         } else {
             self.expected("a declaration")
         }
@@ -29,7 +30,11 @@ impl Parser<'_> {
     pub(super) fn static_assertion(&mut self) -> Result<()> {
         let (keyword, open) = (self.next(), self.expect(sym::L_PAREN)?);
         let condition = self.conditional()?;
-        let text = if self.eat(sym::COMMA) { format!(": {}", String::from_utf8_lossy(&self.string()?)) } else { String::new() };
+        let text = if self.eat(sym::COMMA) {
+            format!(": {}", String::from_utf8_lossy(&self.string()?))
+        } else {
+            String::new()
+        };
         self.close(sym::R_PAREN, open)?;
         if self.check.integer(condition, "a static assertion") == Some(0) {
             self.check.error(keyword.loc, format!("the static assertion fails{text}"));
@@ -56,7 +61,10 @@ impl Parser<'_> {
             let declaration = Declaration { name, ty, loc, storage, is_inline, is_weak: attributes.weak };
             match ty.kind {
                 _ if storage == StorageClass::Typedef => {
-                    self.check.declare_typedef(Declaration { ty: attributes.align.map_or(ty, |to| ty.aligned(to)), ..declaration });
+                    self.check.declare_typedef(Declaration {
+                        ty: attributes.align.map_or(ty, |to| ty.aligned(to)),
+                        ..declaration
+                    });
                 }
                 Kind::Function(signature) => {
                     let signature = self.check.unit.types.signatures[signature].clone();
@@ -136,7 +144,10 @@ impl Parser<'_> {
         self.check_labels();
         let is_clean = self.bodies == Bodies::Check && self.check.diagnostics.error_count() == errors;
         if is_clean && !self.flow.is_dead && !self.check.unit.types.same(signature.result, Type::VOID) {
-            let message = format!("'{}' can reach its end without returning a value", self.check.unit.names.text(declaration.name));
+            let message = format!(
+                "'{}' can reach its end without returning a value",
+                self.check.unit.names.text(declaration.name)
+            );
             self.check.diagnostics.warning(self.tokens[self.at - 1].loc, message);
         }
         self.check.unit.functions[id].body = Some(Body { params, statement });

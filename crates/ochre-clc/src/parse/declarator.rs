@@ -51,7 +51,8 @@ impl Parser<'_> {
         self.attributes(attributes)?;
         declarator.ty = self.apply_vector_size(base, attributes);
         if derivations.len() > DERIVATION_LIMIT {
-            self.check.error(declarator.loc, format!("a type has more than {DERIVATION_LIMIT} pointers and dimensions"));
+            self.check
+                .error(declarator.loc, format!("a type has more than {DERIVATION_LIMIT} pointers and dimensions"));
             return Ok(Declarator { ty: Type::ERROR, ..declarator });
         }
         for &(derivation, loc) in derivations.iter().rev() {
@@ -60,7 +61,12 @@ impl Parser<'_> {
         Ok(declarator)
     }
 
-    fn derivations(&mut self, declarator: &mut Declarator, out: &mut Derivations, attributes: &mut Attributes) -> Result<()> {
+    fn derivations(
+        &mut self,
+        declarator: &mut Declarator,
+        out: &mut Derivations,
+        attributes: &mut Attributes,
+    ) -> Result<()> {
         let mut pointers = Derivations::new();
         self.attributes(attributes)?;
         while self.is(sym::STAR) {
@@ -108,7 +114,9 @@ impl Parser<'_> {
             }
             (_, Kind::Error) => return ty,
             (Derivation::Pointer(_), Kind::Function(_)) => "OpenCL C has no pointers to functions".into(),
-            (_, Kind::Image(..) | Kind::Sampler) => format!("there are no arrays of, or pointers to, {}", self.check.show(ty)),
+            (_, Kind::Image(..) | Kind::Sampler) => {
+                format!("there are no arrays of, or pointers to, {}", self.check.show(ty))
+            }
             (Derivation::Pointer(qualifiers), _) => return self.check.pointer_to(ty).qualified(qualifiers),
             (Derivation::Array(_), _) if !types.is_complete(ty) => {
                 format!("an array's elements have the type {}, whose size is not known", self.check.show(ty))

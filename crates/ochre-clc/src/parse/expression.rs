@@ -51,7 +51,9 @@ impl Parser<'_> {
         let otherwise = self.nested(|this| this.unless_run(truth == Some(true), Self::conditional))?;
         Ok(match then.or(truth.map(|_| condition)) {
             Some(then) => self.check.conditional(condition, then, otherwise, question.loc),
-            None => self.check.with_temporary(condition, |check, value| check.conditional(value, value, otherwise, question.loc)),
+            None => self
+                .check
+                .with_temporary(condition, |check, value| check.conditional(value, value, otherwise, question.loc)),
         })
     }
 

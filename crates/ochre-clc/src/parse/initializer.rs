@@ -38,7 +38,9 @@ impl Parser<'_> {
         };
         let types = &mut self.check.unit.types;
         let ty = match (ty.kind, types.element(ty)) {
-            (Kind::Array(_, None), Some(element)) => Type { kind: types.array_of(element, Some(length as u32)).kind, ..ty },
+            (Kind::Array(_, None), Some(element)) => {
+                Type { kind: types.array_of(element, Some(length as u32)).kind, ..ty }
+            }
             _ => ty,
         };
         if ty.is_aggregate() {
@@ -75,7 +77,8 @@ impl Parser<'_> {
     fn part(&self, Cursor { ty, offset, index }: Cursor) -> Option<(Type, u64)> {
         let types = &self.check.unit.types;
         if let (Kind::Array(_, length), Some(element)) = (ty.kind, types.element(ty)) {
-            return (index < length.unwrap_or(u32::MAX).into()).then(|| (element, offset + index * types.size(element)));
+            return (index < length.unwrap_or(u32::MAX).into())
+                .then(|| (element, offset + index * types.size(element)));
         }
         let field = types.record(ty)?.fields.get(index as usize)?;
         types.is_complete(field.ty).then_some((field.ty, offset + field.offset))
@@ -90,7 +93,11 @@ impl Parser<'_> {
     fn braced(&mut self, ty: Type, offset: u64, out: &mut Initializer) -> Result<u64> {
         self.nested(|this| {
             let open = this.next();
-            let length = if ty.is_aggregate() { this.aggregate_list(ty, offset, out)? } else { this.value_list(ty, offset, out)? };
+            let length = if ty.is_aggregate() {
+                this.aggregate_list(ty, offset, out)?
+            } else {
+                this.value_list(ty, offset, out)?
+            };
             this.close(sym::R_BRACE, open)?;
             Ok(length)
         })
@@ -194,7 +201,9 @@ impl Parser<'_> {
                 self.advance(path.last_mut()?);
                 continue;
             };
-            let fills = |value| !ty.is_array() && self.check.unit.types.same(ty, self.check.ty(value)) || self.is_string_for(ty, value);
+            let fills = |value| {
+                !ty.is_array() && self.check.unit.types.same(ty, self.check.ty(value)) || self.is_string_for(ty, value)
+            };
             if !ty.is_aggregate() || value.is_none_or(fills) || self.check.unit.types.size(ty) == 0 {
                 return Some((ty, offset));
             }
@@ -210,7 +219,12 @@ impl Parser<'_> {
         if parts.len() as i128 * i128::from(count) > RANGE_LIMIT {
             self.check.error(loc, format!("a range of elements takes at most {RANGE_LIMIT} values"));
             return Err(Reported);
-        } else if crate::lower::constant_data(unit, &Initializer { parts: parts.iter().map(|p| (0, p.1)).collect(), has_gaps: true }).is_err() {
+        } else if crate::lower::constant_data(
+            unit,
+            &Initializer { parts: parts.iter().map(|p| (0, p.1)).collect(), has_gaps: true },
+        )
+        .is_err()
+        {
             self.check.error(loc, "the value for a range of elements must be a constant");
         }
         for step in 1..=count {

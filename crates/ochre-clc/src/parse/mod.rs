@@ -47,7 +47,13 @@ pub enum Bodies {
     Skip,
 }
 
-pub fn run(input: Tokens, dialect: Dialect, options: &Options, builtins: &dyn Builtins, bodies: Bodies) -> (Unit, Diagnostics) {
+pub fn run(
+    input: Tokens,
+    dialect: Dialect,
+    options: &Options,
+    builtins: &dyn Builtins,
+    bodies: Bodies,
+) -> (Unit, Diagnostics) {
     let Tokens { tokens, pragmas, names, sources, diagnostics } = input;
     let mut parser = Parser {
         check: Checker::new(Unit::new(dialect, names, sources, tokens.len()), diagnostics, options, builtins),
@@ -135,7 +141,9 @@ impl Parser<'_> {
     fn found(&self) -> String {
         match self.peek() {
             Token { class: Class::End, .. } => "at the end of the source".into(),
-            token => format!("before '{}'", self.check.unit.names.text(token.symbol).chars().take(40).collect::<String>()),
+            token => {
+                format!("before '{}'", self.check.unit.names.text(token.symbol).chars().take(40).collect::<String>())
+            }
         }
     }
 
@@ -163,7 +171,9 @@ impl Parser<'_> {
     /// Runs one level of a recursive construct.
     fn nested<T>(&mut self, level: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= NESTING_LIMIT {
-            self.check.diagnostics.fatal(self.peek().loc, format!("the source is nested more than {NESTING_LIMIT} deep"));
+            self.check
+                .diagnostics
+                .fatal(self.peek().loc, format!("the source is nested more than {NESTING_LIMIT} deep"));
             return Err(Reported);
         }
         self.depth += 1;

@@ -36,7 +36,10 @@ impl<'a> Parser<'a> {
             [_, "FP_CONTRACT", "OFF", ..] | ["clang", "fp", "contract", "(", "off", ..] => self.check.contract = false,
             [_, "FP_CONTRACT", "ON" | "DEFAULT", ..] | ["clang", "fp", "contract", ..] => self.check.contract = true,
             [_, "FP_CONTRACT", ..] => {
-                self.check.diagnostics.warning(tokens[1].loc, "this pragma is ignored").label("expected ON, OFF or DEFAULT");
+                self.check
+                    .diagnostics
+                    .warning(tokens[1].loc, "this pragma is ignored")
+                    .label("expected ON, OFF or DEFAULT");
             }
             ["nounroll", ..] => return Unroll::Never,
             ["unroll", ""] => return Unroll::Fully,
@@ -58,7 +61,8 @@ impl<'a> Parser<'a> {
                 } else {
                     self.packing.limit = if words.contains(&"pop") { self.packing.saved.pop().flatten() } else { None };
                 }
-                let limit = words.iter().find_map(|word| word.parse().ok()).filter(|limit: &u64| limit.is_power_of_two());
+                let limit =
+                    words.iter().find_map(|word| word.parse().ok()).filter(|limit: &u64| limit.is_power_of_two());
                 self.packing.limit = limit.or(self.packing.limit);
             }
             _ => {}

@@ -40,7 +40,8 @@ impl Parser<'_> {
             }
             sym::L_PAREN => {
                 self.next();
-                let inner = self.nested(if self.is(sym::L_BRACE) { Self::statement_expression } else { Self::expression })?;
+                let inner =
+                    self.nested(if self.is(sym::L_BRACE) { Self::statement_expression } else { Self::expression })?;
                 self.close(sym::R_PAREN, token).map(|()| inner)
             }
             sym::GENERIC_SELECTION | sym::OFFSETOF | sym::TYPES_COMPATIBLE | sym::CHOOSE_EXPR => self.special_form(),
@@ -56,7 +57,8 @@ impl Parser<'_> {
     fn number(&mut self) -> ExprId {
         let Token { symbol, loc, .. } = self.next();
         let single = self.check.options.single_precision_constants || !self.check.unit.dialect.double;
-        match literal::number(self.check.unit.names.bytes(symbol), if single { Scalar::Float } else { Scalar::Double }) {
+        match literal::number(self.check.unit.names.bytes(symbol), if single { Scalar::Float } else { Scalar::Double })
+        {
             Ok(number) => {
                 if let Some(warning) = number.warning {
                     self.check.diagnostics.warning(loc, warning);
@@ -147,7 +149,9 @@ impl Parser<'_> {
                 Some(_) => {}
             }
         }
-        Ok(chosen.or(default).unwrap_or_else(|| self.check.fail(loc, format!("_Generic lists nothing for {}", self.check.show(ty)))))
+        Ok(chosen
+            .or(default)
+            .unwrap_or_else(|| self.check.fail(loc, format!("_Generic lists nothing for {}", self.check.show(ty)))))
     }
 
     fn offset_of(&mut self) -> Result<ExprId> {
@@ -158,6 +162,9 @@ impl Parser<'_> {
         let member = self.postfix(member)?;
         let address = self.check.address(member, name.loc);
         let offset = self.check.cast(address, Type::ULONG, name.loc);
-        Ok(self.check.try_integer(offset).map_or(offset, |bytes| self.check.constant(Scalar::ULong, bytes as u64, name.loc)))
+        Ok(self
+            .check
+            .try_integer(offset)
+            .map_or(offset, |bytes| self.check.constant(Scalar::ULong, bytes as u64, name.loc)))
     }
 }

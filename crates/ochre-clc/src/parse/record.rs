@@ -24,7 +24,11 @@ impl Parser<'_> {
     fn tag_head(&mut self, attributes: &mut Attributes) -> Result<(Symbol, Loc)> {
         let keyword = self.next();
         self.attributes(attributes)?;
-        if self.is(sym::L_BRACE) { Ok((sym::EMPTY, keyword.loc)) } else { self.name().map(|name| (name.symbol, name.loc)) }
+        if self.is(sym::L_BRACE) {
+            Ok((sym::EMPTY, keyword.loc))
+        } else {
+            self.name().map(|name| (name.symbol, name.loc))
+        }
     }
 
     fn wrong_tag(&mut self, tag: Symbol, loc: Loc, earlier: Loc, is_same_kind: bool) {
@@ -42,7 +46,9 @@ impl Parser<'_> {
         let known = if defines || self.is(sym::SEMICOLON) { tags.here(tag) } else { tags.get(tag) };
         let reused = known.and_then(|binding| {
             let record = match binding.meaning {
-                Tag::Record(record) => Some(record).filter(|&id| self.check.unit.types.records[id].is_union == is_union),
+                Tag::Record(record) => {
+                    Some(record).filter(|&id| self.check.unit.types.records[id].is_union == is_union)
+                }
                 Tag::Enum(_) => None,
             };
             let usable = record.filter(|&id| !(defines && self.check.unit.types.records[id].is_defined));
@@ -110,7 +116,9 @@ impl Parser<'_> {
                 (Kind::Image(..) | Kind::Sampler | Kind::Event, _) if !self.check.unit.dialect.library => {
                     Some(format!("a member cannot have the type {}", self.check.show(ty)))
                 }
-                (_, Some(space)) => Some(format!("a member cannot be {}: it is where its struct is", space_name(space))),
+                (_, Some(space)) => {
+                    Some(format!("a member cannot be {}: it is where its struct is", space_name(space)))
+                }
                 _ if !(types.is_complete(ty) || ty.is_array() && is_last) && name != sym::EMPTY => {
                     Some(format!("a member has the type {}, whose size is not known", self.check.show(ty)))
                 }
@@ -121,7 +129,11 @@ impl Parser<'_> {
                 ty = Type::ERROR;
             }
             if name != sym::EMPTY || is_anonymous {
-                members.push(Member { field: Field { name, ty, offset: 0, loc }, packed: attributes.packed, align: attributes.align });
+                members.push(Member {
+                    field: Field { name, ty, offset: 0, loc },
+                    packed: attributes.packed,
+                    align: attributes.align,
+                });
             }
             if !self.eat(sym::COMMA) {
                 return self.semicolon();
@@ -140,7 +152,8 @@ impl Parser<'_> {
             let offset = if is_union { 0 } else { size.next_multiple_of(member_align) };
             size = size.max(offset + types.size(field.ty)).min(2 * SIZE_LIMIT);
             align = align.max(member_align);
-            has_const |= field.ty.qualifiers.is_const || types.record(types.innermost(field.ty)).is_some_and(|r| r.has_const);
+            has_const |=
+                field.ty.qualifiers.is_const || types.record(types.innermost(field.ty)).is_some_and(|r| r.has_const);
             fields.push(Field { offset, ..field });
         }
         let record = &mut types.records[id];

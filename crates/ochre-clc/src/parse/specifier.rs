@@ -71,7 +71,9 @@ impl Parser<'_> {
         token.class == Class::Identifier
             && match self.keyword_ahead(count) {
                 sym::SHORT | sym::LONG | sym::SIGNED | sym::UNSIGNED | sym::STRUCT | sym::UNION | sym::ENUM => true,
-                sym::TYPEDEF | sym::EXTERN | sym::STATIC | sym::AUTO | sym::REGISTER | sym::INLINE | sym::KERNEL => true,
+                sym::TYPEDEF | sym::EXTERN | sym::STATIC | sym::AUTO | sym::REGISTER | sym::INLINE | sym::KERNEL => {
+                    true
+                }
                 sym::CONST | sym::VOLATILE | sym::RESTRICT | sym::READ_ONLY | sym::WRITE_ONLY | sym::READ_WRITE => true,
                 sym::ATTRIBUTE | sym::TYPEOF | sym::AUTO_TYPE | sym::ALIGNAS | sym::NORETURN => true,
                 symbol if symbol.is_keyword() => space_of(symbol).is_some() || plain_type(symbol).is_some(),
@@ -99,7 +101,8 @@ impl Parser<'_> {
                 let Some(space) = space_of(symbol) else { return false };
                 let loc = self.peek().loc;
                 if let Some(other) = into.space.replace(space).filter(|&other| other != space) {
-                    self.check.error(loc, format!("a type cannot be both {} and {}", space_name(other), space_name(space)));
+                    self.check
+                        .error(loc, format!("a type cannot be both {} and {}", space_name(other), space_name(space)));
                 } else if space == Space::Generic && !self.check.unit.dialect.generic_space {
                     self.check.error(loc, "the generic address space needs the option -cl-std=CL3.0");
                 }
@@ -200,8 +203,15 @@ impl Parser<'_> {
     }
 
     /// Takes note of a keyword that is neither a whole type nor a qualifier; gives false if it is no specifier.
-    fn modifier(&mut self, token: Token, out: &mut Specifiers, words: &mut Words, access: &mut Option<ImageAccess>) -> bool {
-        let mut set_storage = |class| ![StorageClass::None, class].contains(&std::mem::replace(&mut out.storage, class));
+    fn modifier(
+        &mut self,
+        token: Token,
+        out: &mut Specifiers,
+        words: &mut Words,
+        access: &mut Option<ImageAccess>,
+    ) -> bool {
+        let mut set_storage =
+            |class| ![StorageClass::None, class].contains(&std::mem::replace(&mut out.storage, class));
         let mut set_access = |new| access.replace(new).is_some_and(|old| old != new);
         let conflicts = match token.symbol {
             sym::TYPEDEF => set_storage(StorageClass::Typedef),
@@ -232,7 +242,8 @@ impl Parser<'_> {
         let ty = match words {
             Words { signed: None, size: None, base: Some(base) } => base,
             Words { signed: None, size: None, base: None } if has_words && Self::is_name(self.peek()) => {
-                let message = format!("'{}' is declared without a type", self.check.unit.names.text(self.peek().symbol));
+                let message =
+                    format!("'{}' is declared without a type", self.check.unit.names.text(self.peek().symbol));
                 self.check.diagnostics.warning(self.peek().loc, message).label("it is taken as 'int'");
                 Type::INT
             }

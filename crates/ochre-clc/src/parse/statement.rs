@@ -108,7 +108,8 @@ impl Parser<'_> {
         let mut attributes = Attributes { unroll: self.obey_pragmas(), ..Attributes::default() };
         if self.is(sym::ATTRIBUTE) && self.attributes_of_statement() {
             self.attributes(&mut attributes)?;
-            attributes.unroll = Some(self.obey_pragmas()).filter(|&asked| asked != Unroll::Auto).unwrap_or(attributes.unroll);
+            attributes.unroll =
+                Some(self.obey_pragmas()).filter(|&asked| asked != Unroll::Auto).unwrap_or(attributes.unroll);
         }
         if self.at_declaration() {
             return self.declaration(out);
@@ -129,7 +130,9 @@ impl Parser<'_> {
         loop {
             match self.ahead(count).symbol {
                 sym::EMPTY => return true,
-                sym::L_PAREN if count > 0 && (depth > 0 || self.ahead(count - 1).symbol == sym::ATTRIBUTE) => depth += 1,
+                sym::L_PAREN if count > 0 && (depth > 0 || self.ahead(count - 1).symbol == sym::ATTRIBUTE) => {
+                    depth += 1
+                }
                 sym::R_PAREN if depth > 0 => depth -= 1,
                 symbol if depth == 0 && symbol != sym::ATTRIBUTE => return !self.starts_type(count),
                 _ => {}
@@ -169,13 +172,19 @@ impl Parser<'_> {
                 match if is_break { self.flow.exit } else { self.flow.next } {
                     Some(label) => self.flow.jump(label),
                     None => {
-                        let message = if is_break { "'break' is outside any loop or switch" } else { "'continue' is outside any loop" };
+                        let message = if is_break {
+                            "'break' is outside any loop or switch"
+                        } else {
+                            "'continue' is outside any loop"
+                        };
                         Statement::Expr(self.check.fail(token.loc, message))
                     }
                 }
             }
             sym::ELSE => {
-                self.check.error(token.loc, "this 'else' has no 'if'").label("look for a stray ';' or missing braces above");
+                self.check
+                    .error(token.loc, "this 'else' has no 'if'")
+                    .label("look for a stray ';' or missing braces above");
                 self.next();
                 return self.substatement().map(|statement| Statement::Block(vec![statement]));
             }
@@ -197,7 +206,9 @@ impl Parser<'_> {
         let (result, name) = (function.signature.result.unqualified(), self.check.unit.name(function.name));
         let value = match value {
             None if result.is_void() || result.is_error() => None,
-            None => Some(self.check.fail(loc, format!("'{name}' must return a value of type {}", self.check.show(result)))),
+            None => {
+                Some(self.check.fail(loc, format!("'{name}' must return a value of type {}", self.check.show(result))))
+            }
             Some(value) if result.is_void() && !self.check.unit.types.same(self.check.ty(value), Type::VOID) => {
                 Some(self.check.fail(loc, format!("'{name}' returns void, so it cannot return a value")))
             }
@@ -229,7 +240,8 @@ impl Parser<'_> {
         self.flow.is_dead |= truth == Some(false);
         let then = self.unless_run(truth == Some(false), Self::substatement)?;
         let then_is_dead = std::mem::replace(&mut self.flow.is_dead, was_dead || truth == Some(true));
-        let otherwise = if self.eat(sym::ELSE) { Some(self.unless_run(truth == Some(true), Self::substatement)?) } else { None };
+        let otherwise =
+            if self.eat(sym::ELSE) { Some(self.unless_run(truth == Some(true), Self::substatement)?) } else { None };
         self.flow.is_dead &= then_is_dead;
         Ok(Statement::If { condition, then, otherwise, has_labels: self.flow.placed != placed })
     }
@@ -263,14 +275,27 @@ impl Parser<'_> {
         let is_tested = !self.flow.is_dead || self.flow.reached[next.index()] || tests_first && !was_dead;
         let can_fail = condition.is_some_and(|condition| self.check.truth(condition) != Some(true));
         self.flow.is_dead = !(is_tested && can_fail || self.flow.reached[exit.index()]);
-        statements.push(self.add(Statement::Loop(Box::new(Loop { condition, tests_first, step, body, next, exit, unroll, loc }))));
+        statements.push(self.add(Statement::Loop(Box::new(Loop {
+            condition,
+            tests_first,
+            step,
+            body,
+            next,
+            exit,
+            unroll,
+            loc,
+        }))));
         Ok(Statement::Block(statements))
     }
 
     /// One of the three parts of a `for`, and the token that ends it.
     fn optional_expression(&mut self, end: Symbol, open: Token) -> Result<Option<ExprId>> {
         let value = if self.is(end) { None } else { Some(self.expression()?) };
-        if end == sym::R_PAREN { self.close(end, open)? } else { _ = self.expect(end)? }
+        if end == sym::R_PAREN {
+            self.close(end, open)?
+        } else {
+            _ = self.expect(end)?
+        }
         Ok(value.map(|value| self.check.value(value)))
     }
 
@@ -302,7 +327,13 @@ impl Parser<'_> {
             let message = format!("the switch has two cases for {}", pair[1].first);
             self.check.error(pair[1].loc, message).note_at(pair[0].loc, "the other one");
         }
-        Ok(Statement::Switch(Box::new(Switch { value, cases, default: default.map(|found| found.0), exit, body: body? })))
+        Ok(Statement::Switch(Box::new(Switch {
+            value,
+            cases,
+            default: default.map(|found| found.0),
+            exit,
+            body: body?,
+        })))
     }
 
     /// Reads a label or a case, if one comes next.
@@ -345,9 +376,12 @@ impl Parser<'_> {
             return Ok((label, u32::MAX));
         };
         if let Some((first, last)) = range {
-            let [first, last] = [first, last].map(|value| switch.scalar.value(value as u64 & switch.scalar.ir().mask()));
+            let [first, last] =
+                [first, last].map(|value| switch.scalar.value(value as u64 & switch.scalar.ir().mask()));
             switch.cases.extend((first <= last).then_some(Case { first, last, label, loc }));
-        } else if symbol == sym::DEFAULT && let Some((_, earlier)) = switch.default.replace((label, loc)) {
+        } else if symbol == sym::DEFAULT
+            && let Some((_, earlier)) = switch.default.replace((label, loc))
+        {
             self.check.error(loc, "the switch has two defaults").note_at(earlier, "the first");
         }
         Ok((label, switch.depth))
@@ -364,7 +398,10 @@ impl Parser<'_> {
                     None => {
                         let defined = labels.iter().filter(|other| other.1.definition.is_some());
                         let meant = nearest(&names.text(name), defined.map(|other| names.text(*other.0)));
-                        self.check.diagnostics.error(*loc, format!("there is no label '{}'", names.text(name))).suggest(meant);
+                        self.check
+                            .diagnostics
+                            .error(*loc, format!("there is no label '{}'", names.text(name)))
+                            .suggest(meant);
                         break;
                     }
                     Some((_, Some(expression))) if !open.contains(&expression) => {

@@ -30,7 +30,8 @@ impl Preprocessor<'_> {
             let symbol = if truth.unwrap_or(false) { sym::ONE } else { sym::ZERO };
             tokens.push(Token { class: Class::Number, symbol, ..token });
         }
-        let mut evaluator = Evaluator { tokens: &tokens, names: &self.names, diagnostics: &mut self.diagnostics, depth: 0 };
+        let mut evaluator =
+            Evaluator { tokens: &tokens, names: &self.names, diagnostics: &mut self.diagnostics, depth: 0 };
         well_formed && evaluator.whole().unwrap_or(false)
     }
 

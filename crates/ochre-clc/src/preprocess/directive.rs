@@ -140,7 +140,9 @@ impl Preprocessor<'_> {
         match test {
             Test::Always => true,
             Test::Expression => self.condition(),
-            _ => self.macro_name().is_some_and(|name| self.find_macro(name.symbol).is_some() == (test == Test::Defined)),
+            _ => {
+                self.macro_name().is_some_and(|name| self.find_macro(name.symbol).is_some() == (test == Test::Defined))
+            }
         }
     }
 
@@ -165,7 +167,7 @@ impl Preprocessor<'_> {
             match self.directive_name() {
                 (_, Some(Directive::If(_))) => depth += 1,
                 (_, Some(Directive::Endif)) if depth > 0 => depth -= 1,
-                (_, Some(Directive::Endif)) => return _ = self.conditions.pop(),
+                (_, Some(Directive::Endif)) => return self.conditions.truncate(self.conditions.len() - 1),
                 (name, Some(Directive::Else(test))) if depth == 0 && self.next_group(name, test) => return,
                 _ => {}
             }

@@ -230,7 +230,9 @@ impl Preprocessor<'_> {
         let written = &arguments.tokens[range.clone()];
         if self.depth >= NESTING_LIMIT {
             self.diagnostics.fatal(loc, format!("macros are nested more than {NESTING_LIMIT} deep"));
-        } else if written.iter().any(|token| token.class == Class::Identifier && self.find_macro(token.symbol).is_some())
+        } else if written
+            .iter()
+            .any(|token| token.class == Class::Identifier && self.find_macro(token.symbol).is_some())
         {
             self.pending.push(Token::end(Loc::NONE));
             self.pending.extend(written.iter().rev());

@@ -59,7 +59,10 @@ impl Preprocessor<'_> {
                 self.diagnostics.fatal(loc, format!("cannot find the file '{name}'")).note(note);
                 return;
             }
-            Err(message) => return _ = self.diagnostics.fatal(loc, message),
+            Err(message) => {
+                self.diagnostics.fatal(loc, message);
+                return;
+            }
         };
         if !self.headers.once.is_empty() && self.headers.once.contains(&identity(&header.name, &header.path)) {
             return;

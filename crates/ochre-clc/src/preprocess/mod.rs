@@ -76,7 +76,13 @@ struct Preprocessor<'a> {
 }
 
 /// Preprocesses a unit. `path` is for a source that is a file.
-pub fn run(source: &[u8], path: Option<&Path>, options: &Options, environment: &Environment, dialect: Dialect) -> Tokens {
+pub fn run(
+    source: &[u8],
+    path: Option<&Path>,
+    options: &Options,
+    environment: &Environment,
+    dialect: Dialect,
+) -> Tokens {
     let mut diagnostics = Diagnostics::new(options);
     for option in &options.ignored {
         diagnostics.note(format!("the option '{option}' is for another compiler, and has no effect"));
@@ -172,7 +178,8 @@ impl Preprocessor<'_> {
                 .error(token.loc, "stray '\\' in the source")
                 .label("a backslash joins lines only as the last character of one"),
             Some(c) => {
-                let message = format!("the character '{}' (U+{:04X}) is not part of OpenCL C", c.escape_debug(), c as u32);
+                let message =
+                    format!("the character '{}' (U+{:04X}) is not part of OpenCL C", c.escape_debug(), c as u32);
                 let diagnostic = diagnostics.error(token.loc, message);
                 if let Some(meant) = look_alike(c) {
                     diagnostic.label(format!("write the ASCII character {meant}"));
@@ -185,9 +192,9 @@ impl Preprocessor<'_> {
             None if matches!(bytes, [0xfe | 0xff]) && token.loc.offset == 1 => diagnostics
                 .fatal(token.loc, "the source is UTF-16, and was cut off at its first zero byte")
                 .note("save it as UTF-8, or pass its length to clCreateProgramWithSource"),
-            None => diagnostics
-                .error(token.loc, format!("the byte 0x{:02X} is not part of OpenCL C", bytes[0]))
-                .note("other encodings than UTF-8 are read only in comments and strings; is this full-width punctuation?"),
+            None => diagnostics.error(token.loc, format!("the byte 0x{:02X} is not part of OpenCL C", bytes[0])).note(
+                "other encodings than UTF-8 are read only in comments and strings; is this full-width punctuation?",
+            ),
         };
     }
 }
