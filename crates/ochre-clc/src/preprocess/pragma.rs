@@ -28,7 +28,9 @@ impl Preprocessor<'_> {
             ["once", ..] => self.include_once(),
             ["OCHRE", "preprocessed", ..] => self.macros.disabled = true,
             ["OPENCL", "EXTENSION", name, ":", behavior @ ("enable" | "disable"), ..] => {
-                let known = self.environment.extensions.contains(&name) || self.environment.features.contains(&name);
+                // Sub-groups became a feature of the language, and older programs still enable the extension.
+                let feature = if name == "cl_khr_subgroups" { "__opencl_c_subgroups" } else { name };
+                let known = self.environment.extensions.contains(&name) || self.environment.features.contains(&feature);
                 if behavior == "enable" && !known && name != "all" && !self.dialect.library {
                     self.diagnostics.warning(line[2].loc, format!("this device does not have the extension '{name}'"));
                 }

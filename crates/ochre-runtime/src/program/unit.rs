@@ -62,6 +62,7 @@ impl Unit {
             features: &features,
             fma: device.description().target.fma,
             inline_ptx: device.backend().kind() == Kind::Gpu,
+            whole_program: alone,
             headers,
             ..Environment::new(ochre_builtins::library())
         };
