@@ -36,7 +36,15 @@ struct Candidate {
 }
 
 impl Candidate {
+    /// Whether it would take a pointer as one to another type, which is a last resort.
+    fn mistypes(&self) -> bool {
+        self.ranks.iter().any(|&rank| rank >= Rank::ChangesSign)
+    }
+
     fn beats(&self, other: &Candidate) -> bool {
+        if self.mistypes() != other.mistypes() {
+            return other.mistypes();
+        }
         self.ranks != other.ranks && self.ranks.iter().zip(&other.ranks).all(|(a, b)| a <= b)
     }
 }
