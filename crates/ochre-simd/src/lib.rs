@@ -25,6 +25,7 @@ mod regions;
 mod rows;
 mod shape;
 mod slice;
+mod streaming;
 mod survey;
 mod tiling;
 mod widen;
@@ -99,6 +100,10 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
     for &id in &survey.functions {
         copies::expand(&mut module.functions[id]);
         neighbours::pack_narrow(&mut module.functions[id]);
+    }
+    let has_long_rows = !survey.needs_groups() || facts.local_size().is_some_and(|[row, ..]| row >= 16);
+    if effort == Effort::Full && has_long_rows && !survey.waits {
+        streaming::mark(&mut module.functions[module.kernels[0].entry], facts);
     }
     let mut lowered = Lowered::new(&module, &survey, facts, machine.lanes());
     if lowered.scalars_are_better(&survey, &small, *machine) {

@@ -242,7 +242,7 @@ impl Widener<'_> {
             for (lane, address) in addresses.into_iter().enumerate() {
                 let (vector, start) = (stacked[lane % length], (lane / length * length) as u64);
                 let row = this.out.shuffle(vector, vector, length as u16, |at| start + at);
-                this.out.b().store(address, row, members[0].access);
+                this.out.b().store(address, row, super::memory::cached(members[0].access));
             }
         });
     }

@@ -64,7 +64,7 @@ impl Widener<'_> {
         let axes = if same_everywhere { shape.axes | self.shapes[value].axes } else { self.axes_of_arguments(store) };
         for part in self.tile.on(axes).parts() {
             if shape.is_uniform() {
-                self.store_uniform(store, access, axes, part);
+                self.store_uniform(store, cached(access), axes, part);
                 continue;
             }
             let (mask, vector) = (self.mask(store, axes, part), self.vector(value, part));
@@ -80,7 +80,7 @@ impl Widener<'_> {
                 _ if let Some(flips) = self.swizzle_of(address, size as u64) => {
                     self.store_swizzled(store, flips, part, mask, access)
                 }
-                _ => self.scatter(address, part, vector, mask, access),
+                _ => self.scatter(address, part, vector, mask, cached(access)),
             }
         }
     }
@@ -136,6 +136,10 @@ impl Widener<'_> {
     }
 
     pub(super) fn store_run(&mut self, first: Value, vector: Value, mask: Mask, access: Access) {
+        let (bytes, may_stream, access) = (self.out.ty(vector).bytes(), access.streaming, cached(access));
+        if may_stream && mask == Mask::All && bytes >= 32 {
+            return stream(self.out, first, vector, access);
+        }
         let Mask::Lanes(mask) = mask else {
             let first = self.unless_idle(first, mask);
             return self.out.b().store(first, vector, access);
@@ -290,6 +294,23 @@ impl Widener<'_> {
         self.shapes[root].is_uniform()
             && index.is_some_and(|index| crate::likely::step(self.source, self.shapes, index) == Some(1))
     }
+}
+
+pub(super) fn cached(access: Access) -> Access {
+    Access { streaming: false, ..access }
+}
+
+/// Stores past the caches if the vector is aligned, so that it fills its share of a line.
+fn stream(out: &mut Output, first: Value, vector: Value, access: Access) {
+    let align = out.ty(vector).bytes().min(64);
+    let (address, zero) = (out.b().cast(Cast::PtrToInt, Type::I64, first), out.constant(Type::I64, 0));
+    let skew = out.b().binary_with_constant(Binary::And, address, align - 1);
+    let is_aligned = out.b().compare(Compare::Eq, skew, zero);
+    out.either(is_aligned, |out, is_aligned| {
+        let streaming = Access { streaming: true, align_log2: align.ilog2() as u8, ..access };
+        out.b().store(first, vector, if is_aligned { streaming } else { access });
+        smallvec![]
+    });
 }
 
 pub(super) fn element(out: &mut Output, at: Indexed, index: Value) -> Value {
