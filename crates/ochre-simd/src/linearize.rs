@@ -201,6 +201,8 @@ impl<'a> Linearizer<'a> {
         let is_header = self.flow.loops.headed_by(edge.block).is_some();
         let repeated = self.flow.loops_left(from, edge.block).any(|left| self.shapes.of_loop(left).any());
         let arrivals = self.states[edge.block].arrivals.expect("no edge leads to the entry");
+        // Variables must not hold the parameters that they have replaced.
+        let mask = self.replacements.get(mask);
         let mut all = mask;
         if (std::mem::replace(&mut self.states[edge.block].reached, true) && !is_header) || repeated {
             let earlier = self.variables.read(self.function, at, arrivals);
@@ -213,7 +215,7 @@ impl<'a> Linearizer<'a> {
             }
             let Param { variable, blended, given } = self.states[edge.block].params[index];
             self.states[edge.block].params[index].given = true;
-            let mut value = arg;
+            let mut value = self.replacements.get(arg);
             if blended && (given || repeated) {
                 let earlier = self.variables.read(self.function, at, variable);
                 value = self.builder(at).select(mask, arg, earlier);
