@@ -14,11 +14,13 @@ Sizes = tuple[int, ...]
 SIZE, U32, I32, U64 = C.c_size_t, C.c_uint32, C.c_int32, C.c_uint64
 DEVICE_TYPES = {"cpu": 2, "gpu": 4}
 READ_WRITE, COPY_HOST_PTR, DEVICE_NAME, BUILD_LOG = 1, 32, 0x102B, 0x1183
+READ_ONLY, RGBA, UNORM_INT8 = 4, 0x10B5, 0x10D2
 
 CREATORS: dict[str, list[Any]] = {
     "clCreateContext": [P, U32, P, P, P, P],
     "clCreateCommandQueue": [P, P, U64, P],
     "clCreateBuffer": [P, U64, SIZE, P, P],
+    "clCreateImage2D": [P, U64, P, SIZE, SIZE, SIZE, P, P],
     "clCreateProgramWithSource": [P, U32, P, P, P],
     "clCreateKernel": [P, C.c_char_p, P],
 }
@@ -41,6 +43,13 @@ class Local:
     """A __local kernel argument."""
 
     size: int
+
+
+@dataclass
+class Image:
+    """A read-only 2D image argument, from rows of RGBA bytes."""
+
+    pixels: Array
 
 
 class Device:
@@ -79,6 +88,17 @@ class Device:
     def buffer(self, array: Array) -> P:
         flags = READ_WRITE | COPY_HOST_PTR
         return self.create("clCreateBuffer", self.context, flags, array.nbytes, array.ctypes.data)
+
+    def image(self, image: Image) -> P:
+        (height, width, _), rgba_bytes = image.pixels.shape, (U32 * 2)(RGBA, UNORM_INT8)
+        flags, pixels = READ_ONLY | COPY_HOST_PTR, image.pixels.ctypes.data
+        return self.create("clCreateImage2D", self.context, flags, rgba_bytes, width, height, 0, pixels)
+
+    def upload(self, argument: object) -> object:
+        """Turns an array or an image into an object on the device."""
+        if isinstance(argument, Image):
+            return self.image(argument)
+        return self.buffer(argument) if isinstance(argument, np.ndarray) else argument
 
     def kernel(self, source: str, name: str, options: str = "") -> P:
         text = C.c_char_p(source.encode())

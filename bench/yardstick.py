@@ -67,7 +67,7 @@ def measure_latency(vendors: str, kind: str) -> Result:
 
 def measure_job(vendors: str, kind: str, name: str, source: str, job: Job, seconds: float) -> Result:
     device, _, _ = start_device(vendors, kind)
-    values = [device.buffer(a) if isinstance(a, np.ndarray) else a for a in job.arguments]
+    values: list[Any] = [device.upload(argument) for argument in job.arguments]
     out = max(i for i, a in enumerate(job.arguments) if isinstance(a, np.ndarray))
     fresh = f"{name}_{uuid.uuid4().hex[:8]}"  # a name that no cache has seen
 
