@@ -174,11 +174,12 @@ def main() -> int:
     parser.add_argument("--device", choices=DEVICE_TYPES, default="cpu")
     parser.add_argument("--cases", type=int, default=200_000, help="random cases for each function and type")
     parser.add_argument("--options", default="", help="build options, as in --options=-cl-ochre-reproducible")
-    what = parser.add_mutually_exclusive_group()
-    what.add_argument("--only", help="names of functions, with commas between them")
-    what.add_argument("--write", action="store_true", help="put the table in docs/accuracy.md")
-    what.add_argument("--digests", action="store_true", help="print hashes of the results, to compare two devices")
+    parser.add_argument("--only", help="names of functions, with commas between them")
+    parser.add_argument("--write", action="store_true", help="put the table in docs/accuracy.md")
+    parser.add_argument("--digests", action="store_true", help="print hashes of the results, to compare two devices")
     options = parser.parse_args()
+    if options.write and (options.only or options.digests or options.options):
+        parser.error("the table is of every function's errors with no build options, so --write stands alone")
     names = options.only.split(",") if options.only else [function.name for function in FUNCTIONS]
     if unknown := set(names) - {function.name for function in FUNCTIONS}:
         parser.error(f"no function is called {', '.join(sorted(unknown))}")
