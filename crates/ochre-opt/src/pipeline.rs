@@ -6,7 +6,7 @@ use ochre_ir::launch::Facts;
 use ochre_ir::{Effort, FuncId, Function, Inline, Kernel, Module, Op, Target};
 use rustc_hash::FxHashMap;
 
-use crate::calls::{Variants, append, extract, inline_calls};
+use crate::calls::{Variants, append, extract, import_locations, inline_calls};
 use crate::context::Context;
 use crate::loops::Budget;
 use crate::{Program, flow, fold, legalize, loops, memory, slots, walk};
@@ -80,8 +80,8 @@ fn build(
     if module.functions.values().any(|function| legalize::may_be_illegal(function, target)) {
         module = legalize_module(module, program, facts, target, effort);
     }
-    let locations = locations.unwrap_or_else(|| source.locations.clone());
-    Module { files: source.files.clone(), locations, settings: source.settings, ..module }
+    import_locations(&mut module, locations.as_ref().unwrap_or(&source.locations));
+    Module { files: source.files.clone(), settings: source.settings, ..module }
 }
 
 /// The work on a function that needs no facts: reducible flow, and variables as values.

@@ -2,7 +2,8 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
-use ochre_ir::{Asm, AsmId, FuncId, Function, Global, GlobalId, Linkage, Module, Op};
+use ochre_ir::{Asm, AsmId, FuncId, Function, Global, GlobalId, Linkage, Location, Module, Op, Position};
+use rustc_hash::FxHashMap;
 
 use crate::walk::callees_first;
 
@@ -56,13 +57,17 @@ pub(crate) fn extract(
 pub(crate) fn append(module: &mut Module, other: Module) -> FuncId {
     let (first_function, first_global) = (module.functions.len(), module.globals.len());
     for (_, mut global) in other.globals {
+        global.position = Position::NONE;
         for pointer in global.initializer.iter_mut().flat_map(|initializer| &mut initializer.pointers) {
             pointer.target = GlobalId::new(first_global + pointer.target.index());
         }
         module.globals.push(global);
     }
     for (_, mut function) in other.functions {
+        function.position = Position::NONE;
+        function.blocks.values_mut().for_each(|block| block.position = Position::NONE);
         for data in function.values.values_mut() {
+            data.position = Position::NONE;
             match &mut data.op {
                 Op::Call(callee) => *callee = FuncId::new(first_function + callee.index()),
                 Op::GlobalAddr(global) => *global = GlobalId::new(first_global + global.index()),
@@ -72,4 +77,28 @@ pub(crate) fn append(module: &mut Module, other: Module) -> FuncId {
         module.functions.push(function);
     }
     FuncId::new(module.functions.len() - 1)
+}
+
+/// Gives a module the locations that it uses, out of all of a program's.
+pub(crate) fn import_locations(module: &mut Module, all: &[Location]) {
+    let Module { functions, globals, locations, .. } = module;
+    let mut imported = FxHashMap::from_iter([(Position::NONE, Position::NONE)]);
+    let mut import = |locations: &mut Vec<Location>, position: Position| {
+        *imported.entry(position).or_insert_with(|| {
+            locations.push(all[position.0 as usize - 1]);
+            Position(locations.len() as u32)
+        })
+    };
+    let positions = functions.values_mut().flat_map(|Function { position, values, blocks, .. }| {
+        let values = values.values_mut().map(|value| &mut value.position);
+        values.chain(blocks.values_mut().map(|block| &mut block.position)).chain([position])
+    });
+    for position in positions.chain(globals.values_mut().map(|global| &mut global.position)) {
+        *position = import(locations, *position);
+    }
+    let mut next = 0;
+    while let Some(call) = locations.get(next).map(|location| location.inlined_at) {
+        locations[next].inlined_at = import(locations, call);
+        next += 1;
+    }
 }

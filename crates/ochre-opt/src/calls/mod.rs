@@ -4,6 +4,6 @@ mod extract;
 mod inline;
 mod variants;
 
-pub(crate) use extract::{append, extract};
+pub(crate) use extract::{append, extract, import_locations};
 pub(crate) use inline::inline_calls;
 pub(crate) use variants::Variants;
