@@ -289,6 +289,16 @@ def test_queries_and_counts(it):
     refuses(it, "clReleaseMemObject", (parent, "INVALID_MEM_OBJECT", "already been released"))
 
 
+@pytest.mark.lenient
+def test_a_handle_that_was_released_is_not_taken_for_a_newer_object(it):
+    stale = create("clCreateBuffer", it.context, 0, 4, None)
+    do("clReleaseMemObject", stale)
+    newer = [cl.Buffer(it.context, 0, 4) for _ in range(50)]
+    refuses_command(it, "clEnqueueReadBuffer", (stale, 1, 0, 4, it.host, "INVALID_MEM_OBJECT", "has been released"))
+    assert call("clReleaseMemObject", stale) == cl.status_code.INVALID_MEM_OBJECT
+    assert [buffer.reference_count for buffer in newer] == [1] * 50
+
+
 def test_features_that_are_absent(it):
     refuses(it, "clCreatePipe", (it.context, 0, 4, 4, None, "INVALID_OPERATION", "no pipes"))
     refuses(it, "clCreateFromGLTexture", (it.context, 0, 0, 0, 0, "INVALID_CONTEXT", "OpenGL"))

@@ -5,10 +5,11 @@
 //! without showing in its `CL_*_REFERENCE_COUNT`, and one release too many is an error, not a double free.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use rustc_hash::FxHashMap;
 
@@ -107,11 +108,28 @@ pub unsafe trait Object: Any + Send + Sync + Sized {
     /// Takes one reference back from the program. Dropping the result may free the object.
     fn release(self: &Arc<Self>) -> Result<Arc<Self>> {
         let fewer = |count: u32| count.checked_sub(1);
-        if self.head().references.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fewer).is_err() {
+        let Ok(before) = self.head().references.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fewer) else {
             return Err(Error::new(Self::INVALID, format_args!("this {} has already been released", Self::NAME)));
+        };
+        if before == 1 {
+            quarantine(Arc::<Self>::downgrade(self));
         }
         // SAFETY: the reference just taken from the head stood for a count that `into_handle` leaked.
         Ok(unsafe { Arc::from_raw(Arc::as_ptr(self)) })
+    }
+}
+
+/// Keeps the addresses of the objects released last from being used again. The loader follows a handle before Ochre
+/// sees it, so only this makes the use of a released handle an error and not a crash.
+fn quarantine(object: Weak<dyn Any + Send + Sync>) {
+    const KEPT: usize = 1024;
+    static RELEASED: Mutex<VecDeque<Weak<dyn Any + Send + Sync>>> = Mutex::new(VecDeque::new());
+    // Nobody waits for this lock, which a `fork` may leave held.
+    if let Ok(mut released) = RELEASED.try_lock() {
+        if released.len() == KEPT {
+            released.pop_front();
+        }
+        released.push_back(object);
     }
 }
 

@@ -21,6 +21,9 @@ use crate::{Code, Context, Result, cl, ensure};
 /// The most runners that serve one context at a time.
 const MAX_RUNNERS: usize = 32;
 
+/// A thread looks no further than this for a command to claim. Runners get to the others.
+const CLAIM_WINDOW: usize = 64;
+
 /// Says which ready commands the current thread wants to run itself.
 type Claim<'a> = &'a dyn Fn(&Event) -> bool;
 
@@ -137,7 +140,7 @@ impl State {
     }
 
     fn claim(&mut self, claim: Claim) -> Option<Command> {
-        let at = self.ready.iter().position(|command| claim(&command.event))?;
+        let at = self.ready.iter().take(CLAIM_WINDOW).position(|command| claim(&command.event))?;
         self.ready.remove(at)
     }
 
