@@ -101,7 +101,10 @@ impl Parser<'_> {
 
     fn eat(&mut self, symbol: Symbol) -> bool {
         let found = self.is(symbol);
-        self.at += usize::from(found);
+        // Not `+= usize::from(found)`: inlined into a branch on the result, rustc 1.95 drops the comparison.
+        if found {
+            self.at += 1;
+        }
         found
     }
 
