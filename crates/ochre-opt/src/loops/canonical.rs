@@ -30,15 +30,20 @@ pub(crate) fn shape_loops(function: &mut Function) -> Flow {
     flow
 }
 
-/// Leads edges to `target` through a new block.
+/// Leads edges to `target` through a new block, which has parameters only for the arguments that differ.
 fn funnel(function: &mut Function, target: Block, edges: &[(Block, usize)]) {
     let block = function.add_block();
-    let params = function[target].params.clone().into_iter();
-    let args = params.map(|param| function.add_param(block, function.ty(param))).collect();
+    let passed = |function: &Function, &(from, edge): &(Block, usize)| function[from].end.edges()[edge].args.clone();
+    let (mut args, all): (_, Vec<_>) =
+        (passed(function, &edges[0]), edges.iter().map(|e| passed(function, e)).collect());
+    let differing: Vec<usize> = (0..args.len()).filter(|&at| all.iter().any(|other| other[at] != args[at])).collect();
+    differing.iter().for_each(|&at| args[at] = function.add_param(block, function.ty(args[at])));
+    for (&(from, edge), old) in edges.iter().zip(all) {
+        function[from].end.edges_mut()[edge] = Edge { block, args: differing.iter().map(|&at| old[at]).collect() };
+    }
     function[block].end = Terminator::Jump(Edge { block: target, args });
     function[block].position = function[edges[0].0].position;
     function[block].cold = function[target].cold || edges.iter().all(|edge| function[edge.0].cold);
-    edges.iter().for_each(|&(from, index)| function[from].end.edges_mut()[index].block = block);
 }
 
 fn split_exits(function: &mut Function, Flow { cfg, loops, .. }: &Flow) {
