@@ -29,6 +29,8 @@ const LONGEST_BOX: u64 = 10_000_000;
 const CHARGE_INTERVAL: u64 = 50_000_000;
 /// With so many rows of groups for each seat, boxes are made of whole rows.
 const ROWS_PER_SEAT: u64 = 32;
+/// With so many for each seat, boxes are made of the tiles that the code runs at once.
+const TILES_PER_SEAT: u64 = 2;
 
 /// Private data lies in scratch memory, so a kernel's frames hold spilled registers alone.
 const KERNEL_STACK: usize = 512 << 10;
@@ -139,10 +141,11 @@ unsafe fn run_here(launch: &Launch, units: &Range<u32>) -> Result<()> {
     Ok(())
 }
 
-/// A launch that several threads work on. A piece is a group, or a row of them.
+/// A launch that several threads work on. A piece is a run of groups that is never split.
 struct Division<'a> {
     launch: &'a Launch,
     code: &'a Loaded,
+    groups: Range<u64>,
     piece: u64,
     shares: Shares,
     share_size: u64,
@@ -154,15 +157,24 @@ struct Division<'a> {
 
 impl<'a> Division<'a> {
     fn new(launch: &'a Launch, code: &'a Loaded, groups: Range<u64>, seats: usize, estimate: Option<u64>) -> Self {
-        let (row, in_order) = (Grid::of(launch.header()).row(), code.artifact.groups_wait);
-        let by_rows = !in_order && groups.start == 0 && groups.end / row >= ROWS_PER_SEAT * seats as u64;
-        let piece = if by_rows { row } else { 1 };
-        let pieces = groups.start..groups.end / piece;
+        let (header, in_order) = (launch.header(), code.artifact.groups_wait);
+        let [across, down] =
+            [0, 1].map(|dim| u64::from(code.artifact.tile[dim].div_ceil(header.local_size[dim]).max(1)));
+        let (row, share) = (Grid::of(header).row(), (groups.end - groups.start) / seats as u64);
+        let piece = match () {
+            () if in_order => 1,
+            () if groups.start == 0 && down > 1 && share / (row * down) >= TILES_PER_SEAT => row * down,
+            () if groups.start == 0 && share / row >= ROWS_PER_SEAT => row,
+            () if share / across >= TILES_PER_SEAT => across,
+            () => 1,
+        };
+        let pieces = 0..(groups.end - groups.start).div_ceil(piece);
         Division {
             launch,
             code,
+            groups,
             piece,
-            share_size: (pieces.end - pieces.start).div_ceil(seats as u64),
+            share_size: pieces.end.div_ceil(seats as u64),
             // Groups that wait for earlier ones are claimed one at a time, so all earlier ones have started.
             shares: Shares::new(pieces, if in_order { 1 } else { seats }),
             estimate: estimate.map(|time| time / seats as u64),
@@ -191,8 +203,9 @@ impl<'a> Division<'a> {
         let start = now();
         let (mut clock, mut charged) = (start, start);
         while let Some(pieces) = self.shares.claim(&mut share, |left| self.claim_size(left, sample)) {
+            let group = |piece: u64| (self.groups.start + piece * self.piece).min(self.groups.end);
             // SAFETY: the caller's promise.
-            unsafe { runner.run(grid, pieces.start * self.piece..pieces.end * self.piece) };
+            unsafe { runner.run(grid, group(pieces.start)..group(pieces.end)) };
             let before = std::mem::replace(&mut clock, now());
             sample = Some((pieces.end - pieces.start, clock - before));
             seat.recruit();

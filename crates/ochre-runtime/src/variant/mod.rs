@@ -129,6 +129,8 @@ fn afford<'a>(launch: &Shape, given: bool, compiled: impl Iterator<Item = &'a Sh
             None => compiled.clone().for_each(|old| shape.widen_arguments(old)),
         }
     }
+    // Full effort folds an offset that stays zero, so a kernel that has had others needs no second quick variant.
+    shape.zero_offset &= compiled.clone().all(|old| old.zero_offset);
     let sized = compiled.filter(|old| old.local_size.is_some() && old.same_arguments(&shape));
     let limit = if given { GIVEN_LOCAL_SIZES } else { CHOSEN_LOCAL_SIZES };
     if sized.clone().all(|old| *old != shape) && sized.count() >= limit {

@@ -22,6 +22,7 @@ pub(crate) struct Extent {
 pub(crate) struct Shape {
     /// The size of the work-groups, which is also the enqueued size.
     pub local_size: Option<[u32; 3]>,
+    pub zero_offset: bool,
     dimensions: u32,
     small_range: bool,
     buffers: SmallVec<[BufferFacts; 8]>,
@@ -33,6 +34,7 @@ impl Shape {
     pub fn set_range(&mut self, header: &Header) {
         // The few groups at the edge of a range share one variant.
         self.local_size = (header.local_size == header.enqueued_local_size).then_some(header.local_size);
+        self.zero_offset = header.global_offset == [0; 3];
         self.dimensions = header.work_dim;
         self.small_range = (0..3).all(|dim| header.global_offset[dim] + header.global_size[dim] < SMALL_OBJECT);
     }
@@ -112,6 +114,9 @@ impl Shape {
         ];
         for (array, value) in unused {
             (self.dimensions..3).for_each(|dim| facts.fix(array + 8 * dim, &value.to_le_bytes()));
+        }
+        if self.zero_offset {
+            (0..self.dimensions).for_each(|dim| facts.fix(Header::GLOBAL_OFFSET + 8 * dim, &[0; 8]));
         }
         if let Some(size) = self.local_size {
             let bytes = size.map(u32::to_le_bytes).concat();
