@@ -24,6 +24,7 @@ DEVICE = os.environ.setdefault("OCHRE_TEST_DEVICE", "cpu")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "lenient: programs rely on this, though the specification does not promise it")
+    config.addinivalue_line("markers", "whole_gpu: takes most of the GPU's memory, so no other test may run beside it")
     if not LIBRARY.is_file():
         raise pytest.UsageError(f"there is no {LIBRARY}: run `make`, or set OCHRE_TEST_LIBRARY")
     if DEVICE not in ("cpu", "gpu"):

@@ -1,0 +1,192 @@
+/* Stands in for NVIDIA's driver, so that the host's side of the GPU device can be tested without a GPU.
+ *
+ * It runs no kernel. It is strict where a real driver is forgiving: the host cannot follow a device address, every
+ * call needs a current context, and copies happen as late as they may, so that a missing wait gives wrong bytes. */
+#include <pthread.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+#define DEVICE_BIT (1ull << 62)
+#define MEMORY (1ull << 30)
+#define HOST(address) ((char *)((address) & ~DEVICE_BIT))
+
+/* The tests read and set these. */
+int mock_starts, mock_launches, mock_fault_at_launch;
+
+typedef struct Work {
+    struct Work *next;
+    uint64_t to, from, size;
+    void *owned;
+} Work;
+typedef struct { uint64_t number; } Mark; /* A stream or an event: the last work before it. */
+typedef struct { uint64_t start, size; } Range;
+typedef struct {
+    size_t x, y, z, level;
+    unsigned type;
+    uint64_t host, address, array, reserved, pitch, height;
+} Side;
+typedef struct { Side from, to; size_t width, height, depth; } Copy;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static Work *first, **last = &first;
+static uint64_t submitted, completed, used;
+static Range ranges[4096];
+static int fault;
+static _Thread_local void *contexts[16];
+static _Thread_local int depth;
+
+static void unlock(int *unused) { pthread_mutex_unlock(&mutex); }
+#define ENTER                                                                      \
+    __attribute__((cleanup(unlock))) int locked = pthread_mutex_lock(&mutex);      \
+    if (!depth || contexts[depth] != &fault) return INVALID_CONTEXT;               \
+    if (fault) return fault
+
+static Range *range_of(uint64_t address, uint64_t size) {
+    for (Range *range = ranges; range < ranges + 4096; range++)
+        if (range->start <= address && address + size <= range->start + range->size) return range;
+    return NULL;
+}
+
+static int submit(Mark *stream, uint64_t to, uint64_t from, uint64_t size, void *owned) {
+    if (!range_of(to, size) || !(owned || range_of(from, size))) return INVALID_VALUE;
+    *last = malloc(sizeof(Work));
+    **last = (Work){NULL, to, from, size, owned};
+    last = &(*last)->next;
+    stream->number = ++submitted;
+    return 0;
+}
+
+/* Each look at something unfinished lets one copy happen. */
+static int look_at(Mark *mark) {
+    if (completed >= mark->number) return 0;
+    Work *work = first;
+    if (!(first = work->next)) last = &first;
+    memcpy(HOST(work->to), HOST(work->from), work->size);
+    free(work->owned), free(work), completed++;
+    return NOT_READY;
+}
+
+static int allocate(uint64_t *address, size_t size, uint64_t bit) {
+    if (used + size > MEMORY) return OUT_OF_MEMORY;
+    Range *range = range_of(0, 0);
+    *address = (uint64_t)aligned_alloc(512, size + 511 & ~511) | bit;
+    *range = (Range){*address, size};
+    used += size;
+    return 0;
+}
+
+static int release(uint64_t address) {
+    Range *range = range_of(address, 1);
+    while (look_at(&(Mark){submitted})) {}
+    free(HOST(address));
+    used -= range->size;
+    *range = (Range){0, 0};
+    return 0;
+}
+
+static int fill(Mark *stream, uint64_t to, const void *pattern, size_t size, size_t count) {
+    char *bytes = malloc(size * count);
+    for (size_t i = 0; i < count; i++) memcpy(bytes + i * size, pattern, size);
+    return submit(stream, to, (uint64_t)bytes, size * count, bytes);
+}
+
+int nvmlInit_v2(void) { return 0; }
+int nvmlShutdown(void) { return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { return *count = 1, 0; }
+
+int cuInit(unsigned flags) { return mock_starts++, 0; }
+int cuDriverGetVersion(int *version) { return *version = 12040, 0; }
+int cuGetErrorName(int status, const char **name) { return *name = "CUDA_ERROR", 0; }
+int cuGetErrorString(int status, const char **text) { return *text = status == 2 ? "out of memory" : "misuse", 0; }
+int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, ordinal ? INVALID_VALUE : 0; }
+int cuDeviceGetName(char *name, int size, int device) { return strcpy(name, "Mock GPU"), 0; }
+int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 7, 16), 0; }
+int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = MEMORY, 0; }
+int cuDeviceGetAttribute(int *value, unsigned attribute, int device) {
+    static const int values[128] = {[11] = 1 << 16, [16] = 4, [75] = 9, [97] = 227 << 10};
+    return *value = values[attribute], 0;
+}
+
+int cuDevicePrimaryCtxRetain(void **context, int device) { return *context = &fault, 0; }
+int cuCtxPushCurrent_v2(void *context) { return contexts[++depth] = context, 0; }
+int cuCtxPopCurrent_v2(void **context) { return *context = contexts[depth--], 0; }
+int cuCtxGetCurrent(void **context) { return *context = contexts[depth], 0; }
+int cuCtxCreate_v2(void **context, unsigned flags, int device) { return cuCtxPushCurrent_v2(*context = &used); }
+
+int cuMemAlloc_v2(uint64_t *address, size_t size) { ENTER; return allocate(address, size, DEVICE_BIT); }
+int cuMemHostAlloc(uint64_t *address, size_t size, unsigned flags) { ENTER; return allocate(address, size, 0); }
+int cuMemFree_v2(uint64_t address) { ENTER; return release(address); }
+int cuMemFreeHost(uint64_t address) { ENTER; return release(address); }
+int cuPointerGetAttributes(unsigned count, unsigned *attributes, uint64_t **answers, uint64_t address) {
+    ENTER;
+    Range *range = range_of(address, 1);
+    if (range) *answers[0] = range->start, *answers[1] = range->size;
+    return 0;
+}
+
+int cuMemcpyAsync(uint64_t to, uint64_t from, size_t size, Mark *stream) {
+    ENTER;
+    return submit(stream, to, from, size, NULL);
+}
+int cuMemcpyHtoDAsync_v2(uint64_t to, void *from, size_t size, Mark *stream) {
+    ENTER;
+    return fill(stream, to, from, size, 1);
+}
+int cuMemsetD8Async(uint64_t to, uint8_t byte, size_t count, Mark *stream) {
+    ENTER;
+    return fill(stream, to, &byte, 1, count);
+}
+int cuMemsetD32Async(uint64_t to, uint32_t word, size_t count, Mark *stream) {
+    ENTER;
+    return to % 4 ? INVALID_VALUE : fill(stream, to, &word, 4, count);
+}
+int cuMemcpy3DAsync_v2(Copy *copy, Mark *stream) {
+    ENTER;
+    for (Side *side = &copy->from; side <= &copy->to; side++)
+        if (side->pitch < copy->width || side->pitch > 1 << 16 || side->height < copy->height) return INVALID_VALUE;
+    for (size_t z = 0; z < copy->depth; z++)
+        for (size_t y = 0; y < copy->height; y++) {
+            uint64_t to = copy->to.address + (z * copy->to.height + y) * copy->to.pitch;
+            uint64_t from = copy->from.address + (z * copy->from.height + y) * copy->from.pitch;
+            if (submit(stream, to, from, copy->width, NULL)) return INVALID_VALUE;
+        }
+    return 0;
+}
+
+int cuStreamCreate(Mark **stream, unsigned flags) { ENTER; return *stream = calloc(1, sizeof(Mark)), 0; }
+int cuStreamDestroy_v2(Mark *stream) { ENTER; return free(stream), 0; }
+int cuStreamQuery(Mark *stream) { ENTER; return look_at(stream); }
+int cuStreamWaitEvent(Mark *stream, Mark *event, unsigned flags) {
+    ENTER;
+    if (stream->number < event->number) *stream = *event;
+    return 0;
+}
+int cuEventCreate(Mark **event, unsigned flags) { ENTER; return *event = calloc(1, sizeof(Mark)), 0; }
+int cuEventRecord(Mark *event, Mark *stream) { ENTER; return *event = *stream, 0; }
+int cuEventQuery(Mark *event) { ENTER; return look_at(event); }
+int cuEventElapsedTime(float *milliseconds, Mark *start, Mark *end) {
+    ENTER;
+    *milliseconds = (int64_t)(end->number - start->number) * 1e-3f;
+    return completed < start->number || completed < end->number ? NOT_READY : 0;
+}
+
+int cuModuleLoadDataEx(void **module, char *ptx, unsigned count, unsigned *options, void **values) {
+    ENTER;
+    return *module = strdup(ptx), 0;
+}
+int cuModuleUnload(void *module) { ENTER; return free(module), 0; }
+int cuModuleGetFunction(void **function, char *module, char *name) {
+    ENTER;
+    return (*function = strstr(module, name)) ? 0 : INVALID_VALUE;
+}
+int cuFuncGetAttribute(int *value, unsigned attribute, void *function) { ENTER; return *value = 0; }
+int cuFuncSetAttribute(void *function, unsigned attribute, int value) { ENTER; return 0; }
+int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
+                   unsigned layers, unsigned shared, Mark *stream, void **parameters, void **extra) {
+    ENTER;
+    if (!x || x >> 31 || y > 65535 || z > 65535 || width * height * layers > 1024) return INVALID_VALUE;
+    if (++mock_launches == mock_fault_at_launch) fault = ILLEGAL_ADDRESS;
+    return 0;
+}

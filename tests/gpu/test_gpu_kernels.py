@@ -1,0 +1,138 @@
+"""What only a GPU's kernels do."""
+
+import os
+import time
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from machine import buffer_of, devices, read, real_gpu
+
+pytestmark = real_gpu
+
+
+@pytest.mark.parametrize("own_bytes", [4, 100_000])
+def test_all_local_memory_can_be_used(ctx, run, own_bytes):
+    source = """
+    kernel void k(local uint *given, uint given_words, global uint *out) {
+        local uint own[WORDS];
+        uint me = get_local_id(0), sum = 0;
+        for (uint i = me; i < WORDS; i += 256) own[i] = i;
+        for (uint i = me; i < given_words; i += 256) given[i] = 3 * i;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint i = 0; i < WORDS; i++) sum += own[i];
+        for (uint i = 0; i < given_words; i++) sum += given[i];
+        out[me] = sum + (given == 0) + (own == 0);
+    }"""
+    own, given = own_bytes // 4, (ctx.devices[0].local_mem_size - own_bytes - 256) // 4
+    if given <= 0:
+        pytest.skip("this GPU has too little local memory")
+    out = np.zeros(256, np.uint32)
+    run(source, (256,), (256,), cl.LocalMemory(4 * given), np.uint32(given), out, options=f"-D WORDS={own}")
+    assert (out == (sum(range(own)) + 3 * sum(range(given))) % 2**32).all()
+
+
+@pytest.mark.parametrize("size, local", [((2, 70_000, 1), (2, 1, 1)), ((1, 2, 140_000), (1, 2, 2)), ((1 << 33,), (1024,))])
+def test_ranges_larger_than_a_grid(run, size, local):
+    source = """
+    kernel void k(global ulong *sum) {
+        ulong id = get_global_id(0) + get_global_id(1) + get_global_id(2);
+        if (get_local_linear_id() == 0) atom_add(sum, id + get_group_id(1) + get_group_id(2));
+    }"""
+    total = np.zeros(1, np.uint64)
+    run(source, size, local, total, options="-cl-std=CL3.0")
+    groups = [whole // part for whole, part in zip(size, local, strict=True)]
+    steps = [part + (dim > 0) for dim, part in enumerate(local)]
+    count = int(np.prod(groups))
+    assert total[0] == sum(step * (n - 1) * count // 2 for step, n in zip(steps, groups, strict=True))
+
+
+def test_inline_ptx(run):
+    source = r"""
+    kernel void k(global uint *out, global float *halves) {
+        uint me = get_global_id(0), lane, low = me, high = 7;
+        asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+        asm volatile("{ add.cc.u32 %0, %0, %2; addc.u32 %1, %1, 0; }" : "+r"(low), "+r"(high) : "n"(-40));
+        out[me] = lane << 8 | high;
+        asm("mul.f32 %0, %1, %2;" : "=f"(halves[me]) : "f"((float)me), "f"(0.5f));
+    }"""
+    out, halves, ids = np.zeros(64, np.uint32), np.zeros(64, np.float32), np.arange(64)
+    run(source, (64,), (64,), out, halves)
+    assert np.array_equal(out, ids % 32 << 8 | 7 + (ids >= 40)) and np.array_equal(halves, ids / 2)
+
+
+def test_bad_inline_ptx_fails_the_build_and_is_quoted(ctx):
+    with pytest.raises(cl.RuntimeError, match="(?s)BUILD_PROGRAM_FAILURE.*frobnicate.u32 %r"):
+        cl.Program(ctx, 'kernel void k(global int *a) { asm("frobnicate.u32 %0;" : "=r"(*a)); }').build()
+
+
+def test_a_record_too_large_for_a_parameter(run):
+    source = """
+    typedef struct { int at[1000]; } Table;
+    kernel void k(Table table, global int *out) { out[get_global_id(0)] = table.at[999 - get_global_id(0)]; }"""
+    table, out = np.arange(1000, dtype=np.int32), np.zeros(1000, np.int32)
+    run(source, (1000,), None, table.tobytes(), out)
+    assert np.array_equal(out, table[::-1])
+
+
+@pytest.mark.whole_gpu
+def test_one_buffer_takes_nine_tenths_of_the_memory(queue):
+    size = queue.device.global_mem_size // 1280 * 1152
+    assert queue.device.max_mem_alloc_size >= size
+    buffer, last = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size), np.zeros(1, np.uint8)
+    source = "kernel void k(global uchar *a, ulong at) { a[at] = 42; }"
+    cl.Program(queue.context, source).build().k(queue, (1,), None, buffer, np.uint64(size - 1))
+    cl.enqueue_copy(queue, last, buffer, src_offset=size - 1)
+    assert last[0] == 42
+
+
+def test_the_two_devices_see_each_others_results():
+    os.environ.pop("OCHRE_DEVICES", None)
+    context, data = cl.Context(devices()), np.arange(1 << 16, dtype=np.uint32)
+    queues = [cl.CommandQueue(context, device) for device in devices()]
+    kernel = cl.Program(context, "kernel void k(global uint *a) { a[get_global_id(0)] *= 3; }").build().k
+    buffer, events = buffer_of(queues[0], data), []
+    for turn in range(6):
+        events = [kernel(queues[turn % 2], data.shape, None, buffer, wait_for=events)]
+    events[0].wait()
+    assert np.array_equal(read(queues[0], buffer, data), data * 3**6)
+
+
+SIDE = 2032  # 127 groups of 16, which no number of merged groups divides
+MERGED = {
+    "stream": ("out[at] = 3 * in[at] + 1;", lambda a: 3 * a + 1),
+    "guarded": (
+        "if (y == 0 || x >= SIDE - 3) { out[at] = 9; return; } out[at] = in[at - SIDE] - in[at + 3];",
+        lambda a: np.pad(a[:-1, :-3] - a[1:, 3:], ((1, 0), (0, 3)), constant_values=9),
+    ),
+    "tile": (
+        """local uint tile[16][17];
+        tile[get_local_id(1)][get_local_id(0)] = in[at];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[at] = tile[get_local_id(0)][get_local_id(1)];""",
+        lambda a: a.reshape(127, 16, 127, 16).transpose(0, 3, 2, 1).reshape(SIDE, SIDE),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MERGED)
+def test_every_form_of_a_hot_kernel_is_right(name, capfd):
+    os.environ["OCHRE_LOG"] = "1"
+    queue, (body, reference) = cl.CommandQueue(cl.Context(devices()[:1])), MERGED[name]
+    source = f"""kernel void k(global const uint *in, global uint *out) {{
+        int x = get_global_id(0), y = get_global_id(1), at = y * SIDE + x;
+        {body}
+    }}"""
+    kernel = cl.Program(queue.context, source).build(f"-D SIDE={SIDE}").k
+    data = np.random.default_rng(1).integers(0, 1 << 32, (SIDE, SIDE), np.uint32)
+    given, out, want = buffer_of(queue, data), buffer_of(queue, data), reference(data)
+    log, deadline = "", time.monotonic() + 40
+    while "is kept" not in log:
+        assert time.monotonic() < deadline, log
+        # Until the better variant exists, many launches make it due; then each of its forms is checked.
+        for _ in range(0 if "merge:" in log else 100):
+            kernel(queue, (SIDE, SIDE), (16, 16), given, out)
+        cl.enqueue_fill_buffer(queue, out, np.uint32(0), 0, data.nbytes)
+        kernel(queue, (SIDE, SIDE), (16, 16), given, out)
+        assert np.array_equal(read(queue, out, data), want)
+        log += capfd.readouterr().err

@@ -1,0 +1,91 @@
+"""The GPU device as a guest in a process, and when things go wrong."""
+
+import ctypes
+import os
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from conftest import DEVICE
+from machine import buffer_of, devices, gpu_queue, load_driver, load_mock, read
+
+ONES = np.ones(64, np.int32)
+DOUBLE = "kernel void k(global int *a, long far) { a[get_global_id(0) + far] *= 2; }"
+
+
+def launch(queue, far=0):
+    buffer = buffer_of(queue, ONES)
+    cl.Program(queue.context, DOUBLE).build().k(queue, ONES.shape, None, buffer, np.int64(far))
+    return read(queue, buffer, ONES)
+
+
+def test_listing_devices_does_not_start_cuda(tmp_path):
+    starts = ctypes.c_int.in_dll(load_mock(tmp_path), "mock_starts")
+    gpu, cpu = devices()
+    assert cl.get_platforms()[0].get_devices(cl.device_type.DEFAULT) == [gpu]
+    assert (launch(cl.CommandQueue(cl.Context([cpu]))) == 2).all()
+    assert starts.value == 0
+    assert (gpu.name, starts.value) == ("Mock GPU", 1)
+
+
+def test_a_gpu_that_cuda_hides_is_not_listed(tmp_path, capfd):
+    load_driver(tmp_path)
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    assert [device.type for device in cl.get_platforms()[0].get_devices()] == [cl.device_type.CPU]
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("has_own", [False, True])
+def test_the_hosts_current_context_is_unchanged(tmp_path, has_own):
+    cuda, own, current = load_driver(tmp_path), ctypes.c_void_p(), ctypes.c_void_p()
+    if has_own:
+        assert cuda.cuInit(0) == 0 and cuda.cuCtxCreate_v2(ctypes.byref(own), 0, 0) == 0
+    launch(cl.CommandQueue(cl.Context(devices()[:1])))
+    assert cuda.cuCtxGetCurrent(ctypes.byref(current)) == 0
+    assert current.value == own.value
+
+
+def test_a_fault_gives_an_error_and_the_cpu_goes_on(tmp_path, capfd):
+    os.environ["OCHRE_LOG"] = "1"
+    cuda = load_driver(tmp_path)
+    if DEVICE != "gpu":
+        ctypes.c_int.in_dll(cuda, "mock_fault_at_launch").value = 1
+    gpu, cpu = (cl.CommandQueue(cl.Context([device])) for device in devices())
+    for far in (1 << 40, 0):
+        with pytest.raises(cl.Error):
+            launch(gpu, far)
+    assert "a kernel used an address outside its memory" in capfd.readouterr().err
+    assert (launch(cpu) == 2).all()
+
+
+@pytest.mark.whole_gpu
+def test_memory_that_runs_out_gives_an_error_and_can_be_used_again(tmp_path, capfd):
+    os.environ["OCHRE_LOG"] = "1"
+    queue = gpu_queue(tmp_path)
+    size = queue.device.global_mem_size // 5 * 3
+
+    def take():
+        buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
+        cl.enqueue_fill_buffer(queue, buffer, np.int8(1), size - 256, 256).wait()
+        return buffer
+
+    first = take()
+    with pytest.raises(cl.Error):
+        take()
+    assert "bytes of GPU memory: out of memory" in capfd.readouterr().err
+    first.release()
+    take()
+
+
+def test_a_forked_child_gets_an_error_from_the_gpu_and_keeps_the_cpu(tmp_path):
+    queue = gpu_queue(tmp_path)
+    launch(queue)
+    if (child := os.fork()) == 0:
+        try:
+            with pytest.raises(cl.Error):
+                launch(queue)
+            os._exit(int(launch(cl.CommandQueue(cl.Context(devices()[1:]))).sum()))
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2 * ONES.size
+    launch(queue)
