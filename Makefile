@@ -26,7 +26,7 @@ test: test-rust test-driver
 # Debug assertions are on here, so the verifier runs between passes. Some tests load the library that `build` makes.
 test-rust:
 	$(WITH) llvm -- cargo build --locked --workspace
-	$(WITH) llvm opencl -- cargo test --locked --workspace
+	$(WITH) llvm opencl python -- cargo test --locked --workspace
 
 test-driver: all examples
 	$(WITH) opencl python -- pytest -q

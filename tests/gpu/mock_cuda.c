@@ -13,14 +13,15 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 
 #define HOST(address) ((char *)((address) & ~DEVICE_BIT))
 
 /* The tests read and set these. */
-int mock_starts, mock_launches, mock_fault_at_launch;
+int mock_starts, mock_launches, mock_fault_at_launch, mock_last_threads;
 
 typedef struct Work {
     struct Work *next;
     uint64_t to, from, size;
     void *owned;
 } Work;
-typedef struct { uint64_t number; } Mark; /* A stream or an event: the last work before it. */
+/* A stream or an event: the last copy before it, and how many threads had been launched by then. */
+typedef struct { uint64_t number, threads; } Mark;
 typedef struct { uint64_t start, size; } Range;
 typedef struct {
     size_t x, y, z, level;
@@ -160,7 +161,7 @@ int cuStreamDestroy_v2(Mark *stream) { ENTER; return free(stream), 0; }
 int cuStreamQuery(Mark *stream) { ENTER; return look_at(stream); }
 int cuStreamWaitEvent(Mark *stream, Mark *event, unsigned flags) {
     ENTER;
-    if (stream->number < event->number) *stream = *event;
+    if (stream->number < event->number) stream->number = event->number;
     return 0;
 }
 int cuEventCreate(Mark **event, unsigned flags) { ENTER; return *event = calloc(1, sizeof(Mark)), 0; }
@@ -168,7 +169,8 @@ int cuEventRecord(Mark *event, Mark *stream) { ENTER; return *event = *stream, 0
 int cuEventQuery(Mark *event) { ENTER; return look_at(event); }
 int cuEventElapsedTime(float *milliseconds, Mark *start, Mark *end) {
     ENTER;
-    *milliseconds = (int64_t)(end->number - start->number) * 1e-3f;
+    /* A copy takes a microsecond, and a thread a nanosecond. */
+    *milliseconds = (int64_t)(1000 * (end->number - start->number) + end->threads - start->threads) * 1e-6f;
     return completed < start->number || completed < end->number ? NOT_READY : 0;
 }
 
@@ -187,6 +189,7 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
                    unsigned layers, unsigned shared, Mark *stream, void **parameters, void **extra) {
     ENTER;
     if (!x || x >> 31 || y > 65535 || z > 65535 || width * height * layers > 1024) return INVALID_VALUE;
+    stream->threads += mock_last_threads = x * y * z * width * height * layers;
     if (++mock_launches == mock_fault_at_launch) fault = ILLEGAL_ADDRESS;
     return 0;
 }

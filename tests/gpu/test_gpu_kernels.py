@@ -32,7 +32,9 @@ def test_all_local_memory_can_be_used(ctx, run, own_bytes):
     assert (out == (sum(range(own)) + 3 * sum(range(given))) % 2**32).all()
 
 
-@pytest.mark.parametrize("size, local", [((2, 70_000, 1), (2, 1, 1)), ((1, 2, 140_000), (1, 2, 2)), ((1 << 33,), (1024,))])
+@pytest.mark.parametrize(
+    "size, local", [((2, 70_000, 1), (2, 1, 1)), ((1, 2, 140_000), (1, 2, 2)), ((1 << 33,), (1024,))]
+)
 def test_ranges_larger_than_a_grid(run, size, local):
     source = """
     kernel void k(global ulong *sum) {

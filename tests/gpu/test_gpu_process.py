@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 
 import numpy as np
 import pyopencl as cl
@@ -26,6 +27,19 @@ def test_listing_devices_does_not_start_cuda(tmp_path):
     assert (launch(cl.CommandQueue(cl.Context([cpu]))) == 2).all()
     assert starts.value == 0
     assert (gpu.name, starts.value) == ("Mock GPU", 1)
+
+
+def test_a_hot_kernel_settles_on_the_form_that_was_timed_fastest(tmp_path):
+    threads = ctypes.c_int.in_dll(load_mock(tmp_path), "mock_last_threads")
+    queue = cl.CommandQueue(cl.Context(devices()[:1]))
+    kernel, buffer = cl.Program(queue.context, DOUBLE).build().k, buffer_of(queue, ONES)
+    counts, deadline = [], time.monotonic() + 30
+    # To the mock, fewer threads are faster.
+    while len(counts) < 20 or set(counts[-20:]) != {min(counts)} or counts[-1] == counts[0]:
+        assert time.monotonic() < deadline, set(counts)
+        kernel(queue, (1 << 24,), None, buffer, np.int64(0)).wait()
+        counts.append(threads.value)
+    assert counts[0] == 1 << 24 and counts[-1] <= 1 << 23
 
 
 def test_a_gpu_that_cuda_hides_is_not_listed(tmp_path, capfd):

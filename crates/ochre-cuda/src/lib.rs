@@ -10,7 +10,7 @@ mod fence;
 mod kernel;
 mod local_size;
 mod memory;
-mod merge;
+pub mod merge;
 mod stream;
 mod transfer;
 
@@ -18,6 +18,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use compile::Model;
+pub use compile::TARGET;
 use context::Context;
 use describe::Hardware;
 use ochre_ir::Effort;

@@ -21,6 +21,8 @@ pub struct Job<'j> {
     pub program: &'j Program,
     pub run: &'j Run,
     pub header: Header,
+    /// How the code shares the work-items among a GPU's threads, if not one to each.
+    pub plan: Option<ochre_cuda::merge::Plan>,
 }
 
 impl Job<'_> {
@@ -43,7 +45,8 @@ impl Job<'_> {
         let variables = interpreter.add_buffer("the program's variables", self.program.variables().image(0));
         interpreter.buffer(variables).copy_from_slice(&self.program.variables().image(variables));
         let record = launch::record(self.run, self.kernel(), Header { variables, ..self.header }, &addresses);
-        interpreter.launch(entry, &record)?;
+        let header = Header::read(&record);
+        interpreter.launch_as(entry, &record, self.plan.map_or(header, |plan| plan.on_hardware(&header)))?;
         contents.extend(addresses.iter().map(|&address| interpreter.buffer(address).to_vec()));
         Ok(())
     }

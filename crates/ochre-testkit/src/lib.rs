@@ -9,6 +9,7 @@ mod export;
 mod fenced;
 mod file;
 mod generate;
+mod gpu;
 mod launch;
 mod seeds;
 mod test;

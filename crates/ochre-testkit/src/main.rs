@@ -28,6 +28,11 @@ enum Command {
         #[arg(long, default_value_t = 1)]
         threads: usize,
     },
+    /// Check the code that a GPU would get for the kernels of some seeds
+    Gpu {
+        #[arg(value_parser = seeds)]
+        seeds: Range<u64>,
+    },
     /// Print a seed's kernel file
     Show { seed: u64 },
     /// Check kernel files in every variant
@@ -95,6 +100,12 @@ fn obey(command: Command) -> u64 {
                 }
                 failures.load(Relaxed) < max_failures
             });
+        }
+        Command::Gpu { seeds } => {
+            for seed in seeds {
+                let outcome = Test::from_source(&generate(seed, true).source()).and_then(|test| test.check_gpu(seed));
+                note(&format_args!("seed {seed}"), outcome.map(drop).map_err(|failure| failure.to_string()));
+            }
         }
         Command::Show { seed } => {
             print!("{}", generate(seed, false).source());

@@ -41,7 +41,11 @@ impl fmt::Display for Failure {
 }
 
 /// Blames a stage for the work's error or panic.
-fn within<T>(stage: Stage, variant: Option<Variant>, work: impl FnOnce() -> Result<T, String>) -> Result<T, Failure> {
+pub(crate) fn within<T>(
+    stage: Stage,
+    variant: Option<Variant>,
+    work: impl FnOnce() -> Result<T, String>,
+) -> Result<T, Failure> {
     let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(format!("panic: {}", text.unwrap_or_default()))
@@ -110,8 +114,8 @@ impl Test {
         })
     }
 
-    fn jobs<'t>(&'t self, run: &'t Run) -> impl Iterator<Item = Job<'t>> {
-        launch::headers(run).into_iter().map(move |header| Job { program: &self.program, run, header })
+    pub(crate) fn jobs<'t>(&'t self, run: &'t Run) -> impl Iterator<Item = Job<'t>> {
+        launch::headers(run).into_iter().map(move |header| Job { program: &self.program, run, header, plan: None })
     }
 
     fn interpret(&self, run: &Run, backwards: bool) -> Result<Contents, String> {
@@ -166,7 +170,7 @@ impl Test {
         })
     }
 
-    fn compare(&self, run: &Run, found: &Contents, wanted: &Contents) -> Result<(), String> {
+    pub(crate) fn compare(&self, run: &Run, found: &Contents, wanted: &Contents) -> Result<(), String> {
         for ((index, buffer), (found, wanted)) in run.buffers().zip(found.iter().zip(wanted)) {
             let (element, name) = (buffer.element, &self.program.kernels()[run.kernel].params[index].name);
             let length = found.len() / element.size();
@@ -186,6 +190,6 @@ impl Test {
     }
 }
 
-fn initial(run: &Run) -> Contents {
+pub(crate) fn initial(run: &Run) -> Contents {
     run.buffers().map(|(_, buffer)| buffer.bytes.clone()).collect()
 }

@@ -11,7 +11,7 @@ use crate::compile::Form;
 use crate::context::{Context, Current};
 use crate::driver::{Handle, cuda};
 use crate::fence::RawStream;
-use crate::merge::{self, Plan};
+use crate::merge::Plan;
 
 /// Values of `CUfunction_attribute`.
 const STATIC_SHARED_BYTES: u32 = 1;
@@ -35,10 +35,9 @@ impl Function {
     }
 
     pub fn start(&self, cuda: &Current, stream: &RawStream, header: &Header, parameter: *const u8) -> Result<()> {
-        let [x, y, z] = self.plan.grid([0, 1, 2].map(|dim| (header.end_group[dim] - header.first_group[dim]) as u32));
-        let [width, height, depth] = self.plan.block(header.local_size);
-        let arguments = merge::local_arguments_stride(header.local_arguments_size) * self.plan.groups();
-        let shared = self.dynamic_local_bytes + arguments;
+        let header = self.plan.on_hardware(header);
+        let ([x, y, z], [width, height, depth]) = (header.end_group.map(|blocks| blocks as u32), header.local_size);
+        let shared = self.dynamic_local_bytes + header.local_arguments_size;
         if shared > 0 {
             self.unlimited.get_or_init(|| self.lift_shared_limit(cuda)).clone()?;
         }

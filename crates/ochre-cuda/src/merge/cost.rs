@@ -9,7 +9,6 @@ use crate::compile::TARGET;
 /// A plan is tried if its price is below this share of the plain kernel's.
 pub const WORTH_TRYING: f64 = 0.97;
 
-const MOST_COPIES: u32 = 16;
 const MOST_INSTRUCTIONS: usize = 4000;
 const MOST_LOCAL_BYTES: u64 = 32 << 10;
 /// Starting a thread, and the wait for its first load.
@@ -26,8 +25,7 @@ const STRIDED: f64 = 1.3;
 pub fn fits(outline: &Outline, range: &Range, plan: Plan) -> bool {
     let local_bytes = outline.local_variables_size + u64::from(range.local_arguments_stride());
     let threads: u32 = plan.block(range.local_size).iter().product();
-    plan.copies() <= MOST_COPIES
-        && outline.instructions * plan.copies() as usize <= MOST_INSTRUCTIONS
+    outline.instructions * plan.copies() as usize <= MOST_INSTRUCTIONS
         && match plan.among {
             Among::Items => threads.is_multiple_of(TARGET.sub_group_size),
             Among::Groups => local_bytes * u64::from(plan.copies()) <= MOST_LOCAL_BYTES,

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use analysis::{Analysis, Outline};
 
+const MOST_COPIES: u32 = 16;
+
 /// Where a thread's work-items come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Among {
@@ -34,7 +36,7 @@ impl Plan {
     /// One work-item to a thread.
     pub const PLAIN: Plan = Plan { among: Among::Groups, factors: [1; 3] };
 
-    pub fn copies(self) -> u32 {
+    fn copies(self) -> u32 {
         self.factors.iter().product()
     }
 
@@ -42,16 +44,24 @@ impl Plan {
         if self.among == among { self.factors } else { [1; 3] }
     }
 
-    /// The work-groups that a block holds.
-    pub fn groups(self) -> u32 {
-        self.factors_among(Among::Groups).iter().product()
+    /// A launch as the GPU sees it: blocks for groups, counted from 0, and threads for work-items.
+    pub fn on_hardware(self, header: &Header) -> Header {
+        let grid = self.grid([0, 1, 2].map(|dim| (header.end_group[dim] - header.first_group[dim]) as u32));
+        let groups: u32 = self.factors_among(Among::Groups).iter().product();
+        Header {
+            first_group: [0; 3],
+            end_group: grid.map(u64::from),
+            local_size: self.block(header.local_size),
+            local_arguments_size: local_arguments_stride(header.local_arguments_size) * groups,
+            ..*header
+        }
     }
 
-    pub fn block(self, local_size: [u32; 3]) -> [u32; 3] {
+    fn block(self, local_size: [u32; 3]) -> [u32; 3] {
         std::array::from_fn(|dim| local_size[dim] / self.factors_among(Among::Items)[dim])
     }
 
-    pub fn grid(self, groups: [u32; 3]) -> [u32; 3] {
+    fn grid(self, groups: [u32; 3]) -> [u32; 3] {
         std::array::from_fn(|dim| groups[dim].div_ceil(self.factors_among(Among::Groups)[dim]))
     }
 }
@@ -105,7 +115,7 @@ impl Range {
     }
 }
 
-pub fn local_arguments_stride(size: u32) -> u32 {
+fn local_arguments_stride(size: u32) -> u32 {
     size.next_multiple_of(ochre_ir::launch::LOCAL_ALIGN as u32)
 }
 
@@ -133,6 +143,15 @@ pub fn candidates(module: &Module, facts: &Facts, multiprocessors: u32) -> Vec<M
     [Among::Groups, Among::Items].into_iter().filter_map(best).collect()
 }
 
+/// The kernel under each plan that it can follow and that `wanted` picks, whatever the price. For tests.
+pub fn every_form(module: &Module, facts: &Facts, mut wanted: impl FnMut(Plan) -> bool) -> Vec<Merged> {
+    let function = with_one_exit(&module.functions[module.kernels[0].entry]);
+    let Some((range, outline)) = Range::of(facts).zip(Outline::new(module, &function)) else { return Vec::new() };
+    let plans = [Among::Groups, Among::Items].into_iter().flat_map(|among| plans(among, &range));
+    let possible = plans.filter_map(|plan| Analysis::new(&outline, &range, plan)).filter(|it| wanted(it.plan));
+    possible.map(|analysis| merge(module, facts, &outline, &analysis, &range)).collect()
+}
+
 /// The plans that divide the range, with powers of two for factors.
 fn plans(among: Among, range: &Range) -> impl Iterator<Item = Plan> {
     const FACTORS: [u32; 4] = [1, 2, 4, 8];
@@ -143,7 +162,7 @@ fn plans(among: Among, range: &Range) -> impl Iterator<Item = Plan> {
         })
     };
     let all = (1..FACTORS.len().pow(3)).map(|index| [1, 4, 16].map(|step| FACTORS[index / step % FACTORS.len()]));
-    all.map(move |factors| Plan { among, factors }).filter(divides)
+    all.map(move |factors| Plan { among, factors }).filter(divides).filter(|plan| plan.copies() <= MOST_COPIES)
 }
 
 fn merge(module: &Module, known: &Facts, outline: &Outline, analysis: &Analysis, range: &Range) -> Merged {

@@ -46,7 +46,11 @@ impl<'m> Interpreter<'m> {
 
     /// Runs a kernel's entry for the groups that the record's header names. Returns the number of instructions run.
     pub fn launch(&mut self, entry: FuncId, record: &[u8]) -> Result<u64, String> {
-        let header = Header::read(record);
+        self.launch_as(entry, record, Header::read(record))
+    }
+
+    /// As `launch`, but the groups, their size and their local memory are those of `header`, whatever the record says.
+    pub fn launch_as(&mut self, entry: FuncId, record: &[u8], header: Header) -> Result<u64, String> {
         let mut groups = points(header.first_group, header.end_group);
         if self.backwards {
             groups.reverse();

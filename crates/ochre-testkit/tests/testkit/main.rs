@@ -60,3 +60,16 @@ fn reduction_keeps_only_what_the_failure_needs() {
     assert!(source.matches("popcount(").count() == 1 && source.len() < before / 2, "{source}");
     Test::from_source(&source).unwrap().check_order().unwrap();
 }
+
+#[test]
+fn gpu_code_matches_the_interpreter_and_assembles() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels");
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let files = paths.map(|path| (path.display().to_string(), Test::from_file(&path)));
+    let generated = (0..100).map(|seed| (format!("seed {seed}"), Test::from_source(&generate(seed, true).source())));
+    let mut merged = 0;
+    for (seed, (name, test)) in (0..).zip(files.chain(generated)) {
+        merged += test.and_then(|test| test.check_gpu(seed)).unwrap_or_else(|failure| panic!("{name}: {failure}"));
+    }
+    assert!(merged >= 50, "only {merged} forms had several work-items to a thread");
+}

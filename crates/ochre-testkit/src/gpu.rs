@@ -1,0 +1,85 @@
+//! Checks as much of the GPU's path as a machine without one can.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use fastrand::Rng;
+use ochre_cuda::{TARGET, merge};
+use ochre_ir::launch::Facts;
+use ochre_ir::{Effort, Module};
+use ochre_llvm::Gpu;
+
+use crate::execute::Job;
+use crate::launch::{self, Knowledge};
+use crate::test::{initial, within};
+use crate::{Failure, Stage, Test};
+
+/// The oldest and the most common of the targets.
+const GPUS: [Gpu; 2] = [Gpu { architecture: 70, ptx_version: 77 }, Gpu { architecture: 90, ptx_version: 80 }];
+const FORMS_PER_LAUNCH: usize = 3;
+
+impl Test {
+    /// Interprets the code for a GPU, with one work-item to a thread and with several, and assembles its PTX if
+    /// `PTXAS` names the assembler. The seed picks among the forms. Returns how many had several work-items.
+    pub fn check_gpu(&self, seed: u64) -> Result<usize, Failure> {
+        let (mut rng, mut merged) = (Rng::with_seed(seed), 0);
+        for run in &self.runs {
+            let mut contents = initial(run);
+            for (index, job) in self.jobs(run).enumerate() {
+                let knowledge = Knowledge { local_size: true, shape: true, values: true };
+                let facts = launch::facts(run, job.kernel(), job.header, knowledge);
+                let interpret = |job: Job, module: &Module, mut contents| {
+                    ochre_ir::verify(module)?;
+                    job.interpret((module, module.kernels[0].entry), TARGET, false, &mut contents).map(|()| contents)
+                };
+                let (module, after, forms) = within(Stage::Optimiser, None, || {
+                    let module = ochre_opt::specialize(&self.program, run.kernel, &facts, &TARGET, Effort::Full);
+                    let after = interpret(job, &module, contents.clone())?;
+                    let mut plans = Vec::new();
+                    merge::every_form(&module, &facts, |plan| {
+                        plans.push(plan);
+                        false
+                    });
+                    let plans = rng.choose_multiple(plans, FORMS_PER_LAUNCH);
+                    let forms = merge::every_form(&module, &facts, |plan| plans.contains(&plan));
+                    for form in &forms {
+                        interpret(Job { plan: Some(form.plan), ..job }, &form.module, contents.clone())
+                            .and_then(|found| self.compare(run, &found, &after))
+                            .map_err(|fault| format!("{fault}, with {}", form.plan))?;
+                    }
+                    Ok((module, after, forms))
+                })?;
+                within(Stage::BackEnd, None, || match (index, forms.first()) {
+                    (0, Some(form)) => assemble(&form.module, &form.facts, GPUS[1]),
+                    (0, None) => assemble(&module, &facts, GPUS[1]),
+                    _ => Ok(()),
+                })?;
+                (contents, merged) = (after, merged + forms.len());
+            }
+            within(Stage::BackEnd, None, || {
+                let facts = Facts::default();
+                let general = ochre_opt::specialize(&self.program, run.kernel, &facts, &TARGET, Effort::Quick);
+                assemble(&general, &facts, GPUS[rng.usize(..GPUS.len())])
+            })?;
+            if self.program.module().settings.reproducible {
+                let reference = self.reference(run)?;
+                within(Stage::Optimiser, None, || self.compare(run, &contents, &reference))?;
+            }
+        }
+        Ok(merged)
+    }
+}
+
+fn assemble(module: &Module, facts: &Facts, gpu: Gpu) -> Result<(), String> {
+    let ptx = ochre_llvm::ptx(module, &gpu, facts, Effort::Full)?.text;
+    let Some(assembler) = std::env::var_os("PTXAS") else { return Ok(()) };
+    let mut command = Command::new(assembler);
+    command.args([&format!("-arch=sm_{}", gpu.architecture), "-O0", "-o", "/dev/null", "-"]);
+    let run = |command: &mut Command| {
+        let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let written = child.stdin.take().map_or(Ok(()), |mut input| input.write_all(ptx.as_bytes()));
+        child.wait_with_output().and_then(|output| written.map(|()| output))
+    };
+    let output = run(&mut command).map_err(|cause| format!("cannot run ptxas: {cause}"))?;
+    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
+}

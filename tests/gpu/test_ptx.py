@@ -1,0 +1,61 @@
+"""`ochre compile --emit ptx` needs no GPU, and NVIDIA's assembler accepts what it writes."""
+
+import os
+import subprocess
+
+import pytest
+from conftest import LIBRARY, ROOT
+
+ASSEMBLER = os.environ.get("PTXAS")
+pytestmark = pytest.mark.skipif(not ASSEMBLER, reason="PTXAS names no assembler; `scripts/with python` sets it")
+
+
+def emit(path, *options):
+    command = [LIBRARY.with_name("ochre"), "compile", path, "--emit", "ptx", "--", *options]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def assembled(path, *options):
+    done = emit(path, *options)
+    assert done.returncode == 0, done.stderr
+    for module in done.stdout.split("\n.version")[1:]:
+        command = [ASSEMBLER, "-arch=sm_90", "-o", os.devnull, "-"]
+        subprocess.run(command, input=".version" + module, text=True, check=True)
+    assert ".entry" in done.stdout
+    return done.stdout
+
+
+def source(folder, text):
+    (folder / "k.cl").write_text(text)
+    return folder / "k.cl"
+
+
+def test_the_benchmarks_and_examples_assemble():
+    for path in [*ROOT.glob("bench/**/*.cl"), *ROOT.glob("examples/*.cl")]:
+        assembled(path)
+
+
+def test_only_the_front_end_contracts(tmp_path):
+    path = source(tmp_path, "kernel void k(global float *a) { float p = a[0] * a[1]; a[2] = p + a[3]; }")
+    text = assembled(path)
+    assert "mul.rn.f32" in text and "add.rn.f32" in text and "fma" not in text
+
+
+def test_a_vector_is_loaded_whole(tmp_path):
+    text = assembled(source(tmp_path, "kernel void k(constant float4 *a, global float4 *b) { b[0] = a[0] * 3; }"))
+    assert text.count("ld.global.nc.v") == text.count("ld.global") == text.count("st.global") == 1
+
+
+def test_inline_ptx_keeps_its_own_names_and_braces(tmp_path):
+    statement = r'asm("{ .reg .u32 $t; mov.u32 $t, %laneid; add.u32 %0, %0, %1; }" : "+r"(*a) : "n"(3 * 4));'
+    text = assembled(source(tmp_path, f"kernel void k(global uint *a) {{ {statement} }}"))
+    assert "{ .reg .u32 $t; mov.u32 $t, %laneid; add.u32 %r" in text and ", 12; }" in text
+
+
+@pytest.mark.parametrize(
+    "statement, sentence",
+    [('asm("mov.u32 %0, %1;" : "=r"(*a));', "%1"), ('asm("mov.u32 %0, 1;" : "=q"(*a));', "q")],
+)
+def test_bad_operands_of_inline_ptx_fail_the_build(tmp_path, statement, sentence):
+    done = emit(source(tmp_path, f"kernel void k(global uint *a) {{ {statement} }}"))
+    assert done.returncode == 1 and sentence in done.stderr.splitlines()[0]
