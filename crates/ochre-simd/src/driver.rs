@@ -13,7 +13,7 @@ use crate::inputs::Input;
 use crate::output::{Output, POINTER, flat};
 use crate::plan::{Context, Fast, Plan, Tiled};
 use crate::regions::{Handover, Next, RegionId, Regions};
-use crate::widen::{Callees, Part, Prepared, Tile, Widener};
+use crate::widen::{Callees, Part, Pending, Prepared, Tile, Widener};
 
 /// The work-items that stand in for a group, where the walk is over the range but the kernel has been cut.
 pub const STRIP: u64 = 4096;
@@ -73,7 +73,11 @@ pub fn write(
         private: [memory; 2],
     };
     driver.place_private_memory();
+    driver.out.pending = context.defers.then(|| Pending::open(&mut driver.out));
     driver.run_box(groups);
+    if let Some(pending) = driver.out.pending {
+        pending.close(&mut driver.out);
+    }
     driver.out.b().ret(&[]);
     driver.out.finish()
 }

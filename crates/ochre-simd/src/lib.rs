@@ -9,6 +9,7 @@ mod assume;
 mod bound;
 mod copies;
 mod cost;
+mod defer;
 mod divergence;
 mod driver;
 mod edit;
@@ -101,6 +102,10 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
         copies::expand(&mut module.functions[id]);
         neighbours::pack_narrow(&mut module.functions[id]);
     }
+    let defers = effort == Effort::Full
+        && survey.functions.len() == 1
+        && defer::is_worthwhile(facts)
+        && defer::mark(&mut module.functions[module.kernels[0].entry], facts);
     let has_long_rows = !survey.needs_groups() || facts.local_size().is_some_and(|[row, ..]| row >= 16);
     if effort == Effort::Full && has_long_rows && !survey.waits {
         streaming::mark(&mut module.functions[module.kernels[0].entry], facts);
@@ -118,6 +123,7 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
         small: &small,
         machine: *machine,
         effort,
+        defers,
         in_turn: survey.waits,
         in_strips: cut && arrangement.walk == Walk::Range,
     };

@@ -23,6 +23,8 @@ pub struct Output {
     pub effort: Effort,
     /// The launch record, in the kernel's function.
     pub record: Option<Value>,
+    /// The table of deferred additions, if the kernel has one.
+    pub pending: Option<crate::widen::Pending>,
     /// Whether blocks added now are rarely run.
     pub cold: bool,
     fields: FxHashMap<(Type, i64), Value>,
@@ -45,6 +47,7 @@ impl Output {
             machine,
             effort,
             record: None,
+            pending: None,
             cold: false,
             fields,
             lists,
@@ -106,12 +109,16 @@ impl Output {
         if let Some(&address) = self.buffers.get(name) {
             return address;
         }
-        let slot = self.function.slots.push(SlotData { name: name.into(), size: 128, align: 64 });
-        let mut entry = self.at(Function::ENTRY);
-        let address = entry.emit(Op::SlotAddr(slot), Type::ptr(Space::Private), &[]);
-        let address = entry.cast(Cast::Space, POINTER, address);
+        let address = self.reserve(name, 128);
         self.buffers.insert(name, address);
         address
+    }
+
+    pub fn reserve(&mut self, name: &str, size: u64) -> Value {
+        let slot = self.function.slots.push(SlotData { name: name.into(), size, align: 64 });
+        let mut entry = self.at(Function::ENTRY);
+        let address = entry.emit(Op::SlotAddr(slot), Type::ptr(Space::Private), &[]);
+        entry.cast(Cast::Space, POINTER, address)
     }
 
     /// Somewhere for the accesses of inactive work-items to go.
@@ -162,6 +169,20 @@ impl Output {
     pub fn extract(&mut self, vector: Value, lane: u64) -> Value {
         let (ty, lane) = (self.ty(vector).lane(), self.constant(Type::I32, lane));
         self.b().emit(Op::Extract, ty, &[vector, lane])
+    }
+
+    /// All lanes as scalars. Integers of 32 bits leave the vector in pairs, which takes fewer instructions.
+    pub fn take_apart(&mut self, vector: Value) -> Vec<Value> {
+        let ty = self.ty(vector);
+        if ty.lane() != Type::I32 || ty.lanes < 4 {
+            return (0..ty.lanes.into()).map(|lane| self.extract(vector, lane)).collect();
+        }
+        let pairs = self.b().cast(Cast::Bits, Type::I64.with_lanes(ty.lanes / 2), vector);
+        let halves = self.take_apart(pairs).into_iter().flat_map(|pair| {
+            let high = self.b().binary_with_constant(Binary::AShr, pair, 32);
+            [pair, high].map(|half| self.b().cast(Cast::Trunc, Type::I32, half))
+        });
+        halves.collect()
     }
 
     pub fn reduce(&mut self, op: Binary, vector: Value) -> Value {

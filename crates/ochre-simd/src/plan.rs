@@ -21,6 +21,8 @@ pub struct Context<'a> {
     pub effort: Effort,
     /// Work-items have to run one after another.
     pub in_turn: bool,
+    /// Some atomic additions are deferred.
+    pub defers: bool,
     /// The driver runs one row at a time.
     pub in_strips: bool,
 }

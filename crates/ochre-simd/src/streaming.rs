@@ -13,11 +13,12 @@ use crate::neighbours::moved_type;
 /// What a launch has to write to one buffer to be taken as more than the caches keep.
 const LARGE: u64 = 12 << 20;
 
+pub fn work_items(facts: &Facts) -> Option<u64> {
+    (0..3).map(|dim| facts.read(Header::GLOBAL_SIZE + 8 * dim, 8)).try_fold(1u64, |all, size| all.checked_mul(size?))
+}
+
 pub fn mark(function: &mut Function, facts: &Facts) {
-    let items = (0..3)
-        .map(|dim| facts.read(Header::GLOBAL_SIZE + 8 * dim, 8))
-        .try_fold(1u64, |all, size| all.checked_mul(size?));
-    let Some(items) = items.filter(|&items| items >= LARGE / 256) else { return };
+    let Some(items) = work_items(facts).filter(|&items| items >= LARGE / 256) else { return };
     let flow = Flow::new(function);
     // By alias class: those that something else touches, and the bytes and stores of one work-item.
     let (mut revisited, mut written) = (FxHashSet::from_iter([0]), FxHashMap::<u16, (u64, Vec<_>)>::default());

@@ -4,7 +4,7 @@
 //! between them. They cost registers and code, and make it less likely that a divergent branch is skipped.
 
 use cranelift_entity::SecondaryMap;
-use ochre_ir::{Block, Function, Op, Type, Value};
+use ochre_ir::{Binary, Block, Function, Op, Type, Value};
 
 use crate::Machine;
 use crate::arrangement::{Arrangement, Walk};
@@ -67,7 +67,7 @@ pub fn choose(
 pub fn prefers_scalars(function: &Function, flow: &Flow, shapes: &Shapes, lanes: u16, machine: Machine) -> bool {
     let [scalar, vector] =
         [1, lanes].map(|lanes| Model::new(function, flow, shapes, lanes, machine).cycles(Tile::single(lanes)));
-    scalar < 0.7 * vector / f32::from(lanes)
+    scalar < 0.8 * vector / f32::from(lanes)
 }
 
 /// The blocks of one loop that are in no loop inside it, or those outside all loops.
@@ -143,9 +143,11 @@ impl Model {
             let busiest = stretch.pressures.iter().map(pressure).fold(0.0, f32::max);
             let spills = 1.0 + 1.5 * (1.0 - registers / busiest.max(registers));
             let throughput = each.sum::<f32>() * spills;
-            let latency = stretch.carried.max(stretch.chain * (stretch.work.len() as f32 / WINDOW).min(1.0));
+            // Where work-items leave a loop at different times, the next trip also waits for the mask.
+            let carried = stretch.carried + if stretch.exits.has(tile.spread()) { 6.0 } else { 0.0 };
+            let latency = carried.max(stretch.chain * (stretch.work.len() as f32 / WINDOW).min(1.0));
             // The two limits blend, since the core does not schedule perfectly.
-            stretch.weight * throughput.hypot(latency) * waste(stretch.exits, 1.5)
+            stretch.weight * throughput.hypot(latency) * waste(stretch.exits, 1.7)
         };
         OVERHEAD + self.stretches.iter().map(stretch_cycles).sum::<f32>()
     }
@@ -165,8 +167,13 @@ impl Stretch {
         let mut stretch = Stretch { weight, work: Vec::new(), chain: 0.0, carried: 0.0, pressures: Vec::new(), exits };
         // When each value is ready: from the stretch's start, and from the values that the loop carries.
         let mut ready: rustc_hash::FxHashMap<Value, (f32, Option<f32>)> = Default::default();
-        let counted = function[blocks[0]].params.iter().filter(|_| around.is_some());
-        ready.extend(counted.filter(|&&param| shapes[param].is_varying()).map(|&param| (param, (0.0, Some(0.0)))));
+        // A counter runs ahead of the rest, so what hangs on it alone holds no later trip up.
+        let steps = blocks.iter().flat_map(|&block| &function[block].body).map(|&value| &function[value]);
+        let steps = steps.filter(|step| matches!(step.op, Op::Binary(Binary::Add) | Op::PtrAdd));
+        let counters: Vec<Value> =
+            steps.filter(|step| !shapes[step.args[1]].is_varying()).map(|step| step.args[0]).collect();
+        let carried = function[blocks[0]].params.iter().filter(|param| around.is_some() && !counters.contains(param));
+        ready.extend(carried.filter(|&&param| shapes[param].is_varying()).map(|&param| (param, (0.0, Some(0.0)))));
         for &block in blocks {
             for &value in &function[block].body {
                 let (Cost { throughput, latency }, args) = (cost(value), &function[value].args);
@@ -190,10 +197,6 @@ impl Stretch {
                         .or_insert(times);
                 }
             }
-        }
-        if exits.any() {
-            // The next trip also waits for the mask.
-            stretch.carried += 6.0;
         }
         stretch.pressures = pressures(function, shapes, blocks);
         stretch

@@ -56,7 +56,7 @@ const PTX_VERSIONS: [(u32, u32); 11] = [
 const PASSES: &str = "function(infer-address-spaces,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     correlated-propagation,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),gvn,\
     loop-unroll<O3>,sroa,instcombine<no-verify-fixpoint>,early-cse<memssa>,loop-mssa(licm),dse,\
-    infer-alignment,simplifycfg),deadargelim,globaldce";
+    infer-alignment,simplifycfg,loop(canon-freeze,loop-reduce)),deadargelim,globaldce";
 
 /// A GPU and its driver, as far as PTX tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

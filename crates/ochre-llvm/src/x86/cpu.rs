@@ -124,7 +124,7 @@ impl Cpu {
 
     /// Whether a gather instruction beats a load for each lane.
     pub fn has_fast_gather(&self) -> bool {
-        self.level >= Level::Avx2 && !self.amd
+        self.level == Level::Avx512 || (self.level == Level::Avx2 && !self.amd)
     }
 
     pub(super) fn llvm_features(&self) -> String {

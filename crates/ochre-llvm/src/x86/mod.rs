@@ -17,9 +17,10 @@ use cpu::{Cpu, Level};
 /// The one symbol that an object offers.
 const ENTRY: &std::ffi::CStr = c"ochre_entry";
 
-const QUICK_PASSES: &str = "function(early-cse)";
+const QUICK_PASSES: &str = "";
 const FULL_PASSES: &str = "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
-    loop-mssa(loop-rotate,licm),gvn,dse,instcombine<no-verify-fixpoint>,simplifycfg)";
+    loop-mssa(loop-rotate,licm),gvn,dse,instcombine<no-verify-fixpoint>,simplifycfg,\
+    loop(canon-freeze,loop-reduce))";
 
 /// Compiles `entry`, which gets the C calling convention, and all that it calls. [`loader::load`] takes the result.
 pub fn object(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<Vec<u8>, String> {

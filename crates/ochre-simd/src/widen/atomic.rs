@@ -4,6 +4,7 @@ use ochre_ir::{Access, AtomicOp, Binary, Compare, Edge, Op, Space, Terminator, T
 use smallvec::smallvec;
 
 use super::{Mask, Part, Widener};
+use crate::defer::DEFERRED;
 use crate::output::{Output, flat};
 
 /// One work-item's atomic instruction.
@@ -31,6 +32,8 @@ impl Widener<'_> {
                 this.if_anyone(value, part, &[atomic.ty], |out| smallvec![atomic.emit(out, &operands)])[0]
             } else if combines && this.shapes[operands[0]].is_uniform() {
                 this.combined(value, atomic, part, mask)
+            } else if mask == Mask::All && atomic.unshared && !wanted {
+                this.unrolled(atomic, operands, part)
             } else {
                 this.in_turns(atomic, operands, part, mask, wanted)
             }
@@ -75,17 +78,34 @@ impl Widener<'_> {
         self.out.b().binary(if atomic.op == AtomicOp::Add { Binary::Add } else { Binary::Sub }, old, before)
     }
 
+    /// For a full vector whose results nobody wants, so that what it gives is a dummy.
+    fn unrolled(&mut self, atomic: Atomic, operands: &[Value], part: Part) -> Value {
+        let mut columns = vec![self.lane_addresses(operands[0], 0, part, Mask::All)];
+        for &operand in &operands[1..] {
+            let same = self.shapes[operand].is_uniform().then(|| self.scalar(operand, part));
+            let vector = self.vector(operand, part);
+            columns.push(same.map_or_else(|| self.out.take_apart(vector), |same| vec![same; columns[0].len()]));
+        }
+        for lane in 0..columns[0].len() {
+            atomic.emit(self.out, &columns.iter().map(|column| column[lane]).collect::<Values>());
+        }
+        columns[0][0]
+    }
+
     fn in_turns(&mut self, atomic: Atomic, operands: &[Value], part: Part, mask: Mask, wanted: bool) -> Value {
         let plain = Access::aligned(1);
-        let staged = operands.iter().zip(["addresses", "operands", "desired"]).map(|(&operand, name)| {
-            if self.shapes[operand].is_uniform() {
-                return (self.scalar(operand, part), None);
-            }
-            let (vector, buffer) = (self.vector(operand, part), self.out.buffer(name));
-            // Volatile, or LLVM would take the vector apart in registers, which costs more.
-            self.out.b().store(buffer, vector, Access { volatile: true, ..plain });
-            (buffer, Some(self.out.ty(vector).lane()))
-        });
+        let at = (!self.shapes[operands[0]].is_uniform()).then(|| self.indexed(operands[0], part));
+        let staged =
+            operands.iter().zip(["indices", "operands", "desired"]).enumerate().map(|(place, (&operand, name))| {
+                if self.shapes[operand].is_uniform() {
+                    return (self.scalar(operand, part), None);
+                }
+                let vector = at.filter(|_| place == 0).map_or_else(|| self.vector(operand, part), |at| at.index);
+                let buffer = self.out.buffer(name);
+                // Volatile, or LLVM would take the vector apart in registers, which costs more.
+                self.out.b().store(buffer, vector, Access { volatile: true, ..plain });
+                (buffer, Some(self.out.ty(vector).lane()))
+            });
         let staged: Vec<(Value, Option<Type>)> = staged.collect();
         let results = self.out.buffer("results");
         let turn = |out: &mut Output, lane: Value| {
@@ -98,22 +118,16 @@ impl Widener<'_> {
                 let address = element(out, value, ty);
                 out.b().load(ty, address, Access { volatile: true, ..plain })
             });
-            let own: Values = own.collect();
+            let mut own: Values = own.collect();
+            own[0] = at.map_or(own[0], |at| super::memory::element(out, at, own[0]));
             let old = atomic.emit(out, &own);
             if wanted {
                 let address = element(out, results, atomic.ty);
                 out.b().store(address, old, plain);
             }
         };
-        if mask == Mask::All && atomic.unshared {
-            for lane in 0..self.tile.lanes {
-                let lane = self.out.constant(Type::I64, lane.into());
-                turn(self.out, lane);
-            }
-        } else {
-            let mask = self.mask_vector(mask);
-            for_each_lane(self.out, mask, turn);
-        }
+        let mask = self.mask_vector(mask);
+        for_each_lane(self.out, mask, turn);
         if wanted { self.out.b().load(atomic.ty.with_lanes(self.tile.lanes), results, plain) } else { results }
     }
 }
@@ -162,6 +176,10 @@ fn combination(op: AtomicOp) -> Option<(Binary, Neutral)> {
 impl Atomic {
     /// Gives the old value, or a dummy for a store.
     fn emit(self, out: &mut Output, operands: &[Value]) -> Value {
+        if let Some(pending) = out.pending.filter(|_| self.instruction == DEFERRED && !self.unshared) {
+            pending.add(out, operands[0], operands[1]);
+            return operands[1];
+        }
         let (mut b, plain) = (out.b(), Access::aligned(1));
         if self.op == AtomicOp::Store {
             b.emit(if self.unshared { Op::Store(plain) } else { self.instruction }, Type::VOID, operands);

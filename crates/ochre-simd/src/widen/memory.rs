@@ -278,8 +278,7 @@ impl Widener<'_> {
             return lanes.map(|lane| self.out.b().offset(first, bytes(lane))).collect();
         }
         let at = self.indexed(address, part);
-        let each = lanes.map(|lane| {
-            let index = self.out.extract(at.index, lane);
+        let each = self.out.take_apart(at.index).into_iter().map(|index| {
             let address = element(self.out, at, index);
             self.out.b().offset(address, offset)
         });

@@ -8,6 +8,7 @@ mod block;
 mod call;
 mod lanes;
 mod memory;
+mod pending;
 mod swizzle;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
@@ -16,6 +17,7 @@ use ochre_ir::ssa::Variable;
 use ochre_ir::{Binary, Block, Cast, Edge, Function, Op, Terminator, Type, Value, Values};
 
 pub use self::call::Callees;
+pub use self::pending::Pending;
 use crate::address::{self, SmallObjects};
 use crate::divergence::{Seeds, Shapes};
 use crate::flow::Flow;

@@ -1,0 +1,69 @@
+//! A worker's table of additions that it has yet to apply; see `defer`. It is direct-mapped by address.
+
+use ochre_ir::{Access, AtomicOp, Binary, Cast, Compare, Op, Order, Scope, Type, Value};
+use smallvec::smallvec;
+
+use crate::output::{Output, POINTER};
+
+const ENTRIES: u64 = 1024;
+const PLAIN: Access = Access::aligned(4);
+
+/// Two arrays on the stack: each entry's address, or null, and its sum.
+#[derive(Clone, Copy)]
+pub struct Pending {
+    addresses: Value,
+    sums: Value,
+}
+
+impl Pending {
+    pub fn open(out: &mut Output) -> Pending {
+        let table = Pending { addresses: out.reserve("pending", 8 * ENTRIES), sums: out.reserve("sums", 4 * ENTRIES) };
+        out.b().emit(Op::Zero { bytes: 8 * ENTRIES as u32, to: PLAIN }, Type::VOID, &[table.addresses]);
+        table
+    }
+
+    pub fn add(self, out: &mut Output, address: Value, amount: Value) {
+        let bits = out.b().cast(Cast::PtrToInt, Type::I64, address);
+        let place = out.b().binary_with_constant(Binary::And, bits, 4 * (ENTRIES - 1));
+        let (entry, sum) = self.entry(out, place);
+        let (held, so_far) = (out.b().load(POINTER, entry, PLAIN), out.b().load(Type::I32, sum, PLAIN));
+        let is_held = out.b().compare(Compare::Eq, held, address);
+        let before = out.either(is_held, |out, is_held| {
+            if is_held {
+                return smallvec![so_far];
+            }
+            apply(out, held, so_far);
+            out.b().store(entry, address, PLAIN);
+            smallvec![out.constant(Type::I32, 0)]
+        });
+        let after = out.b().binary(Binary::Add, before[0], amount);
+        out.b().store(sum, after, PLAIN);
+    }
+
+    pub fn close(self, out: &mut Output) {
+        let (start, end) = (out.constant(Type::I64, 0), out.constant(Type::I64, 4 * ENTRIES));
+        let place = out.open_count(start, end, 4);
+        let (entry, sum) = self.entry(out, place.value);
+        let (held, sum) = (out.b().load(POINTER, entry, PLAIN), out.b().load(Type::I32, sum, PLAIN));
+        apply(out, held, sum);
+        out.close_count(place);
+    }
+
+    /// Where the address and the sum are kept, given the sum's offset.
+    fn entry(self, out: &mut Output, place: Value) -> (Value, Value) {
+        let doubled = out.b().binary_with_constant(Binary::Shl, place, 1);
+        (out.b().ptr_add(self.addresses, doubled), out.b().ptr_add(self.sums, place))
+    }
+}
+
+fn apply(out: &mut Output, address: Value, sum: Value) {
+    let null = out.constant(POINTER, 0);
+    let is_used = out.b().compare(Compare::Ne, address, null);
+    out.either(is_used, |out, is_used| {
+        if is_used {
+            let add = Op::Atomic { op: AtomicOp::Add, order: Order::Relaxed, scope: Scope::Device };
+            out.b().emit(add, Type::I32, &[address, sum]);
+        }
+        smallvec![]
+    });
+}
