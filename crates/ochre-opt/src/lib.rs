@@ -48,8 +48,11 @@ pub fn promote(function: &mut Function) {
 /// Moves pure instructions, and loads where that is safe, out of loops. Accesses are told apart by their pointers'
 /// spaces, their alias classes and `invariant`.
 pub fn hoist(function: &mut Function) {
-    let flow = loops::shape_loops(function);
-    loops::hoist(function, &flow, &Context::new(&Facts::default()));
+    let (flow, facts) = (loops::shape_loops(function), Facts::default());
+    if !flow.loops.is_empty() && !flow.loops.is_irreducible() {
+        let context = Context::new(&facts);
+        loops::hoist(function, &flow, &context, &loops::entered_loops(function, &flow, &context));
+    }
 }
 
 /// Removes loads of bytes whose value is at hand, and stores that are overwritten unread. Accesses are told apart as

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::calls::{Variants, append, extract, import_locations, inline_calls};
 use crate::context::Context;
-use crate::loops::Budget;
+use crate::loops::{Budget, Flow};
 use crate::{Program, flow, fold, legalize, loops, memory, slots, walk};
 
 /// Passes that feed each other are repeated no more often than this, so that build time stays linear.
@@ -167,12 +167,26 @@ fn finish(
     let flow = loops::shape_loops(function);
     let forwarded = memory::forward_loads(function, &flow.cfg, &flow.dominators, &flow.loops, context);
     memory::remove_dead_stores(function, &flow.cfg, context);
-    loops::hoist(function, &flow, context);
-    loops::localize_accumulators(function, &flow, context);
-    if forwarded || !flow.loops.is_empty() {
+    memory::remove_idle_barriers(function, &flow.cfg, context);
+    let has_loops = !flow.loops.is_empty();
+    if has_loops {
+        empty_loops(function, flow, context);
+    }
+    if forwarded || has_loops {
         clean(function, context);
     }
     flow::compact(function);
+}
+
+/// Moves out of loops what need not be done in every round.
+fn empty_loops(function: &mut Function, mut flow: Flow, context: &Context) {
+    let mut entered = loops::entered_loops(function, &flow, context);
+    loops::hoist(function, &flow, context, &entered);
+    if loops::guard_loops(function, &flow, context, &mut entered) {
+        flow = loops::shape_loops(function);
+        loops::hoist(function, &flow, context, &entered);
+    }
+    loops::localize_accumulators(function, &flow, context, &entered);
 }
 
 /// Brings in the library's code for what the target lacks.

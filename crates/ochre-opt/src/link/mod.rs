@@ -8,7 +8,7 @@ mod variables;
 use std::sync::OnceLock;
 
 use cranelift_entity::PrimaryMap;
-use ochre_ir::{FuncId, Function, Kernel, Library, Module};
+use ochre_ir::{FuncId, Function, Kernel, Library, Module, Space};
 
 use resolve::Resolver;
 use symbols::Merger;
@@ -37,7 +37,11 @@ pub fn link_library(units: Vec<Module>) -> Result<Module, String> {
 }
 
 impl Program {
-    fn new(module: Module, library: &'static dyn Library) -> Program {
+    fn new(mut module: Module, library: &'static dyn Library) -> Program {
+        // Neighbouring elements of an array can then be read together.
+        for array in module.globals.values_mut().filter(|global| global.space == Space::Local && global.size >= 16) {
+            array.align = array.align.max(16);
+        }
         Program {
             library,
             variables: Variables::lay_out(&module),

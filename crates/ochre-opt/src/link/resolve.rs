@@ -6,6 +6,9 @@ use ochre_ir::{FuncId, GlobalId, Library, Linkage, Op, Position, Space};
 use super::symbols::Merger;
 use crate::walk::instructions;
 
+/// Calls that must be inlined can double a kernel at each level, until no memory holds it.
+const MAX_INLINED_SIZE: u64 = 1 << 22;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Visit {
     #[default]
@@ -19,6 +22,8 @@ pub(super) struct Resolver<'a> {
     library: &'a dyn Library,
     functions: SecondaryMap<FuncId, Visit>,
     globals: EntitySet<GlobalId>,
+    /// What each function that has to be inlined adds to its caller.
+    inlined_sizes: SecondaryMap<FuncId, u64>,
 }
 
 /// A function on the current call path, with the calls that are left to follow.
@@ -26,7 +31,13 @@ type Frame = (FuncId, std::vec::IntoIter<(FuncId, Position)>);
 
 impl<'a> Resolver<'a> {
     pub fn new(merger: &'a mut Merger, library: &'a dyn Library) -> Resolver<'a> {
-        Resolver { merger, library, functions: SecondaryMap::new(), globals: EntitySet::new() }
+        Resolver {
+            merger,
+            library,
+            functions: SecondaryMap::new(),
+            globals: EntitySet::new(),
+            inlined_sizes: SecondaryMap::new(),
+        }
     }
 
     /// Resolves every kernel, and what the program-scope variables point to.
@@ -49,7 +60,8 @@ impl<'a> Resolver<'a> {
             match calls.next() {
                 Some((callee, position)) => self.enter(callee, position, &mut path),
                 None => {
-                    self.functions[*function] = Visit::Done;
+                    let function = *function;
+                    self.leave(function);
                     path.pop();
                 }
             }
@@ -85,6 +97,29 @@ impl<'a> Resolver<'a> {
         globals.into_iter().for_each(|(global, position)| self.global(global, position));
         self.functions[id] = Visit::Open;
         path.push((id, calls.into_iter()));
+    }
+
+    fn leave(&mut self, id: FuncId) {
+        self.functions[id] = Visit::Done;
+        let function = &self.merger.module.functions[id];
+        let (mut size, mut is_inlined) = (function.values.len() as u64, false);
+        for data in function.values.values() {
+            match data.op {
+                Op::Call(callee) => size += self.inlined_sizes[callee],
+                op => is_inlined |= matches!(op, Op::Barrier(_) | Op::Ballot | Op::SubGroupShuffle),
+            }
+        }
+        let grows = size > function.values.len() as u64;
+        if grows && size > MAX_INLINED_SIZE {
+            let message = format!(
+                "function '{}' is too large: each call that leads to a barrier or a sub-group function is inlined, \
+                 which gives {size} instructions",
+                function.name
+            );
+            self.merger.error(function.position, message);
+        } else if grows || is_inlined {
+            self.inlined_sizes[id] = size;
+        }
     }
 
     fn report_recursion(&mut self, id: FuncId, call: Position, path: &[Frame]) {

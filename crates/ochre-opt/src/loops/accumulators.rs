@@ -7,37 +7,29 @@ use ochre_ir::analysis::Loop;
 use ochre_ir::{Access, Block, Builder, Function, Op, SlotData, Space, Type, Value};
 
 use super::Flow;
-use super::hoist::certain_blocks;
+use super::guard::{Entered, certain_blocks};
 use crate::context::Context;
 use crate::memory::{Regions, Span};
-use crate::range::Ranges;
 
 /// The most stores of one loop that are tried.
 const MAX_CANDIDATES: usize = 32;
 
 /// Runs after hoisting, on the same analyses. The variables are slots, which wait to be promoted.
-pub(crate) fn localize_accumulators(function: &mut Function, flow: &Flow, context: &Context) {
-    if flow.loops.is_empty() {
-        return;
-    }
+pub(crate) fn localize_accumulators(function: &mut Function, flow: &Flow, context: &Context, entered: &Entered) {
     let homes = flow.homes(function);
-    let mut certain = None;
     for of in flow.loops.iter() {
-        let own = flow.loops.blocks(of).iter().filter(|&&block| flow.loops.innermost(block) == Some(of));
-        let instructions = own.flat_map(|&block| function[block].body.iter().map(move |&value| (block, value)));
-        let is_candidate = |&(_, value): &(Block, Value)| {
+        let is_candidate = |function: &Function, value: Value| {
             let data = &function[value];
             matches!(data.op, Op::Store(access) if !access.volatile)
                 && !matches!(function[data.args[0]].op, Op::SlotAddr(_))
                 && !flow.loops.contains(of, homes[data.args[0]])
         };
-        let stores: Vec<_> = instructions.filter(is_candidate).take(MAX_CANDIDATES).collect();
-        for (block, store) in stores {
-            let certain = certain.get_or_insert_with(|| {
-                certain_blocks(function, flow, &Ranges::new(function, &flow.cfg, &flow.dominators, context.facts))
-            });
-            if certain[block]
-                && !matches!(function[function[store].args[0]].op, Op::SlotAddr(_))
+        let certain = certain_blocks(function, flow, of, entered.contains(flow.loops.header(of)));
+        let instructions = certain.iter().flat_map(|&block| function[block].body.iter().copied());
+        let stores: Vec<_> = instructions.filter(|&value| is_candidate(function, value)).take(MAX_CANDIDATES).collect();
+        for store in stores {
+            // An earlier store to the same bytes has taken this one along.
+            if is_candidate(function, store)
                 && let Some(accesses) = only_accesses(function, flow, context, of, store)
             {
                 localize(function, flow, of, store, &accesses);
@@ -47,7 +39,13 @@ pub(crate) fn localize_accumulators(function: &mut Function, flow: &Flow, contex
 }
 
 /// The loop's accesses to the bytes of `store`, if nothing else in it can touch them.
-fn only_accesses(function: &Function, flow: &Flow, context: &Context, of: Loop, store: Value) -> Option<Vec<Value>> {
+pub(super) fn only_accesses(
+    function: &Function,
+    flow: &Flow,
+    context: &Context,
+    of: Loop,
+    store: Value,
+) -> Option<Vec<Value>> {
     let (span, regions) = (Span::of(function, store)?, Regions::written_by(function, context, store));
     let mut accesses = Vec::new();
     for &value in flow.loops.blocks(of).iter().flat_map(|&block| &function[block].body) {

@@ -4,53 +4,20 @@
 //! write, and an address that is readable anyway or that the loop's first round is certain to read.
 
 use cranelift_entity::SecondaryMap;
-use ochre_ir::analysis::Loop;
-use ochre_ir::{Block, Function, Op, Terminator, Value};
+use ochre_ir::{Block, Function, Op};
 
+use super::guard::{Entered, certain_blocks};
 use super::{Flow, written_in_loops};
 use crate::context::Context;
 use crate::memory::{Regions, Span};
-use crate::range::{Range, Ranges};
-
-/// Marks the blocks that the first round of their innermost loop always reaches.
-pub(super) fn certain_blocks(function: &Function, flow: &Flow, ranges: &Ranges) -> SecondaryMap<Block, bool> {
-    let loops = &flow.loops;
-    let mut certain = SecondaryMap::new();
-    for of in loops.iter() {
-        let (header, latch) = (loops.header(of), flow.back_edge(of).0);
-        for &block in loops.blocks(of) {
-            if loops.innermost(block) == Some(of) && flow.dominators.dominates(block, latch) {
-                certain[block] = true;
-            }
-            let exit = function[block].end.edges().iter().position(|edge| !loops.contains(of, edge.block));
-            if exit.is_some_and(|exit| block != header || first_outcome(function, flow, ranges, of) != Some(exit != 0))
-            {
-                break;
-            }
-        }
-    }
-    certain
-}
-
-/// What the header's comparison gives in the first round.
-fn first_outcome(function: &Function, flow: &Flow, ranges: &Ranges, of: Loop) -> Option<bool> {
-    let header = &function[flow.loops.header(of)];
-    let Terminator::Branch(condition, _) = header.end else { return None };
-    let (Op::Compare(op), &[a, b]) = (function[condition].op, &function[condition].args[..]) else { return None };
-    let firsts = &function[flow.preheader(of)].end.edges()[0].args;
-    let first = |value: Value| header.params.iter().position(|&param| param == value).map_or(value, |at| firsts[at]);
-    let ty = Some(function.ty(a)).filter(|ty| ty.is_int())?;
-    Range::compare(op, ty, ranges.of(function, first(a)), ranges.of(function, first(b)))
-}
 
 /// The loops must have preheaders and single latches.
-pub(crate) fn hoist(function: &mut Function, flow: &Flow, context: &Context) {
+pub(crate) fn hoist(function: &mut Function, flow: &Flow, context: &Context, entered: &Entered) {
     let loops = &flow.loops;
-    if loops.is_empty() || loops.is_irreducible() {
-        return;
+    let mut certain: SecondaryMap<Block, bool> = SecondaryMap::new();
+    for block in loops.iter().flat_map(|of| certain_blocks(function, flow, of, entered.contains(loops.header(of)))) {
+        certain[block] = true;
     }
-    let ranges = Ranges::new(function, &flow.cfg, &flow.dominators, context.facts);
-    let certain = certain_blocks(function, flow, &ranges);
     let written = written_in_loops(function, loops, context);
     let mut homes = flow.homes(function);
     for &block in loops.order().iter().filter(|&&block| loops.innermost(block).is_some()) {

@@ -1,5 +1,6 @@
 //! What accesses may touch, and the passes that remove accesses.
 
+mod barriers;
 mod classify;
 mod dead_stores;
 mod forward;
@@ -7,6 +8,7 @@ mod objects;
 
 use ochre_ir::{Access, Function, Op, Space, Value};
 
+pub(crate) use barriers::remove_idle_barriers;
 pub(crate) use classify::classify;
 pub(crate) use dead_stores::remove_dead_stores;
 pub(crate) use forward::forward_loads;

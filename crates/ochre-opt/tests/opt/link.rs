@@ -148,3 +148,14 @@ fn a_missing_instruction_comes_from_the_library() {
     assert!(!setup.optimise(&program).to_string().contains("= fma"));
     assert_eq!(f32::from_le_bytes(first_result(&program, setup)), 30.0);
 }
+
+#[test]
+fn inlining_that_would_never_end_is_an_error() {
+    let level = |name: &str, body: &str| format!("function @{name}() -> () internal {{\nstart:\n{body}\nreturn\n}}\n");
+    let mut source = level("g0", "barrier(work_group)");
+    for depth in 1..=30 {
+        source += &level(&format!("g{depth}"), &format!("a: void = call(@g{0})\nb: void = call(@g{0})", depth - 1));
+    }
+    source += "kernel \"k\" entry @g30 record 176";
+    assert!(link(vec![parse(&source)], &LIBRARY).unwrap_err().starts_with("error: function 'g21' is too large"));
+}

@@ -1,0 +1,27 @@
+//! Removes a barrier that follows another with nothing between them that other work-items could notice.
+
+use ochre_ir::analysis::Cfg;
+use ochre_ir::{Function, Op};
+
+use super::Regions;
+use crate::context::Context;
+
+pub(crate) fn remove_idle_barriers(function: &mut Function, cfg: &Cfg, context: &Context) {
+    for &block in cfg.order() {
+        let mut last = None;
+        let mut body = std::mem::take(&mut function[block].body);
+        body.retain(|&value| {
+            match function[value].op {
+                Op::Barrier(scope) => return last.replace(scope) != Some(scope),
+                op if op.is_pure() => {}
+                op => {
+                    let touched =
+                        Regions::read_by(function, context, value) | Regions::written_by(function, context, value);
+                    last = last.filter(|_| !touched.meets(Regions::SHARED) && !context.is_convergent(op));
+                }
+            }
+            true
+        });
+        function[block].body = body;
+    }
+}
