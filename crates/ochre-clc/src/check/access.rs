@@ -81,6 +81,11 @@ impl Checker<'_> {
         let element = match ty.kind {
             Kind::Number(scalar, width @ 2..) => match self.bits(index) {
                 Some(at) if at < width.into() => return self.swizzle(base, &[at as u8], loc),
+                // A selection is not in memory, so a component of it that is chosen as the kernel runs is only a value.
+                _ if matches!(self.unit[base].kind, ExprKind::Swizzle(..)) => {
+                    let element = self.add(ExprKind::Element(base, index), scalar.into(), loc);
+                    return self.rvalue(element, scalar.into(), loc);
+                }
                 _ => Type::from(scalar).qualified(ty.qualifiers),
             },
             Kind::Pointer(_) => {
@@ -93,7 +98,18 @@ impl Checker<'_> {
                 None => return self.fail(loc, format!("{} is not an array, a pointer or a vector", self.show(ty))),
             },
         };
+        self.check_bounds(ty, index);
         self.add(ExprKind::Element(base, index), element, loc)
+    }
+
+    /// Warns of a constant index outside an array. One past the end has an address, and a last member of length 0 or 1
+    /// stands for a longer one.
+    fn check_bounds(&mut self, array: Type, index: ExprId) {
+        let (Kind::Array(_, Some(length @ 2..)), Some(at)) = (array.kind, self.bits(index)) else { return };
+        if at > length.into() && self.unevaluated == 0 {
+            let message = format!("the index {} is outside an array of {length} elements", at as i64);
+            self.diagnostics.warning(self.loc(index), message);
+        }
     }
 
     /// The member of a struct or union: its type, and the indices of the fields that lead to it.

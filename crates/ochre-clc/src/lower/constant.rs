@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use ochre_ir::{self as ir, Binary, Cast, GlobalId, Op, Space, Value};
 
-use super::{Lowering, Rules};
+use super::{Components, Lowering, Rules};
 use crate::tree::{Data, ExprId, ExprKind, Initializer, Storage, Unit, VariableId};
-use crate::types::Scalar;
+use crate::types::{Scalar, Type};
 
 /// The bits of a scalar expression, if it is a constant.
 pub fn constant_bits(unit: &Unit, id: ExprId) -> Option<u64> {
@@ -70,6 +70,12 @@ impl<'u> Lowering<'u> {
         let mut lowering = Lowering::new(unit, Rules::default(), None);
         (lowering.body.is_scratch, lowering.body.follows_variables) = (true, follows_variables);
         lowering
+    }
+
+    /// Gives up on scratch code, some of which is left out.
+    pub(super) fn not_constant(&mut self, ty: Type) -> Components {
+        self.errors.push((self.body.loc, String::new()));
+        self.undefined(ty)
     }
 
     /// Whether the code so far is one block, and nothing in it from `start` on has an effect.

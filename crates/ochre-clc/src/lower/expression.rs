@@ -114,6 +114,7 @@ impl Lowering<'_> {
                 self.discard(first);
                 self.value(second)
             }
+            ExprKind::Block(..) if self.body.is_scratch => self.not_constant(ty),
             ExprKind::Block(statement, value) => {
                 self.statement(statement);
                 self.value(value)
@@ -158,6 +159,10 @@ impl Lowering<'_> {
             ExprKind::Comma(first, second) => {
                 self.discard(first);
                 self.address(second)
+            }
+            ExprKind::Block(..) if self.body.is_scratch => {
+                self.not_constant(Type::VOID);
+                self.slot(sym::EMPTY, ty)
             }
             ExprKind::Block(statement, value) => {
                 self.statement(statement);
@@ -414,7 +419,7 @@ impl Lowering<'_> {
             let truth = self.truth(condition);
             return match self.bits(truth) {
                 Some(truth) => self.value(if truth != 0 { then } else { otherwise }),
-                None => self.undefined(ty),
+                None => self.not_constant(ty),
             };
         } else if !ty.is_void() && self.expectation(condition).is_none() && self.is_cheap(&[then, otherwise]) {
             smallvec![self.truth(condition); ty.width().into()]

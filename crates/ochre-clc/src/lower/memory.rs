@@ -261,11 +261,16 @@ impl Lowering<'_> {
             self.body.locals.insert(id, Local::Memory(table));
             return;
         }
+        if self.body.is_scratch && is_table {
+            self.not_constant(Type::VOID);
+            return;
+        }
         let (Some(address), size) = (self.variable_address(id), self.unit.types.size(variable.ty)) else { return };
         if table.is_some() || initializer.has_gaps {
             self.fill(address, table, size);
         }
         for &(offset, part) in initializer.parts.iter().filter(|_| table.is_none()) {
+            // Only in `{0}` is it sure that no earlier part has written there.
             let is_zero = matches!(self.unit[part].kind, ExprKind::Const(0));
             if !(is_zero && initializer.has_gaps && initializer.parts.len() == 1) {
                 let target = self.further(address, offset);

@@ -95,7 +95,9 @@ impl Parser<'_> {
 
     fn next(&mut self) -> Token {
         let token = self.peek();
-        self.at += usize::from(token.class != Class::End);
+        if token.class != Class::End {
+            self.at += 1;
+        }
         token
     }
 

@@ -128,7 +128,9 @@ impl Evaluator<'_> {
 
     fn eat(&mut self, symbol: crate::symbol::Symbol) -> bool {
         let found = self.tokens[0].symbol == symbol;
-        self.tokens = &self.tokens[usize::from(found)..];
+        if found {
+            self.tokens = &self.tokens[1..];
+        }
         found
     }
 

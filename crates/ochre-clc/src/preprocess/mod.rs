@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use crate::diagnostics::Diagnostics;
 use crate::environment::Dialect;
-use crate::lexer::{Class, Lexer, Token, first_char, look_alike, scan};
+use crate::lexer::{Class, Lexer, Token, first_char, look_alike};
 use crate::source::{Loc, Sources, Text};
 use crate::symbol::{Names, sym};
 use crate::{Environment, Options};
@@ -166,7 +166,7 @@ impl Preprocessor<'_> {
         Token::end(Loc::NONE)
     }
 
-    /// Reports a character that is no part of the language, and goes on with the one that was likely meant.
+    /// Reports a character that is no part of the language.
     fn stray(&mut self, token: Token) {
         let bytes = self.names.bytes(token.symbol);
         let diagnostics = &mut self.diagnostics;
@@ -183,9 +183,6 @@ impl Preprocessor<'_> {
                 let diagnostic = diagnostics.error(token.loc, message);
                 if let Some(meant) = look_alike(c) {
                     diagnostic.label(format!("write the ASCII character {meant}"));
-                    if let (Class::Punctuator, _, symbol) = scan(&[meant as u8]) {
-                        self.output.push(Token { class: Class::Punctuator, symbol, ..token });
-                    }
                 }
                 return;
             }

@@ -216,7 +216,7 @@ impl Preprocessor<'_> {
             "__OPENCL_C_VERSION__" => return Some(self.dialect.version.to_string()),
             "__IMAGE_SUPPORT__" => environment.features.contains(&"__opencl_c_images"),
             "__FAST_RELAXED_MATH__" => self.options.fast_relaxed_math,
-            "FP_FAST_FMA" | "FP_FAST_FMAF" => environment.fma,
+            "FP_FAST_FMA" | "FP_FAST_FMAF" => environment.fma && !self.options.settings.reproducible,
             _ if name.starts_with("cl") => environment.extensions.contains(&name),
             _ if name.starts_with("__opencl_c_") => self.dialect.version >= 200 && environment.features.contains(&name),
             _ if name.starts_with("CLK_") && !name.ends_with("FENCE") => {
