@@ -62,6 +62,7 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16)
         }
         Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => cycles(20.0, 40.0),
         Op::Binary(Binary::SMulHi | Binary::UMulHi) => cycles(if widest > 32 { 8.0 } else { 3.0 }, 10.0),
+        Op::Binary(Binary::Mul) => cycles(1.0, 7.0),
         // Masks have units of their own, and addresses are mostly folded into accesses.
         _ if data.ty == ochre_ir::Type::BOOL => cycles(0.5 / registers, 3.0),
         Op::PtrAdd | Op::Cast(Cast::SExt | Cast::ZExt | Cast::Bits) => cycles(0.2, 1.0),

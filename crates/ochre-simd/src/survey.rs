@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ochre_ir::analysis::{Cfg, Dominators, Loops};
-use ochre_ir::{AtomicOp, FuncId, Function, Id, Module, Op, Scope, Space, Type, Value};
+use ochre_ir::{AtomicOp, Binary, Block, FuncId, Function, Id, Module, Op, Scope, Space, Type, Value};
 
 use crate::divergence::incoming;
 use crate::edit::instructions;
@@ -98,7 +98,8 @@ fn is_reread(function: &Function, mut value: Value) -> bool {
 /// Follows the conditions of each loop's branches back, inside the loop, in search of a poll.
 fn ends_loop_on_poll(function: &Function, polls: &SecondaryMap<FuncId, bool>) -> bool {
     let cfg = Cfg::new(function);
-    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+    let dominators = Dominators::new(&cfg);
+    let loops = Loops::new(&cfg, &dominators);
     let mut looped = SecondaryMap::new();
     let mut work: Vec<Value> = Vec::new();
     for &block in cfg.order().iter().filter(|&&block| loops.innermost(block).is_some()) {
@@ -118,13 +119,28 @@ fn ends_loop_on_poll(function: &Function, polls: &SecondaryMap<FuncId, bool>) ->
             Op::Param => {
                 let index = function[block].params.iter().position(|&param| param == value).expect("listed above");
                 work.extend(incoming(function, &cfg, block, index));
-                // A flag that a branch sets depends on that branch.
-                let mut above: Vec<_> = cfg.predecessors(block).iter().map(|&(from, _)| from).collect();
-                above.extend(above.clone().iter().flat_map(|&from| cfg.predecessors(from)).map(|&(from, _)| from));
-                work.extend(above.iter().flat_map(|&from| function[from].end.operands()));
+                // A flag that a branch sets depends on that branch. A counter is stepped whichever way it goes.
+                let steps = |next: Value| function[next].op == Op::Binary(Binary::Add) && function[next].args[0] == value;
+                let mut inside = cfg.predecessors(block).iter().zip(incoming(function, &cfg, block, index));
+                if !inside.all(|(&(from, _), next)| cfg.rank(from) < cfg.rank(block) && loops.headed_by(block).is_some() || steps(next)) {
+                    work.extend(deciding_conditions(function, &cfg, &dominators, block));
+                }
             }
             _ => work.extend(&function[value].args),
         }
     }
     false
+}
+
+/// The conditions of the branches between a block and its dominator, which decide the edge that it is entered by.
+fn deciding_conditions(function: &Function, cfg: &Cfg, dominators: &Dominators, block: Block) -> Vec<Value> {
+    let (top, mut seen, mut conditions) = (dominators.idom(block), EntitySet::new(), Vec::new());
+    let mut work = vec![block];
+    while let Some(below) = work.pop() {
+        for &(from, _) in cfg.predecessors(below).iter().filter(|(from, _)| seen.insert(*from)) {
+            conditions.extend(function[from].end.operands());
+            work.extend((Some(from) != top).then_some(from));
+        }
+    }
+    conditions
 }
