@@ -28,7 +28,7 @@ fn facts(device: &Object) -> Result<Vec<(&'static str, String)>, String> {
     Ok(vec![
         ("type", format!("{kind}{available}")),
         ("compute units", number(CL_DEVICE_MAX_COMPUTE_UNITS)?),
-        ("floats in a vector", number(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)?),
+        ("work-items in step", number(CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?),
         ("largest work-group", number(CL_DEVICE_MAX_WORK_GROUP_SIZE)?),
         ("global memory", size(device.number(CL_DEVICE_GLOBAL_MEM_SIZE)?)),
         ("largest buffer", size(device.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?)),

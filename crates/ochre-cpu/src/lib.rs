@@ -61,7 +61,6 @@ fn describe() -> Description {
         compute_units: pool::compute_units(),
         divisible: true,
         clock_mhz: system::clock_mhz(),
-        vector_size: cpu.vector_bytes(),
         max_work_group_size: grid::MAX_GROUP_SIZE as usize,
         max_work_item_sizes: [grid::MAX_GROUP_SIZE as usize; 3],
         preferred_work_group_multiple: grid::LANES as usize,

@@ -82,7 +82,6 @@ fn unavailable(name: String) -> Description {
         compute_units: 1,
         divisible: false,
         clock_mhz: 0,
-        vector_size: 0,
         max_work_group_size: Gpu::MAX_GROUP_SIZE as usize,
         max_work_item_sizes: [1024, 1024, 64],
         preferred_work_group_multiple: TARGET.sub_group_size as usize,

@@ -2,28 +2,31 @@
 
 use cranelift_entity::SecondaryMap;
 use ochre_ir::{Builder, Function, Linkage, Op, Space, Type, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::edit::instructions;
 
 /// The most instructions that one value may take, counting shared ones each time.
 const LARGEST: u32 = 64;
 
-/// The values of a function that depend only on its parameters and the launch record.
+/// The values of a function that depend only on its parameters and on memory that nothing writes.
 pub struct Foreseeable(SecondaryMap<Value, Option<u32>>);
 
 impl Foreseeable {
     pub fn new(function: &Function) -> Foreseeable {
         let mut sizes = SecondaryMap::new();
         function[Function::ENTRY].params.iter().for_each(|&param| sizes[param] = Some(0));
+        let first: FxHashSet<Value> = function[Function::ENTRY].body.iter().copied().collect();
         for value in instructions(function) {
             let data = &function[value];
             let is_field = matches!(data.op, Op::Load(_))
                 && function.ty(data.args[0]) == Type::ptr(Space::Launch)
                 && function[crate::edit::split_constant(function, data.args[0]).0].op == Op::Param;
+            // Every work-item makes the first block's loads, so they are safe to make early.
+            let is_settled = matches!(data.op, Op::Load(access) if access.invariant) && first.contains(&value);
             let size = |&arg: &Value| if function[arg].op.is_literal() { Some(0) } else { sizes[arg] };
             let total = data.args.iter().map(size).sum::<Option<u32>>().map(|args| args + 1);
-            sizes[value] = total.filter(|&total| (is_field || data.op.is_pure()) && total <= LARGEST);
+            sizes[value] = total.filter(|&total| (is_field || is_settled || data.op.is_pure()) && total <= LARGEST);
         }
         Foreseeable(sizes)
     }

@@ -120,9 +120,12 @@ fn ends_loop_on_poll(function: &Function, polls: &SecondaryMap<FuncId, bool>) ->
                 let index = function[block].params.iter().position(|&param| param == value).expect("listed above");
                 work.extend(incoming(function, &cfg, block, index));
                 // A flag that a branch sets depends on that branch. A counter is stepped whichever way it goes.
-                let steps = |next: Value| function[next].op == Op::Binary(Binary::Add) && function[next].args[0] == value;
+                let steps =
+                    |next: Value| function[next].op == Op::Binary(Binary::Add) && function[next].args[0] == value;
                 let mut inside = cfg.predecessors(block).iter().zip(incoming(function, &cfg, block, index));
-                if !inside.all(|(&(from, _), next)| cfg.rank(from) < cfg.rank(block) && loops.headed_by(block).is_some() || steps(next)) {
+                if !inside.all(|(&(from, _), next)| {
+                    cfg.rank(from) < cfg.rank(block) && loops.headed_by(block).is_some() || steps(next)
+                }) {
                     work.extend(deciding_conditions(function, &cfg, &dominators, block));
                 }
             }

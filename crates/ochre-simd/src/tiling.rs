@@ -4,7 +4,7 @@
 //! between them. They cost registers and code, and make it less likely that a divergent branch is skipped.
 
 use cranelift_entity::SecondaryMap;
-use ochre_ir::{Binary, Block, Function, Op, Type, Value};
+use ochre_ir::{Binary, Block, Compare, Function, Op, Type, Value};
 
 use crate::Machine;
 use crate::arrangement::{Arrangement, Walk};
@@ -86,7 +86,6 @@ struct Stretch {
 struct Model {
     stretches: Vec<Stretch>,
     machine: Machine,
-    has_calls: bool,
 }
 
 /// The axes that [`Stretch::pressures`] counts by.
@@ -99,12 +98,13 @@ impl Model {
         let cost = |value| {
             if lanes == 1 { cost::of_scalar(function, value) } else { cost::of_vector(function, shapes, value, lanes) }
         };
-        let (mut blocks, mut has_calls) = (vec![Vec::new(); flow.loops.len() + 1], false);
+        let mut blocks = vec![Vec::new(); flow.loops.len() + 1];
         let mut cold: SecondaryMap<Block, bool> = SecondaryMap::new();
         for &block in &flow.order {
-            cold[block] = function[block].cold || flow.parent(block).is_some_and(|parent| cold[parent]);
+            cold[block] = function[block].cold
+                || is_coincidence(function, flow, shapes, block)
+                || flow.parent(block).is_some_and(|parent| cold[parent]);
             if !cold[block] {
-                has_calls |= function[block].body.iter().any(|&value| matches!(function[value].op, Op::Call(_)));
                 blocks[flow.loops.innermost(block).map_or(flow.loops.len(), |each| each.as_u32() as usize)].push(block);
             }
         }
@@ -112,7 +112,7 @@ impl Model {
             .iter()
             .filter(|blocks| !blocks.is_empty())
             .map(|blocks| Stretch::new(function, flow, shapes, blocks, &cost));
-        Model { stretches: stretches.collect(), machine, has_calls }
+        Model { stretches: stretches.collect(), machine }
     }
 
     /// The cycles for each vector, unless the tile is out of the question.
@@ -121,7 +121,7 @@ impl Model {
         let size: f32 = work().map(|&(axes, ..)| f32::from(tile.on(axes).vectors())).sum();
         // One lane has no masks to speak of.
         let needs_masks = tile.lanes == 1 && work().any(|&(_, _, control)| control.has(tile.spread()));
-        let allowed = tile.vectors() == 1 || (size <= LARGEST && !self.has_calls && !needs_masks);
+        let allowed = tile.vectors() == 1 || (size <= LARGEST && !needs_masks);
         allowed.then(|| self.cycles(tile) / f32::from(tile.vectors()))
     }
 
@@ -151,6 +151,17 @@ impl Model {
         };
         OVERHEAD + self.stretches.iter().map(stretch_cycles).sum::<f32>()
     }
+}
+
+/// Whether a block is reached only when two computed numbers are equal, as when a search finds something.
+fn is_coincidence(function: &Function, flow: &Flow, shapes: &Shapes, block: Block) -> bool {
+    let &[(from, edge)] = flow.cfg.predecessors(block) else { return false };
+    function[from].end.operands().first().is_some_and(|&condition| {
+        let data = &function[condition];
+        data.op == Op::Compare(if edge == 0 { Compare::Eq } else { Compare::Ne })
+            && data.args.iter().all(|&arg| shapes[arg].is_varying() && function.ty(arg).bits() >= 32)
+            && flow.loops_left(from, block).next().is_none()
+    })
 }
 
 impl Stretch {

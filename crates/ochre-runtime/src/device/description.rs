@@ -38,8 +38,6 @@ pub struct Description {
     /// Whether streams can keep to some of the compute units, which makes sub-devices possible.
     pub divisible: bool,
     pub clock_mhz: u32,
-    /// The width of the vector registers; 0 where work-items are scalar threads.
-    pub vector_size: u32,
     pub max_work_group_size: usize,
     pub max_work_item_sizes: [usize; 3],
     pub preferred_work_group_multiple: usize,

@@ -43,7 +43,6 @@ impl DeviceId {
 
     fn hardware_info(&self, name: u32, info: Info) -> Result<()> {
         let own = self.description();
-        let lanes = |element_size: u32| (own.vector_size / element_size).clamp(1, 16);
         match name {
             CL_DEVICE_NAME => info.text(&own.name),
             CL_DEVICE_VENDOR => info.text(&own.vendor),
@@ -65,13 +64,6 @@ impl DeviceId {
             CL_DEVICE_EXECUTION_CAPABILITIES => {
                 info.value(CL_EXEC_KERNEL | if own.host_memory { CL_EXEC_NATIVE_KERNEL } else { 0 })
             }
-
-            CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR => info.value(lanes(1)),
-            CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT => info.value(lanes(2)),
-            CL_DEVICE_NATIVE_VECTOR_WIDTH_INT
-            | CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT
-            | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => info.value(lanes(4)),
-            CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => info.value(lanes(8)),
 
             CL_DEVICE_GLOBAL_MEM_SIZE => info.value(own.global_memory),
             CL_DEVICE_MAX_MEM_ALLOC_SIZE => info.value(own.max_allocation),
@@ -132,8 +124,16 @@ fn common_info(name: u32, info: Info) -> Result<()> {
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => info.value(queue::SUPPORTED_FLAGS),
         CL_DEVICE_PRINTF_BUFFER_SIZE => info.value(features::PRINTF_BUFFER_SIZE),
 
-        // Work-items become lanes or threads, so a kernel gains nothing from being written in vectors.
-        CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
+        // Work-items become lanes or threads, so each has one lane, and a kernel
+        // gains nothing from being written in vectors.
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_INT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
         | CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT
         | CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT
         | CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG

@@ -53,7 +53,6 @@ impl Mock {
             compute_units: 1,
             divisible: false,
             clock_mhz: 1,
-            vector_size: 0,
             max_work_group_size: 1,
             max_work_item_sizes: [1; 3],
             preferred_work_group_multiple: 1,
