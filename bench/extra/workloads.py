@@ -115,7 +115,7 @@ def bfs_level(scale: int, rng: Generator) -> Job:
 
 def lennard_jones(scale: int, rng: Generator) -> Job:
     n, count = scale << 15, 64
-    position, some = rng.random((n, 4), f32) * f32([3, 3, 3, 0]), sample(rng, n, 256)
+    position, some = rng.random((n, 4), f32) * np.array([3, 3, 3, 0], f32), sample(rng, n, 256)
     neighbour = ((np.arange(n) + rng.integers(1, 512, (count, n))) % n).astype(i32)
     d = position[some].astype(f64) - position[neighbour[:, some]]
     r2 = (d * d).sum(2) + 0.25
