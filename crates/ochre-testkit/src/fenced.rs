@@ -6,7 +6,8 @@ const PAGE: usize = 4096;
 /// How far a stray access may go and still be caught.
 const FENCE: usize = 64 * PAGE;
 const FILLING: u8 = 0xa5;
-const SECONDS: u32 = 10;
+/// Processor time, so that a busy machine makes no difference. What the interpreter can run takes far less.
+const MILLISECONDS: i64 = 500;
 
 /// Bytes between two runs of pages that cannot be touched, shared with child processes.
 pub struct Fenced {
@@ -73,7 +74,9 @@ pub unsafe fn in_child(work: impl FnOnce()) -> Result<(), String> {
         assert!(child >= 0, "{}", std::io::Error::last_os_error());
         if child == 0 {
             libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-            libc::alarm(SECONDS);
+            let [it_interval, it_value] =
+                [0, MILLISECONDS].map(|time| libc::timeval { tv_sec: 0, tv_usec: time * 1000 });
+            libc::setitimer(libc::ITIMER_VIRTUAL, &libc::itimerval { it_interval, it_value }, ptr::null_mut());
             work();
             libc::_exit(0);
         }
@@ -81,7 +84,7 @@ pub unsafe fn in_child(work: impl FnOnce()) -> Result<(), String> {
     }
     match libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status)) {
         None => Ok(()),
-        Some(libc::SIGALRM) => Err(format!("the kernel ran for over {SECONDS} s")),
+        Some(libc::SIGVTALRM) => Err(format!("the kernel ran for over {MILLISECONDS} ms")),
         Some(libc::SIGSEGV | libc::SIGBUS) => Err("the kernel touched memory outside its objects".to_owned()),
         Some(signal) => Err(format!("the kernel raised signal {signal}")),
     }

@@ -9,7 +9,7 @@ use crate::file::{Argument, Run};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Knowledge {
     pub local_size: bool,
-    /// That ids are small, and the buffers' overlap, size and alignment.
+    /// The dimensions, whether ids are small and offsets zero, and the buffers' overlap, size and alignment.
     pub shape: bool,
     /// The range and the arguments that are passed by value.
     pub values: bool,
@@ -71,9 +71,15 @@ pub fn facts(run: &Run, kernel: &Kernel, header: Header, knowledge: Knowledge) -
         fix(Header::LOCAL_SIZE, 12);
         fix(Header::ENQUEUED_LOCAL_SIZE, 12);
     }
-    if knowledge.values {
-        (Header::GLOBAL_OFFSET..Header::LOCAL_SIZE).step_by(24).for_each(|array| fix(array, 24));
+    for array in (Header::GLOBAL_OFFSET..Header::LOCAL_SIZE).step_by(24) {
+        let is_zero = array == Header::GLOBAL_OFFSET && run.offset == [0; 3];
+        let known = |&dim: &u32| knowledge.values || knowledge.shape && (is_zero || dim as usize >= run.dimensions);
+        (0..3).filter(known).for_each(|dim| fix(array + 8 * dim, 8));
+    }
+    if knowledge.values || knowledge.shape {
         fix(Header::WORK_DIM, 4);
+    }
+    if knowledge.values {
         fix(Header::LOCAL_ARGUMENTS_SIZE, 4);
         let values = kernel.params.iter().filter(|param| param.kind == ParamKind::Value);
         values.for_each(|param| fix(param.offset, param.size));

@@ -29,7 +29,7 @@ impl Generator {
         let tile = self.tile()?;
         let (name, ty, size) = (&tile.name, tile.ty, self.range.group_size());
         let assign = self.pick(&["=", "=", if ty.is_float() { "+=" } else { "^=" }]);
-        let write = match self.rng.u32(..9) {
+        let write = match self.rng.u32(..11) {
             0 => format!("{name}[{} - lid] {assign} $;", tile.length - 1),
             1 => format!("{name}[(lid + {}) % {size}] {assign} $;", self.rng.u64(1..9)),
             2 if tile.length >= 2 * size => format!("{name}[2 * lid + 1] {assign} $;"),
@@ -37,12 +37,14 @@ impl Generator {
                 format!("if (lid == {}) {name}[{}] {assign} $;", self.pick(&[0, size - 1]), self.rng.u64(..tile.length))
             }
             4 => format!("for (int k = lid; k < {}; k += group_size) {name}[k] {assign} $;", tile.length),
+            8 if tile.length.is_power_of_two() => format!("{name}[lid ^ (few * 3 % {})] {assign} $;", tile.length),
             5..8 if ty == Ty::UINT && self.has(Feature::Atomics) => {
                 let (function, cell) = (self.pick(&["add", "add", "xor", "max"]), self.pick(&["0", "h", "lid / 3"]));
                 format!("atomic_{function}(&{name}[{cell} % {}], $);", tile.length)
             }
             _ => format!("{name}[lid] {assign} $;"),
         };
+        let write = if self.chance(30) { format!("if (lid < {}) {write}", self.bounded(true).text) } else { write };
         let body = self.nested(|g| {
             (g.scope.together, g.scope.reads_shared, g.scope.exits) = (false, false, Exits::default());
             g.scope.shared_write = Some((write, ty));
@@ -73,7 +75,20 @@ impl Generator {
                 ("int gap = 1; gap < group_size; gap *= 2".to_owned(), "lid % (2 * gap) == 0 && lid + gap < group_size")
             }
         };
-        let step = format!("if ({guard}) {name}[lid] {assign} {name}[lid + gap];");
+        let step = match self.rng.u32(..4) {
+            // A step of a sorting network.
+            0 => format!(
+                "uint other = lid ^ gap;\nif (other > lid && other < group_size && (lid & 5) != 1) {{\n\
+                 {} mine = {name}[lid];\n{name}[lid] = {name}[other];\n{name}[other] {assign} mine;\n}}",
+                tile.ty
+            ),
+            // A step of a scan.
+            1 => format!(
+                "{0} left = lid >= gap ? {name}[lid - gap] : ({0})0;\n{barrier}\n{name}[lid] {assign} left;",
+                tile.ty
+            ),
+            _ => format!("if ({guard}) {name}[lid] {assign} {name}[lid + gap];"),
+        };
         Some(Node::statement(format!("{barrier}\nfor ({rounds}) {{\n{step}\n{barrier}\n}}"), []))
     }
 

@@ -7,6 +7,8 @@ use super::{Bounded, Exits, Feature, Generator, Node, Ty};
 
 /// The most times that one statement may run in one call.
 const MOST_REPEATS: u64 = 150;
+/// The same, for all work-items together.
+const MOST_RUNS: u64 = 50_000;
 
 impl Generator {
     /// Decides whether a new construct keeps the group together, and returns that.
@@ -62,12 +64,12 @@ impl Generator {
     }
 
     /// Enters a loop of up to this many rounds, unless that would make the kernel too slow.
-    fn repeat(&mut self, rounds: u64) -> Option<()> {
+    pub(super) fn repeat(&mut self, rounds: u64) -> Option<()> {
         self.scope.repeats *= rounds.max(1);
-        (self.scope.repeats <= MOST_REPEATS).then_some(())
+        (self.scope.repeats <= MOST_REPEATS.min(MOST_RUNS / self.range.items())).then_some(())
     }
 
-    fn loop_body(&mut self, counter: Bounded) -> Node {
+    pub(super) fn loop_body(&mut self, counter: Bounded) -> Node {
         self.scope.counters.push(counter);
         (self.scope.exits.breaks, self.scope.exits.continues) = (true, true);
         let body = self.block(4);
@@ -92,6 +94,9 @@ impl Generator {
             let (uniform, name) = (g.open(), g.name("i"));
             if g.chance(15) {
                 return g.strided_loop(&name);
+            }
+            if g.chance(10) {
+                return g.wrapping_loop(&name, uniform);
             }
             let most = g.pick(&[1, 2, 3, 3, 4, 4, 5, 7, 8, 9, 16, 21]);
             g.repeat(most + 1)?;

@@ -48,7 +48,7 @@ impl Generator {
         } else if from.lanes == 1 {
             Node::expression(ty, format!("(({ty})($))"), [ty.lane().convert(from, value)])
         } else {
-            let lanes: String = (0..ty.lanes).map(|_| self.rng.usize(..from.lanes).to_string()).collect();
+            let lanes: String = (0..ty.lanes).map(|_| format!("{:x}", self.rng.usize(..from.lanes))).collect();
             let swizzled = ty.with(from.element);
             ty.convert(swizzled, Node::expression(swizzled, format!("($).s{lanes}"), [value]))
         }

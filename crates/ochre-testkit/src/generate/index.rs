@@ -71,7 +71,7 @@ impl Generator {
     pub(super) fn bounded(&mut self, uniform: bool) -> Bounded {
         let Bounded { text, most, uniform } = self.affine(uniform);
         let (small, power) = (self.rng.u64(1..20), 1 << self.rng.u32(1..6));
-        let (text, most) = match self.rng.u32(..26) {
+        let (text, most) = match self.rng.u32(..32) {
             0 => (format!("(uchar)({text} + {})", 256 - small), 255),
             1 => (format!("((char)({text} + {}) + 128)", 128 - small), 255),
             2 => (format!("((short)({text} - {small}) + {small})"), most),
@@ -84,6 +84,12 @@ impl Generator {
             9 => (format!("({text} ^ {})", power / 2), most | (power - 1)),
             10 => (format!("min((int){text}, {})", most / 2), most / 2),
             11 => (format!("clamp((int){text} - {small}, 0, {})", most / 2), most / 2),
+            13 => {
+                let pattern = self.counter(true);
+                (format!("({text} ^ {})", pattern.text), (most.max(pattern.most) + 1).next_power_of_two() - 1)
+            }
+            14 => (format!("min((uint){text} - {small}u, {}u)", most / 2), most / 2),
+            15 => (format!("(max((int){text}, {small}) - {small})"), most.saturating_sub(small)),
             12 => (format!("(((uint){text} + {}u) >> 28)", (1 << 32) - small), 15),
             _ => (text, most),
         };
@@ -132,7 +138,15 @@ impl Generator {
         let left = if self.chance(60) { self.counter(uniform) } else { self.bounded(uniform) };
         let right = if self.chance(50) { self.affine(true).text } else { self.rng.u64(..=left.most + 1).to_string() };
         let operator = self.pick(&["<", "<", "<", "<=", ">", ">=", ">=", "==", "!="]);
-        match self.rng.u32(..8) {
+        let edge = self.pick(&[0u64, 1 << 31]).wrapping_sub(self.rng.u64(..=left.most + 1)) as u32;
+        match self.rng.u32(..12) {
+            // These wrap somewhere in the range, so their outcome changes more than once along a row.
+            2 => format!("((uint){} + {edge}u {operator} (uint){right})", left.text),
+            3 => format!(
+                "((int)((uint){} * {}u + {edge}u) {operator} (int){right})",
+                left.text,
+                self.pick(&[1, 1, 3, 1 << 28])
+            ),
             0 => format!("({} == 0)", left.text),
             1 => format!("((int){right} - (int){} {operator} 0)", left.text),
             _ => format!("({} {operator} {right})", left.text),

@@ -24,14 +24,19 @@ pub(super) struct Range {
 impl Range {
     pub fn random(rng: &mut Rng, features: &[Feature]) -> Range {
         const ROWS: [u64; 18] = [1, 2, 3, 4, 5, 7, 8, 8, 12, 16, 16, 17, 24, 32, 32, 37, 64, 100];
-        let dimensions = [1, 1, 1, 2, 2, 3][rng.usize(..6)];
+        const LONG_ROWS: [u64; 12] = [1, 8, 16, 16, 16, 32, 32, 48, 64, 70, 128, 256];
+        let large = features.contains(&Feature::LargeRange);
+        let (rows, most_in_group, most_items) = if large { (&LONG_ROWS[..], 256, 1600) } else { (&ROWS[..], 128, 320) };
+        let dimensions = [1, 1, 1, 2, 2, 2, 3][rng.usize(..7)];
         let (mut global, mut local, mut offset) = ([1; 3], [1; 3], [0; 3]);
         for dim in 0..dimensions {
-            let room = 128 / local.iter().product::<u64>();
-            local[dim] =
-                if dim == 0 { ROWS[rng.usize(..ROWS.len())] } else { [1, 2, 2, 3, 4, 8][rng.usize(..6)].min(room) };
-            let most = if local[dim] < 5 && dim == 0 { 70 / dimensions as u64 } else { 4 };
-            let groups = rng.u64(1..=most).min(320 / global.iter().product::<u64>() / local[dim]).max(1);
+            let before = global.iter().product::<u64>();
+            let room = (most_in_group / local.iter().product::<u64>()).min(most_items / before).max(1);
+            let sizes = if dim == 0 { rows } else { &[1, 2, 2, 3, 4, 4, 8, 16] };
+            local[dim] = sizes[rng.usize(..sizes.len())].min(room);
+            let row = if large { [1300, 140, 70] } else { [70, 35, 20] }[dimensions - 1];
+            let most = if dim == 0 { row / local[dim] } else { 0 }.max(if large && dim == 0 { 2 } else { 4 });
+            let groups = rng.u64(1..=most).min(most_items / before / local[dim]).max(1);
             global[dim] = groups * local[dim];
             if features.contains(&Feature::RaggedEdges) {
                 global[dim] += rng.u64(..local[dim]);
@@ -192,7 +197,7 @@ impl Generator {
         self.enter_context();
         let first = self.expression(Ty::UINT, false, 0);
         self.declare_hash();
-        self.statements_left = self.pick(&[3, 6, 10, 15, 20, 30]);
+        self.statements_left = self.pick(if self.has(Feature::LargeRange) { &[1, 2, 4, 8] } else { &[3, 8, 15, 30] });
         let main = self.block(12);
         // With no barrier ahead, any work-item may return.
         (self.scope.together, self.statements_left) = (false, 4);

@@ -12,6 +12,7 @@
 mod collective;
 mod control;
 mod expression;
+mod idiom;
 mod index;
 mod kernel;
 mod memory;
@@ -71,7 +72,10 @@ enum Feature {
     GroupFunctions,
     Halves,
     Helpers,
+    Idioms,
     Jumps,
+    /// Enough work-items for the widest tiles, with a shorter kernel.
+    LargeRange,
     LongIntegers,
     Loops,
     NarrowIntegers,
@@ -100,7 +104,9 @@ const FEATURES: &[(Feature, u32)] = &[
     (Feature::GroupFunctions, 15),
     (Feature::Halves, 8),
     (Feature::Helpers, 35),
+    (Feature::Idioms, 45),
     (Feature::Jumps, 60),
+    (Feature::LargeRange, 30),
     (Feature::LongIntegers, 40),
     (Feature::Loops, 85),
     (Feature::NarrowIntegers, 45),
@@ -234,7 +240,11 @@ impl Generator {
     }
 
     fn any_type(&mut self) -> Ty {
-        let lanes = if self.has(Feature::Vectors) && self.chance(30) { self.pick(&[2, 2, 3, 4, 4, 8]) } else { 1 };
+        let lanes = if self.has(Feature::Vectors) && self.chance(30) {
+            self.pick(&[2, 2, 2, 3, 3, 4, 4, 4, 4, 8, 8, 16])
+        } else {
+            1
+        };
         Ty { lanes, ..self.scalar_type() }
     }
 }

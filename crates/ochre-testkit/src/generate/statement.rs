@@ -33,7 +33,7 @@ fn variable(text: impl Into<String>, ty: Ty, length: Option<u64>) -> Variable {
 fn bits(text: &str, ty: Ty) -> String {
     if ty.lanes > 1 {
         let lanes =
-            (0..ty.lanes).map(|lane| format!("{} * {}u", bits(&format!("{text}.s{lane}"), ty.lane()), 2 * lane + 1));
+            (0..ty.lanes).map(|lane| format!("{} * {}u", bits(&format!("{text}.s{lane:x}"), ty.lane()), 2 * lane + 1));
         return lanes.collect::<Vec<_>>().join(" + ");
     }
     let whole = match ty.is_float() {
@@ -79,11 +79,12 @@ impl Generator {
     fn statement(&mut self) -> Node {
         self.statements_left = self.statements_left.saturating_sub(1);
         let nests = u32::from(self.statements_left > 0 && self.scope.depth <= DEEPEST);
-        let first = if self.scope.depth == 1 && self.scope.variables.len() < 8 { 30 } else { 0 };
+        let first = if self.scope.depth == 1 && self.scope.variables.len() < 7 { 20 } else { 0 };
         self.choose(&[
             (10 + first, &|g| Some(g.declaration())),
             (20, &|g| Some(g.assignment())),
             (7, &|g| Some(Node::statement("h = h * 31 + $;", [g.expression(Ty::UINT, false, 2)]))),
+            (14, &Generator::idiom),
             (4, &Generator::array),
             (4, &Generator::structure),
             (4, &Generator::pointer),
@@ -110,6 +111,10 @@ impl Generator {
         let uniform = uniform && self.chance(70);
         self.scope.variables.push(Variable { uniform, ..variable(&name, ty, None) });
         Node::statement(format!("{ty} {name} = $;"), [value])
+    }
+
+    pub(super) fn declare(&mut self, name: &str, ty: Ty) {
+        self.scope.variables.push(variable(name, ty, None));
     }
 
     fn array(&mut self) -> Option<Node> {
@@ -170,7 +175,7 @@ impl Generator {
         let (other_ty, other) = self.place();
         let second = if other_ty == ty { other } else { self.target(ty)? };
         let (name, condition) = (self.name("p"), self.condition(false, 1));
-        self.scope.variables.push(variable(format!("(*{name})"), ty, None));
+        self.declare(&format!("(*{name})"), ty);
         Some(Node::statement(format!("{ty} *{name} = $ ? ({ty} *)&$ : ({ty} *)&$;"), [condition, first, second]))
     }
 
@@ -196,7 +201,7 @@ impl Generator {
             }
         };
         if ty.lanes > 1 && self.chance(30) {
-            (ty, place) = (ty.lane(), Node::fixed(format!("$.s{}", self.rng.usize(..ty.lanes)), [place]));
+            (ty, place) = (ty.lane(), Node::fixed(format!("$.s{:x}", self.rng.usize(..ty.lanes)), [place]));
         }
         let operator = match ty {
             _ if self.chance(45) => "=",
@@ -220,11 +225,11 @@ impl Generator {
         self.declare_hash();
         for (index, &ty) in params.iter().enumerate() {
             declared.push(format!("{ty} x{index}"));
-            self.scope.variables.push(variable(format!("x{index}"), ty, None));
+            self.declare(&format!("x{index}"), ty);
         }
         if reach != Reach::Pure {
             declared.extend(["private uint *back".to_owned(), "CONTEXT_PARAMETERS".to_owned()]);
-            self.scope.variables.push(variable("(*back)", Ty::UINT, None));
+            self.declare("(*back)", Ty::UINT);
             self.enter_context();
         }
         self.statements_left = self.rng.u32(2..9);
