@@ -46,6 +46,11 @@ use crate::widen::{Callees, Tile};
 /// The size of sub-groups on every CPU. A kernel that uses them runs in vectors of this many lanes.
 pub const SUB_GROUP_SIZE: u32 = 16;
 
+/// With more private memory, work-items run one at a time: a vector's frame has to stay a small object.
+const LARGEST_VECTOR_FRAME: u64 = 1 << 20;
+/// With more, grid-stride loops stay where they are, since a whole strip of work-items would keep their frames.
+const LARGEST_PAUSED_FRAME: u64 = 256;
+
 /// What the vectorizer knows of the processor.
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
@@ -111,7 +116,7 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
         streaming::mark(&mut module.functions[module.kernels[0].entry], facts);
     }
     let mut lowered = Lowered::new(&module, &survey, facts, machine.lanes());
-    if lowered.scalars_are_better(&survey, &small, *machine) {
+    if lowered.frame.size() > LARGEST_VECTOR_FRAME || lowered.scalars_are_better(&survey, &small, *machine) {
         lowered = Lowered::new(&module, &survey, facts, 1);
     }
     let Lowered { mut module, arrangement, mut frame, local_bytes, pauses } = lowered;
@@ -188,7 +193,8 @@ impl Lowered {
         if tiling::prefers_scalars(&probe, &flow, &shapes, tile.lanes, machine) {
             return true;
         }
-        for header in pause::find(&probe, &flow, &shapes) {
+        let may_pause = self.frame.size() <= LARGEST_PAUSED_FRAME;
+        for header in pause::find(&probe, &flow, &shapes).into_iter().filter(|_| may_pause) {
             pause::insert(kernel, header);
             self.pauses = true;
         }
