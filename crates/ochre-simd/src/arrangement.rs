@@ -49,6 +49,7 @@ impl Arrangement {
         let lanes = if survey.waits { 1 } else { widest };
         if !survey.needs_groups() {
             let dims = leading_first(range.map(|size| size != Some(1)));
+            let lanes = range[dims[0]].map_or(lanes, |row| row.next_power_of_two().min(lanes.into()) as u16);
             let divides = |dim: usize| !survey.sees_groups[dim] || local_size.is_some();
             let tidy = |size: u32| size.is_multiple_of(lanes.into()) || size < lanes.into();
             let first_is_tidy = !survey.sees_groups[dims[0]] || local_size.is_some_and(|size| tidy(size[dims[0]]));

@@ -6,13 +6,13 @@
 use cranelift_entity::SecondaryMap;
 use ochre_ir::{Binary, Block, Compare, Function, Op, Type, Value};
 
-use crate::Machine;
 use crate::arrangement::{Arrangement, Walk};
 use crate::cost::{self, Cost};
 use crate::divergence::Shapes;
 use crate::flow::Flow;
 use crate::shape::Spread;
 use crate::widen::Tile;
+use crate::{Machine, neighbours};
 
 /// The trips that a loop is taken to make.
 const TRIPS: f32 = 16.0;
@@ -95,8 +95,22 @@ fn axes_in_order() -> [Spread; 4] {
 
 impl Model {
     fn new(function: &Function, flow: &Flow, shapes: &Shapes, lanes: u16, machine: Machine) -> Model {
+        // Neighbours are moved together, up to a row of four at a time.
+        let mut sharers: SecondaryMap<Value, f32> = SecondaryMap::with_default(1.0);
+        let is_irregular =
+            |base: Value, size: i64| shapes[base].step().is_none_or(|step| step.unsigned_abs() > 8 * size as u64);
+        for group in flow.order.iter().flat_map(|&block| neighbours::find(function, block, is_irregular)) {
+            for run in group.runs() {
+                run.iter().for_each(|member| sharers[member.instruction] = run.len().min(4) as f32);
+            }
+        }
         let cost = |value| {
-            if lanes == 1 { cost::of_scalar(function, value) } else { cost::of_vector(function, shapes, value, lanes) }
+            let Cost { throughput, latency } = cost::of_vector(function, shapes, value, lanes);
+            if lanes == 1 {
+                cost::of_scalar(function, value)
+            } else {
+                Cost { throughput: throughput / sharers[value], latency }
+            }
         };
         let mut blocks = vec![Vec::new(); flow.loops.len() + 1];
         let mut cold: SecondaryMap<Block, bool> = SecondaryMap::new();

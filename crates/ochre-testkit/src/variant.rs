@@ -38,6 +38,11 @@ impl Variant {
         Variant { cpu, effort, knowledge: Knowledge { local_size, shape, values } }
     }
 
+    /// What a kernel that has run for long gets on this machine.
+    pub fn hot() -> Variant {
+        Variant::new(Cpu::detect(), KINDS[1])
+    }
+
     /// Every kind at every vector width of this machine.
     pub fn all() -> Vec<Variant> {
         processors().into_iter().flat_map(|cpu| KINDS.map(|kind| Variant::new(cpu, kind))).collect()

@@ -18,6 +18,22 @@ fn kernel_files_pass_in_every_variant() {
     assert!(!paths.is_empty() && failures.is_empty(), "{failures}");
 }
 
+/// A right result does not show that a transformation took place, so files also say what their code has or lacks.
+#[test]
+fn kernel_files_get_the_vector_code_that_they_expect() {
+    let (folder, mut checked) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels"), 0);
+    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let text = std::fs::read_to_string(&path).unwrap();
+        let Some(claims) = text.lines().find_map(|line| line.strip_prefix("// vectors: ")) else { continue };
+        let code = Test::from_file(&path).unwrap().listing(Variant::hot(), ochre_runtime::device::Stage::Simd).unwrap();
+        for (verb, word) in claims.split(", ").map(|claim| claim.split_once(' ').unwrap()) {
+            assert_eq!(code.contains(word), verb == "has", "{}: {verb} {word}\n{code}", path.display());
+            checked += 1;
+        }
+    }
+    assert!(checked > 10);
+}
+
 #[test]
 fn generated_kernels_match_the_interpreter() {
     let failures = Mutex::new(String::new());
