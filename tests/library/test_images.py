@@ -12,6 +12,7 @@ ORDERS = {
     "R": ("r", "r001"),
     "A": ("a", "000a"),
     "RG": ("rg", "rg01"),
+    "RA": ("ra", "r00a"),
     "RGBA": ("rgba", "rgba"),
     "BGRA": ("bgra", "rgba"),
     "ARGB": ("argb", "rgba"),
@@ -33,7 +34,7 @@ CHANNELS = {
 SUFFIXES = {"float": "f", "int": "i", "uint": "ui"}
 FORMATS = [
     *(("RGBA", channel) for channel in CHANNELS),
-    *zip(["R", "RG", "A"] * 4, CHANNELS, strict=True),
+    *zip(["R", "RG", "A", "RA"] * 3, CHANNELS, strict=True),
     *[("BGRA", "UNORM_INT8"), ("ARGB", "SIGNED_INT8"), ("ABGR", "SNORM_INT8")],
     *[("INTENSITY", "UNORM_INT16"), ("LUMINANCE", "FLOAT")],
 ]
@@ -207,6 +208,17 @@ def test_no_coordinate_reads_outside_the_image(run, ctx, name):
         out = np.zeros(200, np.float16)
         run(kernel, (200,), None, image, sampler, at, out)
         np.testing.assert_array_equal(out, 3)
+
+
+def test_reads_without_a_sampler_from_a_buffers_image(run, ctx):
+    source = """kernel void k(read_only image1d_buffer_t image, global uint2 *out) {
+        out[get_global_id(0)] = read_imageui(image, (int)get_global_id(0) - 3).xw;
+    }"""
+    pixels, out = np.arange(1, 41, dtype=np.uint16), np.zeros((50, 2), np.uint32)
+    buffer = cl.Buffer(ctx, cl.mem_flags.COPY_HOST_PTR, hostbuf=pixels)
+    form = cl.ImageFormat(cl.channel_order.R, cl.channel_type.UNSIGNED_INT16)
+    run(source, (50,), None, cl.create_image(ctx, cl.mem_flags.READ_ONLY, form, (40,), buffer=buffer), out)
+    np.testing.assert_array_equal(out.T, [np.pad(pixels, (3, 7)), np.ones(50)])
 
 
 def test_queries(run, ctx):

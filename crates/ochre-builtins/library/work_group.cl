@@ -8,12 +8,7 @@
 #define TOTAL_PLACE ROUND
 #define BROADCAST_PLACE (ROUND + 1)
 
-static local ulong *place(uint index) {
-    local ulong places[ROUND + 2];
-    return places + index;
-}
-
-#define PLACE(index) (*(local T *)place(index))
+#define PLACE(index) places((T)0)[index]
 
 #define COLLECTIVE(span, operation) \
     T work_group_##span##_##operation(T x) { return collect(OP_##operation, SPAN_##span, x); }

@@ -1,7 +1,8 @@
 // Image read functions: addressing and filtering.
 //
-// No read touches memory outside its image. Where the specification leaves a coordinate undefined, it is clamped to
-// the edge, as on the GPUs that programs were written for.
+// No read touches memory outside its image. Where the specification leaves a sampler's coordinate undefined, it is
+// clamped to the edge, as on the GPUs that programs were written for. A read with no sampler gives the border color
+// there, which keeps the loads of neighbouring work-items contiguous.
 #include "image/decode.h"
 
 #define ADDRESS_BITS (CLK_ADDRESS_CLAMP_TO_EDGE | CLK_ADDRESS_CLAMP | CLK_ADDRESS_REPEAT | CLK_ADDRESS_MIRRORED_REPEAT)
@@ -86,9 +87,9 @@ static float4 filter(Image image, int dimensions, uint sampler, float3 at, int l
     (Image)image, DIMENSIONS, sampler, POSITION(Scalar), IS_ARRAY ? layer_of((Image)image, LAYER) : 0
 
 // `part` is `.x` for a depth image, and else nothing.
-#define UNSAMPLED_READ(Color, suffix, part, access)                                  \
-    Color read_image##suffix(access IMAGE image, COORDINATE(int) c) {                \
-        return decode_##suffix((Image)image, fetch(AT(int, CLK_ADDRESS_NONE))) part; \
+#define UNSAMPLED_READ(Color, suffix, part, access)                                   \
+    Color read_image##suffix(access IMAGE image, COORDINATE(int) c) {                 \
+        return decode_##suffix((Image)image, fetch(AT(int, CLK_ADDRESS_CLAMP))) part; \
     }
 
 #define UNSAMPLED_READS(Color, suffix, part) \

@@ -25,29 +25,33 @@ COMPONENTWISE T sub_group_broadcast(T x, OR_SCALAR uint index) {
 
 int sub_group_non_uniform_all_equal(T x) { return __ir_ballot(x != sub_group_broadcast_first(x)) == 0; }
 
-// Merges blocks of 1, 2, 4, ... work-items in pairs. Everybody in a block holds its total, so anybody who is present
-// in the other block of a pair can be asked for that one's. When all are present, the partners are constants.
-static T butterfly(Operation operation, Span span, T x, uint cluster, uint present, bool all_present) {
+// A reduction or scan merges blocks of 1, 2, 4, ... work-items in pairs. Each work-item holds the total of its block in
+// `sums.x`, and its own result of the scan within the block in `sums.y`. So anybody who is present in the other block
+// of a pair can be asked for that one's total. When all are present, the partners are constants.
+static TN(2) merge_blocks(Operation operation, TN(2) sums, uint block, uint present, bool all_present) {
     uint id = get_sub_group_local_id();
-    T total = x;
-    T prefix = span == SPAN_scan_exclusive ? identity(x, operation) : x;
-#pragma unroll
-    for (uint block = 1; block < cluster; block *= 2) {
-        uint others = present & low_bits(block) << ((id ^ block) & -block);
-        T other = sub_group_shuffle(total, all_present ? id ^ block : __ir_ctz(others));
-        bool exists = all_present | (others != 0);
-        T longer_prefix = combine(operation, other, prefix), larger_total = combine(operation, other, total);
-        prefix = exists & ((id & block) != 0) ? longer_prefix : prefix;
-        total = exists ? larger_total : total;
-    }
-    return span == SPAN_reduce ? total : prefix;
+    uint others = present & low_bits(block) << ((id ^ block) & -block);
+    T other = sub_group_shuffle(sums.x, all_present ? id ^ block : __ir_ctz(others));
+    bool exists = all_present | (others != 0);
+    T total = combine(operation, other, sums.x), prefix = combine(operation, other, sums.y);
+    return (TN(2))(exists ? total : sums.x, exists & ((id & block) != 0) ? prefix : sums.y);
 }
 
 // Combines the values of the work-items that are here, within each run of `cluster` work-items of the sub-group.
 T __sub_group_collect(Operation operation, Span span, T x, uint cluster) {
+    TN(2) sums = (TN(2))(x, span == SPAN_scan_exclusive ? identity(x, operation) : x);
     uint present = active();
-    if (__builtin_expect(present == low_bits(WHOLE), 1)) return butterfly(operation, span, x, cluster, present, true);
-    return butterfly(operation, span, x, cluster, present, false);
+    if (__builtin_expect(present == low_bits(WHOLE), 1)) {
+        // Written out, because the optimiser leaves a loop with a shuffle in it rolled.
+        if (cluster > 1) sums = merge_blocks(operation, sums, 1, present, true);
+        if (cluster > 2) sums = merge_blocks(operation, sums, 2, present, true);
+        if (cluster > 4) sums = merge_blocks(operation, sums, 4, present, true);
+        if (cluster > 8) sums = merge_blocks(operation, sums, 8, present, true);
+        if (cluster > 16) sums = merge_blocks(operation, sums, 16, present, true);
+    } else {
+        for (uint block = 1; block < cluster; block *= 2) sums = merge_blocks(operation, sums, block, present, false);
+    }
+    return span == SPAN_reduce ? sums.x : sums.y;
 }
 
 EACH_SPAN(UNIFORM, add)
