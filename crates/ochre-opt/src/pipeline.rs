@@ -37,7 +37,13 @@ impl Limits {
         match effort {
             Effort::Quick => Limits {
                 inline: InlineLimits { small: 30, growth: 300, caller: 12_000 },
-                unroll: Budget { plain: 48, asked: 200, array: 1200, total: 6000, convergent },
+                unroll: Budget {
+                    plain: 48,
+                    asked: 200,
+                    array: if target.gpu { 1200 } else { 400 },
+                    total: 6000,
+                    convergent,
+                },
                 selected_elements,
             },
             Effort::Full => Limits {
