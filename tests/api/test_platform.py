@@ -94,8 +94,10 @@ def test_sub_devices_split_the_compute_units_and_share_buffers(ctx):
     parts = device.create_sub_devices([by.BY_COUNTS, 1, units - 1, by.BY_COUNTS_LIST_END])
     assert [(part.max_compute_units, part.parent_device) for part in parts] == [(1, device), (units - 1, device)]
 
-    context, values, events = cl.Context(parts), np.arange(5000, dtype=np.int32), []
-    kernel = cl.Program(context, "kernel void k(global int *data) { data[get_global_id(0)] *= 3; }").build().k
+    context, values, events = cl.Context([device, parts[0]]), np.arange(5000, dtype=np.int32), []
+    program = cl.Program(context, "kernel void k(global int *data) { data[get_global_id(0)] *= 3; }")
+    kernel = program.build(devices=[device]).k
+    assert program.get_build_info(parts[0], cl.program_build_info.STATUS) == 0  # its parent's
     buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
     for part in parts:
         queue = cl.CommandQueue(context, part)

@@ -25,7 +25,7 @@ absent! {
     "Ochre has no pipes":
     clCreatePipe(_context: &Arc<Context>, _flags: Unread, _size: Unread, _count: Unread, _properties: Unread)
         -> Created, InvalidOperation;
-    clGetPipeInfo(_pipe: &Arc<Mem>) -> (), InvalidOperation;
+    clGetPipeInfo(_pipe: &Arc<Mem>) -> (), InvalidMemObject;
 }
 
 absent! {

@@ -43,6 +43,11 @@ impl DeviceId {
         self.part.as_ref().map_or(self, |part| part.parent.root())
     }
 
+    /// This device, then its parent, and so on.
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = &DeviceId> {
+        std::iter::successors(Some(self), |device| device.part.as_ref().map(|part| &*part.parent))
+    }
+
     pub fn is_root(&self) -> bool {
         self.part.is_none()
     }
@@ -81,9 +86,10 @@ impl DeviceId {
                 ensure!(each > 0, InvalidValue, "a sub-device cannot have {each} compute units");
                 ensure!(
                     each <= available,
-                    DevicePartitionFailed,
-                    "the device has {available} compute units, not {each}"
+                    InvalidDevicePartitionCount,
+                    "{each} is more than {available} compute units"
                 );
+                ensure!(each < available, DevicePartitionFailed, "a part of {each} compute units is the whole device");
                 vec![each; (available / each) as usize]
             }
             [cl::CL_DEVICE_PARTITION_BY_COUNTS, ref counts @ .., cl::CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0] => {

@@ -28,9 +28,7 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_image2d_from_buffer",
     "cl_khr_srgb_image_writes",
     // Work-groups
-    "cl_khr_async_work_group_copy_fence",
     "cl_khr_extended_async_copies",
-    "cl_khr_work_group_uniform_arithmetic",
     // Sub-groups. `cl_khr_subgroups` itself would promise that they make independent forward progress.
     "cl_khr_subgroup_ballot",
     "cl_khr_subgroup_clustered_reduce",

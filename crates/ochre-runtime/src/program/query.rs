@@ -1,6 +1,6 @@
 //! `clGetProgramInfo` and `clGetProgramBuildInfo`.
 
-use super::{Origin, Program, executables};
+use super::{Origin, Program, Status, executables};
 use crate::guest::lock;
 use crate::{DeviceId, Info, Object, Result, cl};
 
@@ -53,8 +53,11 @@ impl Program {
     }
 
     pub fn build_info(&self, device: &DeviceId, name: u32, out: Info) -> Result<()> {
-        let index = self.device_index(device)?;
-        let build = &lock(&self.builds)[index];
+        let own = self.device_index(device)?;
+        let builds = lock(&self.builds);
+        // A sub-device with no build of its own has its parent's.
+        let mut inherited = device.lineage().filter_map(|device| Some(&builds[self.device_index(device).ok()?]));
+        let build = inherited.find(|build| build.status != Status::None).unwrap_or(&builds[own]);
         match name {
             cl::CL_PROGRAM_BUILD_STATUS => out.value(build.status as i32),
             cl::CL_PROGRAM_BUILD_OPTIONS => out.text(&build.options),

@@ -75,7 +75,11 @@ impl Queue {
     }
 
     fn new(context: &Arc<Context>, device: &Arc<DeviceId>, flags: u64, properties: &[u64]) -> Result<Arc<Queue>> {
-        ensure!(context.has_device(device), InvalidDevice, "the device is not one of the context's devices");
+        ensure!(
+            device.lineage().any(|device| context.has_device(device)),
+            InvalidDevice,
+            "the device is neither one of the context's devices nor a part of one"
+        );
         let count = if flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 { 1 } else { OUT_OF_ORDER_LANES };
         let lanes = (0..count).map(|_| device.backend().stream(device.units()).map(Lane::new));
         let queue = Arc::new(Queue {
