@@ -16,8 +16,9 @@ pub(super) struct Place {
 
 #[derive(Clone, Default)]
 pub(super) struct SlotUses {
-    /// The address goes where it cannot be followed, or an access is volatile or a vector's.
+    /// The address goes where it cannot be followed, or an access must stay as it is.
     pub escapes: bool,
+    is_volatile: bool,
     /// The number of accesses at offsets that are not constants.
     pub indexed: usize,
     /// Loads, stores, copies and clearings, in the order of the blocks.
@@ -44,6 +45,10 @@ impl Uses {
                 uses.slots[place.slot].escapes = true;
             }
         }
+        // Programs set a volatile integer once to steer some other compiler. One that changes may be a delay loop's.
+        for of in uses.slots.values_mut().filter(|of| of.is_volatile) {
+            of.escapes |= of.accesses.iter().filter(|access| function[access.1].op.writes_memory()).count() > 1;
+        }
         uses
     }
 
@@ -62,8 +67,11 @@ impl Uses {
                         Some(Place { slot, offset: sum.filter(|sum| sum.unsigned_abs() < MAX_OFFSET) });
                     continue;
                 }
-                Op::Load(access) => !access.volatile && !data.ty.is_vector(),
-                Op::Store(access) => index == 0 && !access.volatile && !function.ty(data.args[1]).is_vector(),
+                Op::Load(access) | Op::Store(access) => {
+                    let ty = data.args.get(1).map_or(data.ty, |&stored| function.ty(stored));
+                    self.slots[slot].is_volatile |= access.volatile;
+                    index == 0 && !ty.is_vector() && !(access.volatile && ty.is_float())
+                }
                 Op::Copy { to, from, .. } => !to.volatile && !from.volatile,
                 Op::Zero { to, .. } => !to.volatile,
                 _ => false,
