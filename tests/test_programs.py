@@ -152,6 +152,28 @@ def test_the_cache_serves_a_second_process_and_survives_damage(tmp_path, monkeyp
     assert "kernel 'k' loaded from the cache" in child(CACHED, 2)
 
 
+LARGE = """
+os.environ["OCHRE_LOG"] = "1"
+os.dup2(1, 2)
+source = "".join(f"int f{n}(int x) {{ return x * {n}; }}\\n" for n in range(1000))
+source += "#warning mind the gap\\nkernel void k(global int *out) { out[get_global_id(0)] = F(get_global_id(0)); }"
+queue = connect()
+unit = cl._cl._Program(queue.context, source)
+unit.compile(f"-D F=f{sys.argv[1]}".encode(), None, [])
+assert "mind the gap" in unit.get_build_info(queue.device, cl.program_build_info.LOG)
+program = cl._cl._Program.link(queue.context, [unit], b"")
+check(queue, cl.Kernel(program, "k"), int(sys.argv[1]) * np.arange(64))
+"""
+
+
+def test_a_large_source_passes_the_front_end_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("OCHRE_CACHE", str(tmp_path))
+    assert ["front end" in child(LARGE, factor) for factor in (7, 7, 8)] == [True, False, True]
+    for entry in list(tmp_path.glob("*/*")):
+        entry.unlink()
+        child(LARGE, 7)
+
+
 @pytest.mark.parametrize("setting", ["0", "/dev/null/cache"])
 def test_no_cache_is_needed(monkeypatch, setting):
     monkeypatch.setenv("OCHRE_CACHE", setting)

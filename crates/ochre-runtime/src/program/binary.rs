@@ -1,8 +1,10 @@
 //! The format of program binaries, which `docs/binaries.md` defines. Every later release must open what this writes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::unit::{Recipe, Unit};
+use ochre_ir::Module;
+
+use super::unit::Unit;
 use crate::cache::Key;
 use crate::{Result, bail, cl, ensure, error};
 
@@ -24,61 +26,79 @@ pub(crate) enum BinaryType {
     Executable = cl::CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
 }
 
-pub(super) fn write(kind: BinaryType, units: &[Arc<Unit>]) -> Vec<u8> {
-    let mut out = [&MAGIC[..], &VERSION.to_le_bytes(), &(kind as u32).to_le_bytes()].concat();
-    let mut section = |tag: [u8; 4], bytes: &[u8]| {
-        out.extend(tag);
-        out.extend((bytes.len() as u64).to_le_bytes());
-        out.extend(bytes);
-    };
-    for unit in units {
-        section(SOURCE, &unit.recipe.source);
-        section(OPTIONS, unit.recipe.options.as_bytes());
-        if unit.recipe.alone {
-            section(ALONE, &[]);
-        }
-        if let Some(Ok(ir)) = unit.ir.as_ref().map(|(key, module)| postcard::to_extend(module, key.0.to_vec())) {
-            section(IR, &ir);
-        }
-    }
-    let checksum = blake3::hash(&out);
-    out.extend(checksum.as_bytes());
-    out
+/// What an executable's kernels reach, and the key of the units that this build made it from.
+pub(super) type Essence = (Key, Arc<Module>);
+
+/// What a program binary stands for.
+pub(super) struct Product {
+    pub kind: BinaryType,
+    pub units: Vec<Unit>,
+    pub essence: Option<Essence>,
+    binary: OnceLock<Vec<u8>>,
 }
 
-/// `key` names the IR that this build would make of a recipe; any other IR is left out.
-pub(super) fn read(binary: &[u8], key: impl Fn(&Recipe) -> Key) -> Result<(BinaryType, Vec<Arc<Unit>>)> {
-    let damaged = || error!(InvalidBinary, "the binary is damaged or cut short; was it saved in full, in binary mode?");
-    ensure!(binary.starts_with(MAGIC), InvalidBinary, "the binary is not one of Ochre's: {}", describe(binary));
-    let version = u32::from_le_bytes(take(&mut &binary[MAGIC.len()..]).ok_or_else(damaged)?);
-    ensure!(version <= VERSION, InvalidBinary, "the binary has format {version}, which needs a later release of Ochre");
-    let (body, checksum) = binary.split_last_chunk::<32>().ok_or_else(damaged)?;
-    let mut rest = body.get(MAGIC.len() + 4..).filter(|_| blake3::hash(body) == *checksum).ok_or_else(damaged)?;
-
-    let kind = u32::from_le_bytes(take(&mut rest).ok_or_else(damaged)?);
-    let kinds = [BinaryType::Object, BinaryType::Library, BinaryType::Executable];
-    let kind = kinds.into_iter().find(|known| *known as u32 == kind).ok_or_else(damaged)?;
-    let mut units: Vec<(Recipe, &[u8])> = Vec::new();
-    while !rest.is_empty() {
-        match (section(&mut rest).ok_or_else(damaged)?, units.last_mut()) {
-            ((SOURCE, source), _) => {
-                units.push((Recipe { source: source.to_vec(), options: String::new(), alone: false }, &[]));
-            }
-            ((OPTIONS, options), Some((recipe, _))) => recipe.options = String::from_utf8_lossy(options).into_owned(),
-            ((ALONE, _), Some((recipe, _))) => recipe.alone = true,
-            ((IR, bytes), Some((_, ir))) => *ir = bytes,
-            ((tag, _), _) if tag[0].is_ascii_uppercase() => {
-                bail!(InvalidBinary, "the binary's section '{}' needs a later release of Ochre", tag.escape_ascii())
-            }
-            _ => {}
-        }
+impl Product {
+    pub fn new(kind: BinaryType, units: Vec<Unit>, essence: Option<Essence>) -> Arc<Product> {
+        Arc::new(Product { kind, units, essence, binary: OnceLock::new() })
     }
-    let unit = |(recipe, ir): (Recipe, &[u8])| {
-        let key = key(&recipe);
-        let module = ir.strip_prefix(&key.0).and_then(|bytes| postcard::from_bytes(bytes).ok());
-        Arc::new(Unit { recipe, ir: module.map(|module| (key, module)) })
-    };
-    Ok((kind, units.into_iter().map(unit).collect()))
+
+    pub fn binary(&self) -> &[u8] {
+        self.binary.get_or_init(|| self.write())
+    }
+
+    fn write(&self) -> Vec<u8> {
+        let mut out = [&MAGIC[..], &VERSION.to_le_bytes(), &(self.kind as u32).to_le_bytes()].concat();
+        let mut section = |tag: [u8; 4], bytes: &[u8]| {
+            out.extend(tag);
+            out.extend((bytes.len() as u64).to_le_bytes());
+            out.extend(bytes);
+        };
+        for unit in &self.units {
+            section(SOURCE, &unit.source);
+            section(OPTIONS, unit.options.as_bytes());
+            if unit.alone {
+                section(ALONE, &[]);
+            }
+        }
+        if let Some(Ok(ir)) = self.essence.as_ref().map(|(key, module)| postcard::to_extend(module, key.0.to_vec())) {
+            section(IR, &ir);
+        }
+        let checksum = blake3::hash(&out);
+        out.extend(checksum.as_bytes());
+        out
+    }
+
+    /// `key` names the IR that this build would make of some units; any other IR is left out.
+    pub fn read(binary: &[u8], key: impl FnOnce(&[Unit]) -> Key) -> Result<Arc<Product>> {
+        let damaged = || error!(InvalidBinary, "the binary is damaged or cut short; was all of it saved, as bytes?");
+        ensure!(binary.starts_with(MAGIC), InvalidBinary, "the binary is not one of Ochre's: {}", describe(binary));
+        let version = u32::from_le_bytes(take(&mut &binary[MAGIC.len()..]).ok_or_else(damaged)?);
+        ensure!(version <= VERSION, InvalidBinary, "the binary has format {version}, which needs a later Ochre");
+        let (body, checksum) = binary.split_last_chunk::<32>().ok_or_else(damaged)?;
+        let mut rest = body.get(MAGIC.len() + 4..).filter(|_| blake3::hash(body) == *checksum).ok_or_else(damaged)?;
+
+        let kind = u32::from_le_bytes(take(&mut rest).ok_or_else(damaged)?);
+        let kinds = [BinaryType::Object, BinaryType::Library, BinaryType::Executable];
+        let kind = kinds.into_iter().find(|known| *known as u32 == kind).ok_or_else(damaged)?;
+        let (mut units, mut ir) = (Vec::new(), None);
+        while !rest.is_empty() {
+            match (section(&mut rest).ok_or_else(damaged)?, units.last_mut()) {
+                ((SOURCE, source), _) => units.push(Unit { source: source.into(), ..Unit::default() }),
+                ((OPTIONS, options), Some(unit)) => unit.options = String::from_utf8_lossy(options).into_owned(),
+                ((ALONE, _), Some(unit)) => unit.alone = true,
+                ((IR, bytes), _) => ir = Some(bytes),
+                ((tag, _), _) if tag[0].is_ascii_uppercase() => {
+                    bail!(InvalidBinary, "the binary's section '{}' needs a later Ochre", tag.escape_ascii())
+                }
+                _ => {}
+            }
+        }
+        let essence = ir.and_then(|ir| {
+            let key = key(&units);
+            Some((key, postcard::from_bytes(ir.strip_prefix(&key.0)?).ok()?))
+        });
+        Ok(Arc::new(Product { kind, units, essence, binary: OnceLock::from(binary.to_vec()) }))
+    }
 }
 
 fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
@@ -105,11 +125,13 @@ mod tests {
     use super::*;
 
     fn sample() -> Vec<u8> {
-        let unit = |source: &str, alone| {
-            let recipe = Recipe { source: source.into(), options: "-D N=4".into(), alone };
-            Arc::new(Unit { ir: Some((Key::of(&recipe), Arc::default())), recipe })
-        };
-        write(BinaryType::Library, &[unit("int f(void);", false), unit("", true)])
+        let unit = |source: &[u8], alone| Unit { source: source.into(), options: "-D N=4".into(), alone, module: None };
+        let units = vec![unit(b"int f(void);", false), unit(b"", true)];
+        Product::new(BinaryType::Executable, units, Some((Key::of("this build"), Arc::default()))).write()
+    }
+
+    fn read(binary: &[u8]) -> Result<Arc<Product>> {
+        Product::read(binary, |_| Key::of("this build"))
     }
 
     fn sealed(body: &[u8]) -> Vec<u8> {
@@ -117,16 +139,16 @@ mod tests {
     }
 
     fn refusal(binary: &[u8]) -> String {
-        read(binary, |recipe| Key::of(recipe)).err().expect("a refusal").sentence().to_owned()
+        read(binary).err().expect("a refusal").sentence().to_owned()
     }
 
     #[test]
-    fn a_binary_keeps_its_recipes_and_its_ir_only_for_the_same_key() {
-        let (kind, units) = read(&sample(), |recipe| Key::of(recipe)).unwrap();
-        assert_eq!(write(kind, &units), sample());
-        let (_, units) = read(&sample(), |_| Key::of("another build")).unwrap();
-        assert_eq!(units[0].recipe, Recipe { source: "int f(void);".into(), options: "-D N=4".into(), alone: false });
-        assert!(units.iter().all(|unit| unit.ir.is_none()));
+    fn a_binary_keeps_its_units_and_its_ir_only_for_the_same_key() {
+        assert_eq!(read(&sample()).unwrap().write(), sample());
+        let product = Product::read(&sample(), |_| Key::of("another build")).unwrap();
+        let units: Vec<_> = product.units.iter().map(|unit| (&*unit.source, &*unit.options, unit.alone)).collect();
+        assert_eq!(units, [(&b"int f(void);"[..], "-D N=4", false), (b"", "-D N=4", true)]);
+        assert!(product.essence.is_none());
     }
 
     #[test]
@@ -143,7 +165,7 @@ mod tests {
     fn a_later_release_may_add_sections() {
         let binary = sample();
         let with = |tag: &[u8]| sealed(&[&binary[..binary.len() - 32], tag, &1u64.to_le_bytes(), b"x"].concat());
-        assert_eq!(read(&with(b"note"), |recipe| Key::of(recipe)).unwrap().1.len(), 2);
-        assert_eq!(refusal(&with(b"NEXT")), "the binary's section 'NEXT' needs a later release of Ochre");
+        assert_eq!(read(&with(b"note")).unwrap().units.len(), 2);
+        assert_eq!(refusal(&with(b"NEXT")), "the binary's section 'NEXT' needs a later Ochre");
     }
 }

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 
 use ochre_clc::Options;
 
-use super::unit::{Header, Unit};
+use super::executable::essence;
+use super::unit::{Header, Unit, merge};
 use super::{BinaryType, Build, Executable, Origin, Product, Program, Status, check_devices};
 use crate::guest::{self, lock};
 use crate::{Code, Context, DeviceId, Error, Result, bail, ensure, error};
@@ -22,13 +23,18 @@ impl Program {
         let loaded = self.begin(&chosen, options)?;
         let outcome = self.run(&chosen, Code::BuildProgramFailure, |index, log| {
             let device = &self.devices[index];
-            let units = match &self.origin {
-                Origin::Source(source) => vec![Unit::compile(device, source, options, &[], true, log)?],
-                _ => revive(loaded[index].as_slice(), device, &parsed, log)?,
+            if let Origin::Source(source) = &self.origin {
+                return make_executable(device, vec![Unit::compile(device, source, options, &[], true, log)?], log);
+            }
+            let loaded = loaded[index].as_ref()?;
+            let units = units_of(std::slice::from_ref(loaded), &parsed);
+            let is_unchanged = units.iter().zip(&loaded.units).all(|(new, old)| new.options == old.options);
+            let (product, executable) = match loaded.essence.as_ref().filter(|_| is_unchanged) {
+                Some(essence) => (Arc::clone(loaded), Some(Executable::link(device, essence, log)?)),
+                None => make_executable(device, units, log)?,
             };
-            let executable = Executable::link(device, &units, log)?;
-            let unchanged = loaded[index].clone().filter(|product| product.kind == BinaryType::Executable);
-            Some((unchanged.unwrap_or_else(|| Product::new(BinaryType::Executable, units)), Some(executable)))
+            // The program gets the bytes back that it gave.
+            Some((if loaded.kind == BinaryType::Executable { Arc::clone(loaded) } else { product }, executable))
         });
         finished();
         outcome
@@ -51,7 +57,7 @@ impl Program {
         self.begin(&chosen, options)?;
         let outcome = self.run(&chosen, Code::CompileProgramFailure, |index, log| {
             let unit = Unit::compile(&self.devices[index], source, options, &headers, false, log)?;
-            Some((Product::new(BinaryType::Object, vec![unit]), None))
+            Some((Product::new(BinaryType::Object, vec![unit], None), None))
         });
         finished();
         outcome
@@ -83,13 +89,12 @@ impl Program {
         program.begin(&chosen, options)?;
         let outcome = program.run(&chosen, Code::LinkProgramFailure, |index, log| {
             let device = &program.devices[index];
-            let units = revive(&products[index], device, &parsed, log)?;
-            if parsed.create_library {
-                ochre_opt::link_library(Unit::modules(&units)).map_err(|errors| *log += &errors).ok()?;
-                return Some((Product::new(BinaryType::Library, units), None));
+            let units = units_of(&products[index], &parsed);
+            if !parsed.create_library {
+                return make_executable(device, units, log);
             }
-            let executable = Executable::link(device, &units, log)?;
-            Some((Product::new(BinaryType::Executable, units), Some(executable)))
+            merge(device, &units, log)?;
+            Some((Product::new(BinaryType::Library, units, None), None))
         });
         Ok((program, outcome))
     }
@@ -155,9 +160,16 @@ impl Program {
     }
 }
 
-fn revive(products: &[Arc<Product>], device: &DeviceId, options: &Options, log: &mut String) -> Option<Vec<Arc<Unit>>> {
+fn make_executable(device: &Arc<DeviceId>, mut units: Vec<Unit>, log: &mut String) -> Made {
+    let essence = essence(device, &units, log)?;
+    let executable = Executable::link(device, &essence, log)?;
+    units.iter_mut().for_each(|unit| unit.module = None);
+    Some((Product::new(BinaryType::Executable, units, Some(essence)), Some(executable)))
+}
+
+fn units_of(products: &[Arc<Product>], options: &Options) -> Vec<Unit> {
     let units = products.iter().flat_map(|product| &product.units);
-    units.map(|unit| unit.revive(device, options.settings.reproducible, log)).collect()
+    units.map(|unit| unit.made_reproducible(options.settings.reproducible)).collect()
 }
 
 /// What each input has for a device. All have something, or none has.

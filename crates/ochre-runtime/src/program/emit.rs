@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ochre_ir::launch::{Header, Image, sampler};
 use ochre_ir::{Effort, Kernel, ParamKind};
 
-use super::Executable;
+use super::executable::{Executable, essence};
 use super::unit::Unit;
 use crate::device::{Request, Stage};
 use crate::variant::{Extent, Shape};
@@ -26,7 +26,8 @@ pub struct Emit<'a> {
 pub fn emit(device: &Arc<DeviceId>, job: &Emit<'_>, log: &mut String) -> Result<String> {
     guest::compile(|| {
         let unit = Unit::compile(device, job.source, job.options, &[], true, log);
-        let Some(executable) = unit.and_then(|unit| Executable::link(device, &[unit], log)) else {
+        let essence = unit.and_then(|unit| essence(device, &[unit], log));
+        let Some(executable) = essence.and_then(|essence| Executable::link(device, &essence, log)) else {
             bail!(BuildProgramFailure, "the program has errors")
         };
         let chosen = match job.kernel {

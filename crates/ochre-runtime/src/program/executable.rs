@@ -2,12 +2,14 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ochre_ir::{Kernel, KernelParam, ParamKind};
+use ochre_ir::{Kernel, KernelParam, Module, ParamKind};
 use ochre_opt::Usage;
 
+use super::binary::Essence;
 use super::printf_buffer::PrintfBuffers;
-use super::unit::Unit;
-use crate::cache::Key;
+use super::prune::prune;
+use super::unit::{CACHED_SIZE, Unit, merge};
+use crate::cache::{self, Key};
 use crate::device::{Allocation, Placement, Rows, Work, timed};
 use crate::guest::{self, lock};
 use crate::variant::{Linked, Variants};
@@ -23,15 +25,38 @@ pub(crate) struct Executable {
     variables: Mutex<Option<(Box<dyn Allocation>, u64)>>,
 }
 
+/// Stands for the executable that some units make.
+pub(super) fn key(device: &DeviceId, units: &[Unit]) -> Key {
+    Key::of(units.iter().map(|unit| unit.key(device)).collect::<Vec<_>>())
+}
+
+/// Finds or makes what the units' kernels reach, or says in the log why not. Runs in [`guest::compile`].
+pub(super) fn essence(device: &DeviceId, units: &[Unit], log: &mut String) -> Option<Essence> {
+    let key = key(device, units);
+    let is_large = units.iter().any(|unit| unit.source.len() >= CACHED_SIZE);
+    if let Some(Ok(module)) = is_large.then(|| cache::read(key)).flatten().as_deref().map(postcard::from_bytes) {
+        return Some((key, module));
+    }
+    let module = match units {
+        [unit] if unit.alone => unit.module(device, log)?,
+        [unit] => Arc::new(prune(&*unit.module(device, log)?)),
+        _ => Arc::new(prune(&merge(device, units, log)?)),
+    };
+    if is_large {
+        let module = Arc::clone(&module);
+        cache::write(key, move || postcard::to_stdvec(&module).unwrap_or_default());
+    }
+    Some((key, module))
+}
+
 impl Executable {
-    /// Links units that have IR for the device, or says in the log why not. Runs in [`guest::compile`].
-    pub(super) fn link(device: &Arc<DeviceId>, units: &[Arc<Unit>], log: &mut String) -> Option<Arc<Executable>> {
-        let link = || ochre_opt::link(Unit::modules(units), ochre_builtins::library());
+    /// Adds the built-ins, or says in the log why not. Runs in [`guest::compile`].
+    pub(super) fn link(device: &Arc<DeviceId>, (key, module): &Essence, log: &mut String) -> Option<Arc<Executable>> {
+        let link = || ochre_opt::link(vec![Module::clone(module)], ochre_builtins::library());
         let program = timed("link", link).map_err(|errors| *log += &errors).ok()?;
         check(device, &program).map_err(|cause| *log += &format!("error: {cause}\n")).ok()?;
 
-        let keys: Vec<_> = units.iter().map(|unit| unit.ir.as_ref().map(|(key, _)| key)).collect();
-        let linked = Arc::new(Linked { device: Arc::clone(device.backend()), program, key: Key::of(keys) });
+        let linked = Arc::new(Linked { device: Arc::clone(device.backend()), program, key: *key });
         let kernel = |index| (Variants::new(Arc::clone(&linked), index), OnceLock::new());
         let executable = Executable {
             device: Arc::clone(device),

@@ -5,17 +5,17 @@ mod build;
 mod emit;
 mod executable;
 mod printf_buffer;
+mod prune;
 mod query;
 mod unit;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use binary::BinaryType;
+use binary::{BinaryType, Product};
 pub use emit::{Emit, emit};
 pub(crate) use executable::Executable;
 pub(crate) use printf_buffer::PrintfBuffer;
-use unit::Unit;
 
 use crate::guest::lock;
 use crate::{Context, DeviceId, Head, Result, cl, ensure, error, object};
@@ -60,23 +60,6 @@ enum Status {
     Success = cl::CL_BUILD_SUCCESS,
 }
 
-/// What a program binary stands for.
-struct Product {
-    kind: BinaryType,
-    units: Vec<Arc<Unit>>,
-    binary: OnceLock<Vec<u8>>,
-}
-
-impl Product {
-    fn new(kind: BinaryType, units: Vec<Arc<Unit>>) -> Arc<Product> {
-        Arc::new(Product { kind, units, binary: OnceLock::new() })
-    }
-
-    fn binary(&self) -> &[u8] {
-        self.binary.get_or_init(|| binary::write(self.kind, &self.units))
-    }
-}
-
 /// A program's executables, which cannot be replaced while this lives.
 pub(crate) struct Attachment {
     pub program: Arc<Program>,
@@ -116,12 +99,10 @@ impl Program {
         let mut load = |(index, (device, bytes)): (usize, (&Arc<DeviceId>, &&[u8]))| {
             let contents = match bytes {
                 [] => Err(error!(InvalidValue, "binaries[{index}] is NULL or has length 0")),
-                _ => binary::read(bytes, |recipe| recipe.key(device)),
+                _ => Product::read(bytes, |units| executable::key(device, units)),
             };
             report(index, contents.as_ref().map_or_else(|error| error.code() as i32, |_| cl::CL_SUCCESS));
-            let (kind, units) = contents?;
-            let product = Product { kind, units, binary: OnceLock::from(bytes.to_vec()) };
-            Ok(Build { product: Some(Arc::new(product)), ..Build::default() })
+            Ok(Build { product: Some(contents?), ..Build::default() })
         };
         let builds: Vec<Result<Build>> = devices.iter().zip(binaries).enumerate().map(&mut load).collect();
         let builds = builds.into_iter().collect::<Result<_>>()?;

@@ -11,37 +11,36 @@ use crate::device::{Kind, timed};
 
 const REPRODUCIBLE: &str = "-cl-ochre-reproducible";
 /// A shorter source is compiled in less time than its entry in the disk cache is worth.
-const CACHED_SIZE: usize = 16 << 10;
+pub(super) const CACHED_SIZE: usize = 16 << 10;
 
 /// An embedded header's name and text.
 pub type Header<'a> = (&'a str, &'a [u8]);
 
-/// All that it takes to compile a unit again, in any release.
-#[derive(Clone, Debug, PartialEq, Hash)]
-pub(crate) struct Recipe {
+/// A unit that is known to compile.
+#[derive(Clone, Default)]
+pub(crate) struct Unit {
     /// Preprocessed, so that it needs no other file.
-    pub source: Vec<u8>,
+    pub source: Arc<[u8]>,
     pub options: String,
     /// No other unit will be linked with this one.
     pub alone: bool,
+    /// Missing if the unit came from a binary or the disk cache knew it. Its executable may be stored too.
+    pub module: Option<Arc<Module>>,
 }
 
-pub(crate) struct Unit {
-    pub recipe: Recipe,
-    /// The IR, and the [`Recipe::key`] that it was made for. A binary of another build has none.
-    pub ir: Option<(Key, Arc<Module>)>,
+fn with_environment<T>(device: &DeviceId, alone: bool, work: impl FnOnce(Environment<'_>) -> T) -> T {
+    work(Environment {
+        extensions: &device.extensions(),
+        features: &device.features(),
+        fma: device.description().target.fma,
+        inline_ptx: device.backend().kind() == Kind::Gpu,
+        whole_program: alone,
+        ..Environment::new(ochre_builtins::library())
+    })
 }
 
-impl Recipe {
-    pub fn key(&self, device: &DeviceId) -> Key {
-        Key::of((self, device.description().target, device.extensions(), device.features()))
-    }
-}
-
-/// Whether `OCHRE_REPRODUCIBLE` applies its option to every program.
-fn always_reproducible() -> bool {
-    static SET: OnceLock<bool> = OnceLock::new();
-    *SET.get_or_init(|| crate::switch_is_on("OCHRE_REPRODUCIBLE"))
+fn parse(options: &str, log: &mut String) -> Option<Options> {
+    Options::parse(options).map_err(|cause| *log += &format!("error: {cause}\n")).ok()
 }
 
 impl Unit {
@@ -53,61 +52,64 @@ impl Unit {
         headers: &[Header<'_>],
         alone: bool,
         log: &mut String,
-    ) -> Option<Arc<Unit>> {
-        let options = if always_reproducible() { format!("{options} {REPRODUCIBLE}") } else { options.to_owned() };
-        let parsed = Options::parse(&options).map_err(|cause| *log += &format!("error: {cause}\n")).ok()?;
-        let (extensions, features) = (device.extensions(), device.features());
-        let environment = Environment {
-            extensions: &extensions,
-            features: &features,
-            fma: device.description().target.fma,
-            inline_ptx: device.backend().kind() == Kind::Gpu,
-            whole_program: alone,
-            headers,
-            ..Environment::new(ochre_builtins::library())
-        };
-        let preprocess = || ochre_clc::preprocess(source, &parsed, &environment);
-        let preprocessed = timed("preprocess", preprocess).map_err(|errors| *log += &errors).ok()?;
-        let recipe = Recipe { source: preprocessed.text(), options, alone };
-        let key = recipe.key(device);
+    ) -> Option<Unit> {
+        let mut unit = Unit { options: options.into(), alone, ..Unit::default() }.made_reproducible(false);
+        let parsed = parse(&unit.options, log)?;
+        with_environment(device, alone, |environment| {
+            let environment = Environment { headers, ..environment };
+            let preprocess = || ochre_clc::preprocess(source, &parsed, &environment).map(|done| (done.text(), done));
+            let (text, preprocessed) = timed("preprocess", preprocess).map_err(|errors| *log += &errors).ok()?;
+            unit.source = text.into();
 
-        // The log quotes the source as it was written.
-        let entry = (recipe.source.len() >= CACHED_SIZE).then(|| Key::of((key, source, headers)));
-        let cached = entry.and_then(cache::read).and_then(|bytes| postcard::from_bytes(&bytes).ok());
-        let module = if let Some((module, warnings)) = cached as Option<(Arc<Module>, String)> {
-            *log += &warnings;
-            module
-        } else {
+            // The entry holds only the log, which quotes the source as it was written.
+            let entry = (unit.source.len() >= CACHED_SIZE).then(|| Key::of((unit.key(device), source, headers)));
+            if let Some(warnings) = entry.and_then(cache::read) {
+                *log += &String::from_utf8_lossy(&warnings);
+                return Some(unit);
+            }
             let outcome = timed("front end", || preprocessed.compile());
             *log += &outcome.log;
-            let module = Arc::new(outcome.module?);
+            unit.module = Some(Arc::new(outcome.module?));
             if let Some(entry) = entry {
-                let value = (Arc::clone(&module), outcome.log);
-                cache::write(entry, move || postcard::to_stdvec(&value).unwrap_or_default());
+                cache::write(entry, move || outcome.log.into_bytes());
             }
-            module
-        };
-        Some(Arc::new(Unit { recipe, ir: Some((key, module)) }))
+            Some(unit)
+        })
     }
 
-    /// Copies of the IR, for the linker to consume.
-    pub fn modules(units: &[Arc<Unit>]) -> Vec<Module> {
-        units.iter().filter_map(|unit| unit.ir.as_ref()).map(|(_, module)| Module::clone(module)).collect()
+    /// Stands for the unit's IR.
+    pub fn key(&self, device: &DeviceId) -> Key {
+        let device = (device.description().target, device.extensions(), device.features());
+        Key::of((&self.source, &self.options, self.alone, device))
     }
 
-    /// The unit with IR for this device: itself, unless it came from another build or device, or must become
-    /// `reproducible`. Runs in [`crate::guest::compile`].
-    pub fn revive(self: &Arc<Unit>, device: &DeviceId, reproducible: bool, log: &mut String) -> Option<Arc<Unit>> {
-        let Recipe { source, options, alone } = &self.recipe;
-        let reproducible = reproducible || always_reproducible();
-        if let Some((key, module)) = &self.ir
-            && *key == self.recipe.key(device)
-            && (module.settings.reproducible || !reproducible)
-        {
-            return Some(Arc::clone(self));
+    /// The unit with the option for reproducible results, if it is `wanted` here or by `OCHRE_REPRODUCIBLE`.
+    pub fn made_reproducible(&self, wanted: bool) -> Unit {
+        static ALWAYS: OnceLock<bool> = OnceLock::new();
+        let wanted = wanted || *ALWAYS.get_or_init(|| crate::switch_is_on("OCHRE_REPRODUCIBLE"));
+        if !wanted || Options::parse(&self.options).is_ok_and(|options| options.settings.reproducible) {
+            return self.clone();
         }
-        let options = if reproducible { format!("{options} {REPRODUCIBLE}") } else { options.clone() };
-        // A warning that a later release adds must not fail a binary that was built with `-Werror`.
-        Unit::compile(device, source, &format!("{options} -w"), &[], *alone, log)
+        Unit { options: format!("{} {REPRODUCIBLE}", self.options), module: None, ..self.clone() }
     }
+
+    /// The IR, compiled now if it is missing. Runs in [`crate::guest::compile`].
+    pub fn module(&self, device: &DeviceId, log: &mut String) -> Option<Arc<Module>> {
+        self.module.clone().or_else(|| {
+            // A warning that a later release adds must not fail a binary that was built with `-Werror`.
+            let options = parse(&format!("{} -w", self.options), log)?;
+            let compile = |environment: Environment<'_>| ochre_clc::compile(&self.source, &options, &environment);
+            let outcome = timed("front end", || with_environment(device, self.alone, compile));
+            outcome.module.map(Arc::new).or_else(|| {
+                *log += &outcome.log;
+                None
+            })
+        })
+    }
+}
+
+/// Links units into a library. Runs in [`crate::guest::compile`].
+pub(super) fn merge(device: &DeviceId, units: &[Unit], log: &mut String) -> Option<Module> {
+    let modules = units.iter().map(|unit| unit.module(device, log).map(Arc::unwrap_or_clone)).collect::<Option<_>>()?;
+    ochre_opt::link_library(modules).map_err(|errors| *log += &errors).ok()
 }
