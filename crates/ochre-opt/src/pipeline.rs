@@ -37,12 +37,11 @@ impl Limits {
         match effort {
             Effort::Quick => Limits {
                 inline: InlineLimits { small: 30, growth: 300, caller: 12_000 },
-                unroll: Budget {
-                    plain: 48,
-                    asked: 200,
-                    array: if target.gpu { 1200 } else { 400 },
-                    total: 6000,
-                    convergent,
+                // Compiling an instruction costs a CPU's first launch more than unrolling saves it. On a GPU an
+                // array in memory is far dearer, and better code cannot take over in the middle of a launch.
+                unroll: match target.gpu {
+                    true => Budget { plain: 48, asked: 200, array: 1200, total: 6000, convergent },
+                    false => Budget { plain: 32, asked: 48, array: 100, total: 400, convergent },
                 },
                 selected_elements,
             },
