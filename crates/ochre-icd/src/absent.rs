@@ -81,7 +81,7 @@ absent! {
         -> Created, InvalidContext;
     clCreateFromD3D11Texture3DKHR(_context: &Arc<Context>, _flags: Unread, _resource: Unread, _part: Unread)
         -> Created, InvalidContext;
-    clCreateFromDX9MediaSurfaceKHR(_context: &Arc<Context>, _flags: Unread, _kind: Unread, _info: Unread, _plane: Unread)
+    clCreateFromDX9MediaSurfaceKHR(_context: &Arc<Context>, _flags: Unread, _api: Unread, _info: Unread, _plane: Unread)
         -> Created, InvalidContext;
     clEnqueueAcquireD3D10ObjectsKHR(_command_queue: &Arc<Queue>) -> (), InvalidContext;
     clEnqueueReleaseD3D10ObjectsKHR(_command_queue: &Arc<Queue>) -> (), InvalidContext;
