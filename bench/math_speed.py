@@ -19,6 +19,7 @@ from time import perf_counter
 import numpy as np
 
 CALLS_PER_ITEM = 256
+LEAST_LAUNCHES, LEAST_SECONDS = 20, 0.3
 WORK_ITEMS = {"cpu": 1 << 13, "gpu": 1 << 22}
 TYPES = {"float": np.float32, "double": np.float64}
 KERNEL = """
@@ -59,12 +60,14 @@ def measure(library: str, kind: str, names: list[str]) -> dict[str, tuple[float,
                 )
                 values = np.random.default_rng(1).uniform(*INTERVALS[name], WORK_ITEMS[kind]).astype(dtype)
                 xs, sums = (cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values) for _ in range(2))
-                best, deadline = float("inf"), perf_counter() + 0.3
-                while (start := perf_counter()) < deadline:
+                times: list[float] = []
+                # The first launch compiles, so it counts for nothing.
+                while len(times) < LEAST_LAUNCHES or sum(times[1:]) < LEAST_SECONDS:
+                    start = perf_counter()
                     kernel(queue, values.shape, (256,), xs, sums).wait()
-                    best = min(best, perf_counter() - start)
+                    times.append(perf_counter() - start)
                 cl.enqueue_copy(queue, values, sums)
-                results[f"{name} {type_name}"] = best / (len(values) * CALLS_PER_ITEM), values[:1000]
+                results[f"{name} {type_name}"] = min(times) / (len(values) * CALLS_PER_ITEM), values[:1000]
         return results
 
 
