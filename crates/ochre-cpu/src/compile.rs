@@ -13,7 +13,7 @@ pub fn target(cpu: &Cpu) -> Target {
         gpu: false,
         fma: cpu.has_fma(),
         half_conversion: cpu.has_half_conversion(),
-        fine_estimates: cpu.level() == Level::Avx512,
+        avx512: cpu.level() == Level::Avx512,
         sub_group_size: ochre_simd::SUB_GROUP_SIZE,
     }
 }

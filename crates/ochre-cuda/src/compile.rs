@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::merge::{self, Plan};
 
-pub const TARGET: Target =
-    Target { gpu: true, fma: true, half_conversion: true, fine_estimates: false, sub_group_size: 32 };
+pub const TARGET: Target = Target { gpu: true, fma: true, half_conversion: true, avx512: false, sub_group_size: 32 };
 
 /// All that compiled code depends on.
 #[derive(Clone, Copy, Debug)]

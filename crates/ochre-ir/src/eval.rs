@@ -128,7 +128,21 @@ pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
         Binary::FMin => a_if(f64::lt),
         Binary::FMax => a_if(f64::gt),
         Binary::CopySign => a & !sign_bit(ty) | b & sign_bit(ty),
+        Binary::Scale => float(scale),
     }
+}
+
+/// The largest step comes last, so a product that was rounded earlier is one that ends as zero anyway.
+fn scale(x: f64, exponent: f64) -> f64 {
+    if exponent.is_nan() {
+        return exponent;
+    }
+    let step = |left: i64| left.clamp(-1022, 1023);
+    let exponent = exponent.floor() as i64;
+    let last = step(exponent);
+    let middle = step(exponent - last);
+    let steps = [step(exponent - last - middle), middle, last];
+    steps.iter().fold(x, |product, step| product * f64::from_bits(((step + 1023) as u64) << 52))
 }
 
 #[inline]

@@ -96,6 +96,9 @@ named! {
         FMin = "fmin",
         FMax = "fmax",
         CopySign = "copysign",
+        /// `a * 2^floor(b)`, rounded once, for a `b` that is not infinite. Exists only under [`Trait::Avx512`],
+        /// and not for `F16`.
+        Scale = "scale",
     }
 }
 

@@ -10,8 +10,8 @@ named! {
         Fma = "fma",
         /// Conversion between `F16` and `F32` is an instruction.
         HalfConversion = "half_conversion",
-        /// `EstimateRecip` and `EstimateRsqrt` are good to 14 bits, and do not flush denormals.
-        FineEstimates = "fine_estimates",
+        /// `Scale` exists. `EstimateRecip` and `EstimateRsqrt` are good to 14 bits, keep denormals and take `F64` too.
+        Avx512 = "avx512",
         /// The program asks for the same bits on every device, so no estimate may be used.
         Reproducible = "reproducible",
         /// The program was built with `-cl-fast-relaxed-math` or `-cl-unsafe-math-optimizations`.
@@ -25,7 +25,7 @@ pub struct Target {
     pub gpu: bool,
     pub fma: bool,
     pub half_conversion: bool,
-    pub fine_estimates: bool,
+    pub avx512: bool,
     /// A power of two, 32 at most.
     pub sub_group_size: u32,
 }
@@ -36,7 +36,7 @@ impl Target {
             Trait::Gpu => self.gpu,
             Trait::Fma => self.fma,
             Trait::HalfConversion => self.half_conversion,
-            Trait::FineEstimates => self.fine_estimates,
+            Trait::Avx512 => self.avx512,
             Trait::Reproducible => settings.reproducible,
             Trait::RelaxedMath => settings.relaxed_math && !settings.reproducible,
         }

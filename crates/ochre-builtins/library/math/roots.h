@@ -9,36 +9,46 @@ BUILTIN double sqrt(double x) { return __ir_sqrt(x); }
 // What sqrt means under -cl-fp32-correctly-rounded-divide-sqrt.
 BUILTIN T __sqrt_rounded(T x) { return __ir_sqrt(x); }
 
+// 1 / sqrt(x) from AVX-512's estimate y. With e = 1 - x y^2, that is y (1 + e/2 + 3 e^2/8 + ...).
+static T rsqrt_from_14_bits(T x) {
+    T y = __ir_estimate_rsqrt(x);
+    T error = fma(-(x * y), y, 1);
+    // For zero and infinity the estimate is the answer and the error is a NaN, which any positive number replaces.
+    T e = error < 1 ? error : K(1.0);
+#if IS_FLOAT
+    return fma(0.5f * y, e, y);
+#else
+    return fma(y * e, POLYNOMIAL_4(e, 1.0 / 2, 3.0 / 8, 5.0 / 16, 35.0 / 128), y);
+#endif
+}
+
 // 1 / sqrt(x), for a positive normal x or a NaN.
 static T rsqrt_of_normal(T x) {
+    if (__ir_trait_reproducible()) return 1 / __ir_sqrt(x);
+    if (__ir_trait_avx512()) return rsqrt_from_14_bits(x);
 #if IS_FLOAT
-    if (__ir_trait_fma() & !__ir_trait_reproducible()) {
+    if (__ir_trait_gpu()) return __ir_estimate_rsqrt(x);
+    if (__ir_trait_fma()) {
+        // The estimate has 11 bits, so the series needs a second term.
         float y = __ir_estimate_rsqrt(x);
-        if (__ir_trait_gpu()) return y;
-        float error = fma(-(x * y), y, 1);
-        if (__ir_trait_fine_estimates()) return fma(0.5f * y, error, y);
-        // One step of Newton's method would leave too much of an 11-bit estimate's error, so this one is cubic.
-        return fma(y * error, fma(error, 0.375f, 0.5f), y);
+        float e = fma(-(x * y), y, 1);
+        return fma(y * e, fma(e, 0.375f, 0.5f), y);
     }
 #endif
     return 1 / __ir_sqrt(x);
 }
 
 BUILTIN T rsqrt(T x) {
+    if (__ir_trait_reproducible()) return 1 / __ir_sqrt(x);
+    if (__ir_trait_avx512()) return rsqrt_from_14_bits(x);
 #if IS_FLOAT
     if (GPU_RELAXED) return __ir_estimate_rsqrt(x);
-    if (GPU_ESTIMATES) {
+    if (__ir_trait_gpu()) {
         bool tiny = fabs(x) < LEAST_NORMAL;
         float y = __ir_estimate_rsqrt(tiny ? x * 0x1p24f : x);
         return tiny ? y * 0x1p12f : y;
     }
-    if (__ir_trait_fine_estimates() & !__ir_trait_reproducible()) {
-        // For zero and infinity the estimate is the answer and the error is a NaN, which any positive number replaces.
-        float y = __ir_estimate_rsqrt(x);
-        float error = fma(-(x * y), y, 1);
-        return fma(0.5f * y, error < 1 ? error : 1.0f, y);
-    }
-    if (__ir_trait_fma() & !__ir_trait_reproducible()) {
+    if (__ir_trait_fma()) {
         float y = rsqrt_of_normal(x);
         if (unlikely(!is_positive_normal(x))) y = 1 / __ir_sqrt(x);
         return y;

@@ -102,9 +102,8 @@ fn unary_takes(op: Unary, ty: Type) -> bool {
     match op {
         Abs | Clz | Ctz | Popcount | BitReverse | ByteSwap => is_wide_int(ty),
         FNeg | FAbs | Sqrt | Floor | Ceil | Trunc | Rint => ty.is_float(),
-        EstimateRecip | EstimateRsqrt | EstimateExp2 | EstimateLog2 | EstimateSin | EstimateCos => {
-            ty.scalar == Scalar::F32
-        }
+        EstimateRecip | EstimateRsqrt => matches!(ty.scalar, Scalar::F32 | Scalar::F64),
+        EstimateExp2 | EstimateLog2 | EstimateSin | EstimateCos => ty.scalar == Scalar::F32,
     }
 }
 
@@ -113,6 +112,7 @@ fn binary_takes(op: Binary, ty: Type) -> bool {
     match op {
         And | Or | Xor => ty.is_int(),
         FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign => ty.is_float(),
+        Scale => matches!(ty.scalar, Scalar::F32 | Scalar::F64),
         _ => is_wide_int(ty),
     }
 }

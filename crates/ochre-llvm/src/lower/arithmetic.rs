@@ -34,7 +34,7 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
         })
     }
 
-    pub(super) fn binary(&self, op: Binary, value: Value, a: Val, b: Val) -> Val {
+    pub(super) fn binary(&self, op: Binary, value: Value, a: Val, b: Val) -> Result<Val, String> {
         let (emit, data) = (self.emit, &self.function[value]);
         let ty = data.ty;
         let count = || emit.binary_with(LLVMAnd, b, u64::from(ty.bits()) - 1);
@@ -45,7 +45,7 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
             }
             result
         };
-        match op {
+        Ok(match op {
             Binary::Add => wrapping(LLVMAdd, b),
             Binary::Sub => wrapping(LLVMSub, b),
             Binary::Mul => wrapping(LLVMMul, b),
@@ -78,7 +78,8 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
                 emit.binary(LLVMOr, emit.binary_with(LLVMAnd, a, !HALF_SIGN), emit.binary_with(LLVMAnd, b, HALF_SIGN))
             }
             Binary::CopySign => emit.apply("llvm.copysign", &[a, b]),
-        }
+            Binary::Scale => return Err(format!("this target has no {} for {ty:?}", op.name())),
+        })
     }
 
     /// `Flags::FINITE` is not passed on: LLVM would make a NaN poison, even in a lane that nobody uses.

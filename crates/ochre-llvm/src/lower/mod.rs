@@ -222,7 +222,7 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
         }
         Ok(match data.op {
             Op::Unary(op) => self.unary(op, data, args[0])?,
-            Op::Binary(op) => self.binary(op, value, args[0], args[1]),
+            Op::Binary(op) => self.binary(op, value, args[0], args[1])?,
             Op::Fma => self.fma(data, &args),
             Op::Compare(op) => self.compare(op, function.ty(data.args[0]), args[0], args[1]),
             Op::Cast(op) => self.convert(op, data, args[0]),

@@ -7,7 +7,7 @@ mod masks;
 mod permute;
 
 use llvm_sys::core::LLVMAddFunction;
-use ochre_ir::{Binary, Effort, Flags, FuncId, Module, Op, Scalar, Scope, Space, Unary, Value, ValueData};
+use ochre_ir::{Binary, Effort, Flags, FuncId, Module, Op, Scalar, Scope, Space, Type, Unary, Value, ValueData};
 
 use crate::emitter::{Emitter, FloatTest::*, Ty, Val};
 use crate::lower::{self, Backend, Lowering};
@@ -99,7 +99,11 @@ impl Backend for X86<'_> {
     fn instruction(&self, at: &Lowering<Self>, value: Value, args: &[Val]) -> Result<Option<Val>, String> {
         let (emit, data) = (at.emit, &at.function[value]);
         self.check_features(at, data)?;
+        let has_avx512 = self.cpu.level() == Level::Avx512;
         Ok(Some(match data.op {
+            Op::Unary(Unary::EstimateRecip) if has_avx512 => self.avx512(emit, data.ty, "rcp14", args),
+            Op::Unary(Unary::EstimateRsqrt) if has_avx512 => self.avx512(emit, data.ty, "rsqrt14", args),
+            Op::Binary(Binary::Scale) if has_avx512 => self.avx512(emit, data.ty, "mask.scalef", args),
             Op::Unary(op @ (Unary::EstimateRecip | Unary::EstimateRsqrt)) if data.ty.scalar == Scalar::F32 => {
                 self.estimate(emit, if op == Unary::EstimateRecip { "rcp" } else { "rsqrt" }, args[0])
             }
@@ -162,14 +166,27 @@ impl X86<'_> {
     /// Every width uses one family of instructions, so that all variants of a kernel agree.
     fn estimate(&self, emit: &Emitter, function: &str, x: Val) -> Val {
         let width = emit.lanes(x).next_power_of_two().clamp(4, self.cpu.vector_bytes() / 4);
-        emit.in_pieces(x, width, |piece| match (self.cpu.level(), width) {
-            (Level::Avx512, _) => {
-                let every_lane = emit.integer(emit.int(width.max(8)), u64::MAX);
-                let name = format!("llvm.x86.avx512.{function}14.ps.{}", width * 32);
-                emit.intrinsic(&name, &[], &[piece, emit.zero(emit.type_of(piece)), every_lane])
+        let name =
+            if width == 8 { format!("llvm.x86.avx.{function}.ps.256") } else { format!("llvm.x86.sse.{function}.ps") };
+        emit.in_pieces(x, width, |piece| emit.intrinsic(&name, &[], &[piece]))
+    }
+
+    /// An AVX-512 instruction on one or two floating-point operands, with no lane masked.
+    fn avx512(&self, emit: &Emitter, ty: Type, function: &str, args: &[Val]) -> Val {
+        const CURRENT_ROUNDING: u64 = 4;
+        let (letter, bits) = if ty.scalar == Scalar::F32 { ('s', 32) } else { ('d', 64) };
+        let width = emit.lanes(args[0]).next_power_of_two().clamp(128 / bits, self.cpu.vector_bytes() * 8 / bits);
+        let name = format!("llvm.x86.avx512.{function}.p{letter}.{}", width * bits);
+        let mut first = 0;
+        emit.in_pieces(args[0], width, |piece| {
+            let mut operands = vec![piece];
+            operands.extend(args.get(1).map(|&second| emit.slice(second, first, width)));
+            operands.extend([emit.zero(emit.type_of(piece)), emit.integer(emit.int(width.max(8)), u64::MAX)]);
+            if args.len() == 2 && width * bits == 512 {
+                operands.push(emit.integer(emit.int(32), CURRENT_ROUNDING));
             }
-            (_, 8) => emit.intrinsic(&format!("llvm.x86.avx.{function}.ps.256"), &[], &[piece]),
-            _ => emit.intrinsic(&format!("llvm.x86.sse.{function}.ps"), &[], &[piece]),
+            first += width;
+            emit.intrinsic(&name, &[], &operands)
         })
     }
 }

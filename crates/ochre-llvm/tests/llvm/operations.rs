@@ -1,7 +1,7 @@
 //! Operations that work lane by lane, against the IR's evaluator.
 
 use ochre_ir::{Binary, Cast, Compare, Effort, Op, Type, Unary, eval};
-use ochre_llvm::Cpu;
+use ochre_llvm::{Cpu, Level};
 
 use crate::harness::{Case, INTEGERS, floats, processors, run, same};
 
@@ -23,6 +23,7 @@ fn case(op: Op, args: &[Type], result: Type, lanes: u16) -> Case {
                         !is_ordinary || (number(got) / number(want) - 1.0).abs() < 1.0 / 2048.0
                     }
                     Op::Binary(Binary::FMin | Binary::FMax) if number(want) == 0.0 => number(got) == 0.0,
+                    Op::Binary(Binary::Scale) if number(args[1]).is_infinite() => true,
                     _ => same(result, got, want),
                 }
             })
@@ -50,6 +51,7 @@ fn unary() {
         let types = |op| match op {
             Unary::Abs | Unary::Clz | Unary::Ctz | Unary::Popcount | Unary::BitReverse => INTEGERS.to_vec(),
             Unary::ByteSwap => INTEGERS[1..].to_vec(),
+            Unary::EstimateRecip | Unary::EstimateRsqrt if cpu.level() == Level::Avx512 => vec![Type::F32, Type::F64],
             Unary::EstimateRecip | Unary::EstimateRsqrt => vec![Type::F32],
             _ if op > Unary::EstimateRsqrt => vec![],
             _ => floats(cpu),
@@ -62,7 +64,12 @@ fn unary() {
 #[test]
 fn binary_and_fma() {
     at_every_width(|cpu, lanes| {
-        let types = |op| if op < Binary::FAdd { INTEGERS.to_vec() } else { floats(cpu) };
+        let types = |op| match op {
+            Binary::Scale if cpu.level() == Level::Avx512 => vec![Type::F32, Type::F64],
+            Binary::Scale => vec![],
+            _ if op < Binary::FAdd => INTEGERS.to_vec(),
+            _ => floats(cpu),
+        };
         let cases = |&op| types(op).into_iter().map(move |ty| case(Op::Binary(op), &[ty; 2], ty, lanes));
         let fused = floats(cpu).into_iter().filter(|_| cpu.has_fma()).map(|ty| case(Op::Fma, &[ty; 3], ty, lanes));
         Binary::ALL.iter().flat_map(cases).chain(fused).collect()

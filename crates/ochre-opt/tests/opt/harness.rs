@@ -55,7 +55,7 @@ pub struct Setup {
 
 impl Setup {
     pub const CPU: Setup = Setup {
-        target: Target { gpu: false, fma: true, half_conversion: true, fine_estimates: false, sub_group_size: 8 },
+        target: Target { gpu: false, fma: true, half_conversion: true, avx512: false, sub_group_size: 8 },
         effort: Effort::Full,
         general: false,
         fixed: false,

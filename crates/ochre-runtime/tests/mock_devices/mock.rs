@@ -46,7 +46,7 @@ impl Mock {
             vendor: "Ochre".into(),
             vendor_id: 0,
             available: true,
-            target: Target { gpu: true, fma: true, half_conversion: true, fine_estimates: false, sub_group_size: 1 },
+            target: Target { gpu: true, fma: true, half_conversion: true, avx512: false, sub_group_size: 1 },
             target_id: "mock".into(),
             extensions: Vec::new(),
             queries: Vec::new(),
