@@ -8,6 +8,7 @@
 mod address;
 mod calls;
 mod context;
+mod dependence;
 mod flow;
 mod fold;
 mod legalize;
@@ -16,6 +17,7 @@ mod loops;
 mod memory;
 mod pipeline;
 mod range;
+mod reassociate;
 mod slots;
 mod walk;
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::calls::{Variants, append, extract, import_locations, inline_calls};
 use crate::context::Context;
 use crate::loops::{Budget, Flow};
+use crate::reassociate::reassociate;
 use crate::{Program, flow, fold, legalize, loops, memory, slots, walk};
 
 /// Passes that feed each other are repeated no more often than this, so that build time stays linear.
@@ -173,11 +174,12 @@ fn finish(
     let forwarded = memory::forward_loads(function, &flow.cfg, &flow.dominators, &flow.loops, context);
     memory::remove_dead_stores(function, &flow.cfg, context);
     memory::remove_idle_barriers(function, &flow.cfg, context);
+    let regrouped = effort == Effort::Full && reassociate(function, &flow);
     let has_loops = !flow.loops.is_empty();
     if has_loops {
         empty_loops(function, flow, context);
     }
-    if forwarded || has_loops {
+    if forwarded || regrouped || has_loops {
         clean(function, context);
     }
     flow::compact(function);

@@ -3,16 +3,15 @@
 //! Extensions are pushed through arithmetic that promises not to wrap, so that neighbours share one base, the terms
 //! that a loop does not change come first and can be hoisted, and a vectorizer sees strides in 64 bits.
 
-mod dependence;
 mod terms;
 mod widen;
 
 use ochre_ir::{Binary, Builder, Function, Op, Target, Type, Value};
 
 use crate::context::Context;
+use crate::dependence::Dependences;
 use crate::loops::Flow;
 use crate::memory::Objects;
-use dependence::Dependences;
 use terms::{Splitter, Sum};
 use widen::Widener;
 

@@ -3,7 +3,7 @@
 use ochre_ir::{Binary, Cast, Flags, Function, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::dependence::{Dependences, Spread};
+use crate::dependence::{Dependences, Spread};
 
 /// How deep an index is searched, and how many terms it may have.
 const MAX_DEPTH: u32 = 10;

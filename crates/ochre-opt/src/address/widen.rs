@@ -4,7 +4,7 @@ use ochre_ir::analysis::Loop;
 use ochre_ir::{Binary, Builder, Cast, Compare, Flags, Function, Op, Target, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::dependence::{Dependence, Dependences, Spread};
+use crate::dependence::{Dependence, Dependences, Spread};
 use crate::loops::{Flow, Induction, inductions};
 
 const MAX_DEPTH: u32 = 5;

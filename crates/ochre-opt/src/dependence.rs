@@ -1,4 +1,4 @@
-//! A rough account of what makes each value change. It decides only the form of addresses, never their value.
+//! A rough account of what makes each value change. It decides only the form of sums, never their value.
 
 use cranelift_entity::SecondaryMap;
 use ochre_ir::{Binary, Cast, Function, Id, Op, Space, Value};
@@ -7,7 +7,7 @@ use crate::loops::Flow;
 
 /// How a value differs between work-items.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Spread {
+pub(crate) enum Spread {
     #[default]
     Uniform,
     /// Only between rows, which a vector seldom crosses.
@@ -20,13 +20,13 @@ pub(super) enum Spread {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Dependence {
+pub(crate) struct Dependence {
     /// The depth of the innermost loop in which it changes.
     pub depth: u32,
     pub spread: Spread,
 }
 
-pub(super) struct Dependences(SecondaryMap<Value, Dependence>);
+pub(crate) struct Dependences(SecondaryMap<Value, Dependence>);
 
 impl Dependences {
     pub fn new(function: &Function, flow: &Flow) -> Dependences {
