@@ -1,13 +1,13 @@
 //! From a linked program to PTX. Nothing here needs a GPU.
 
-use ochre_ir::launch::Facts;
 use ochre_ir::{Effort, Module, Target};
 use ochre_llvm::Gpu;
 use ochre_runtime::device::{Request, Stage, timed};
 use ochre_runtime::{Error, Result, bail, error};
 use serde::{Deserialize, Serialize};
 
-use crate::merge::{self, Plan};
+use crate::merge::{self, Merged, Plan};
+use crate::unroll;
 
 pub const TARGET: Target = Target { gpu: true, fma: true, half_conversion: true, avx512: false, sub_group_size: 32 };
 
@@ -49,19 +49,29 @@ fn optimize(request: Request<'_>) -> Module {
     timed("opt", || ochre_opt::specialize(request.program, request.kernel, request.facts, &TARGET, request.effort))
 }
 
-pub fn compile(request: Request<'_>, model: Model) -> Result<Compiled> {
+/// Each form's code, with what its back end may assume.
+fn forms(request: Request<'_>, model: Model) -> Vec<Merged> {
     let module = optimize(request);
-    let form = |module: &Module, facts: &Facts, plan| {
-        let ptx = timed("llvm", || ochre_llvm::ptx(module, &model.gpu, facts, request.effort)).map_err(failed)?;
+    let mut forms = match request.effort {
+        Effort::Quick => Vec::new(),
+        Effort::Full => timed("merge", || merge::candidates(&module, request.facts, model.multiprocessors)),
+    };
+    forms.insert(0, Merged { plan: Plan::PLAIN, module, facts: request.facts.clone() });
+    for function in forms.iter_mut().flat_map(|form| form.module.functions.values_mut()) {
+        unroll::mark_loops(function, request.effort);
+    }
+    forms
+}
+
+pub fn compile(request: Request<'_>, model: Model) -> Result<Compiled> {
+    let lower = |Merged { plan, module, facts }| {
+        let ptx = timed("llvm", || ochre_llvm::ptx(&module, &model.gpu, &facts)).map_err(failed)?;
         Ok(Form { ptx: ptx.text, entry: ptx.entry, plan, dynamic_local_bytes: ptx.dynamic_local_bytes })
     };
-    let mut forms = vec![form(&module, request.facts, Plan::PLAIN)?];
-    if request.effort == Effort::Full {
-        for merged in timed("merge", || merge::candidates(&module, request.facts, model.multiprocessors)) {
-            forms.push(form(&merged.module, &merged.facts, merged.plan)?);
-        }
-    }
-    Ok(Compiled { forms, indirect_record: module.kernels[0].record_size > Gpu::MAX_DIRECT_RECORD })
+    Ok(Compiled {
+        forms: forms(request, model).into_iter().map(lower).collect::<Result<_>>()?,
+        indirect_record: request.program.kernels()[request.kernel].record_size > Gpu::MAX_DIRECT_RECORD,
+    })
 }
 
 pub fn emit(request: Request<'_>, stage: Stage, model: Model) -> Result<String> {
@@ -69,7 +79,8 @@ pub fn emit(request: Request<'_>, stage: Stage, model: Model) -> Result<String> 
         Stage::Ir => Ok(optimize(request).to_string()),
         Stage::Simd => bail!(InvalidValue, "a GPU runs work-items as threads, so it has no vectorized stage"),
         Stage::Llvm => {
-            ochre_llvm::gpu_llvm_text(&optimize(request), &model.gpu, request.facts, request.effort).map_err(failed)
+            let text = |form: &Merged| ochre_llvm::gpu_llvm_text(&form.module, &model.gpu, &form.facts);
+            forms(request, model).iter().map(text).collect::<Result<_, _>>().map_err(failed)
         }
         Stage::Assembly => Ok(compile(request, model)?.forms.into_iter().map(|form| form.ptx).collect()),
     }

@@ -13,6 +13,7 @@ mod memory;
 pub mod merge;
 mod stream;
 mod transfer;
+mod unroll;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};

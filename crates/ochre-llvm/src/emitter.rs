@@ -29,6 +29,12 @@ impl Drop for Emitter {
     }
 }
 
+/// Walks one of LLVM's linked lists.
+fn list<T>(first: *mut T, next: impl Fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
+    let present = |item: *mut T| (!item.is_null()).then_some(item);
+    std::iter::successors(present(first), move |&item| present(next(item)))
+}
+
 /// Types.
 impl Emitter {
     pub fn new(unit: &Unit) -> Emitter {
@@ -214,12 +220,15 @@ impl Emitter {
         llvm!(LLVMBuildCall2(self.builder, signature, callee, args.as_ptr().cast_mut(), args.len() as u32, UNNAMED))
     }
 
-    /// Calls an intrinsic, given the types that it is overloaded on.
-    pub fn intrinsic(&self, name: &str, overloads: &[Ty], args: &[Val]) -> Val {
+    fn declare_intrinsic(&self, name: &str, overloads: &[Ty]) -> Val {
         let id = llvm!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
         assert!(id != 0, "LLVM has no intrinsic {name}");
-        let callee =
-            llvm!(LLVMGetIntrinsicDeclaration(self.module, id, overloads.as_ptr().cast_mut(), overloads.len()));
+        llvm!(LLVMGetIntrinsicDeclaration(self.module, id, overloads.as_ptr().cast_mut(), overloads.len()))
+    }
+
+    /// Calls an intrinsic, given the types that it is overloaded on.
+    pub fn intrinsic(&self, name: &str, overloads: &[Ty], args: &[Val]) -> Val {
+        let callee = self.declare_intrinsic(name, overloads);
         self.call(llvm!(LLVMGlobalGetValueType(callee)), callee, args)
     }
 
@@ -243,6 +252,15 @@ impl Emitter {
             0,
         ));
         self.call(signature, asm, args)
+    }
+
+    /// The instructions of each function of the module.
+    pub fn instructions(&self) -> impl Iterator<Item = Vec<Val>> {
+        list(llvm!(LLVMGetFirstFunction(self.module)), |at| llvm!(LLVMGetNextFunction(at))).map(|function| {
+            let blocks = list(llvm!(LLVMGetFirstBasicBlock(function)), |at| llvm!(LLVMGetNextBasicBlock(at)));
+            let in_block = |block| list(llvm!(LLVMGetFirstInstruction(block)), |at| llvm!(LLVMGetNextInstruction(at)));
+            blocks.flat_map(in_block).collect()
+        })
     }
 
     /// Whether building gave an instruction, and did not fold to a constant.
@@ -345,6 +363,15 @@ impl Emitter {
     /// States the alignment of a call's pointer argument, counted from 0.
     pub fn align_argument(&self, call: Val, argument: u32, align: u64) {
         llvm!(LLVMAddCallSiteAttribute(call, argument + 1, self.attribute("align", align)));
+    }
+
+    pub fn assume_aligned(&self, pointer: Val, align: u64) {
+        let (tag, mut operands) = ("align", [pointer, self.i64(align)]);
+        let mut bundle = llvm!(LLVMCreateOperandBundle(tag.as_ptr().cast(), tag.len(), operands.as_mut_ptr(), 2));
+        let (callee, mut truth) = (self.declare_intrinsic("llvm.assume", &[]), self.bool(true));
+        let signature = llvm!(LLVMGlobalGetValueType(callee));
+        llvm!(LLVMBuildCallWithOperandBundles(self.builder, signature, callee, &mut truth, 1, &mut bundle, 1, UNNAMED));
+        llvm!(LLVMDisposeOperandBundle(bundle));
     }
 
     pub fn word(&self, text: &str) -> LLVMMetadataRef {

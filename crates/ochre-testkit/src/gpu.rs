@@ -71,7 +71,7 @@ impl Test {
 }
 
 fn assemble(module: &Module, facts: &Facts, gpu: Gpu) -> Result<(), String> {
-    let ptx = ochre_llvm::ptx(module, &gpu, facts, Effort::Full)?.text;
+    let ptx = ochre_llvm::ptx(module, &gpu, facts)?.text;
     let Some(assembler) = std::env::var_os("PTXAS") else { return Ok(()) };
     let mut command = Command::new(assembler);
     command.args([&format!("-arch=sm_{}", gpu.architecture), "-O0", "-o", "/dev/null", "-"]);

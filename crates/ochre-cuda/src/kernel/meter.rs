@@ -19,7 +19,7 @@ const OVERHEAD: f64 = 8000.0;
 /// Launches are timed ever more rarely, down to one in this many.
 const RAREST: usize = 1024;
 /// The launches that each of several forms gets before the fastest is kept.
-const TRIALS: usize = 3;
+const TRIALS: usize = 2;
 
 pub struct Meter {
     plans: Vec<Plan>,
@@ -30,12 +30,14 @@ struct Sample {
     before: Event,
     after: Event,
     form: usize,
+    is_trial: bool,
     groups: f64,
 }
 
 #[derive(Default)]
 struct State {
     launches: usize,
+    trials_started: usize,
     /// Those that are still running, oldest first.
     samples: VecDeque<Sample>,
     /// The form and the nanoseconds of each trial so far.
@@ -55,12 +57,13 @@ impl Meter {
         if self.plans.len() > 1 { self.plans.len() * TRIALS } else { 0 }
     }
 
-    /// Calls `start` with the form that is to put `launch` on the stream.
+    /// Calls `start` with the form, one of the first `ready`, that is to put `launch` on the stream.
     pub fn measure(
         &self,
         cuda: &Current,
         stream: &RawStream,
         launch: &Launch,
+        ready: usize,
         start: impl FnOnce(usize) -> Result<()>,
     ) -> Result<()> {
         let header = launch.header();
@@ -68,8 +71,9 @@ impl Meter {
         let mut state = lock(&self.state);
         self.collect(&mut state, cuda, launch)?;
         state.launches += 1;
-        let is_trial = state.launches <= self.trials();
-        let form = if is_trial { state.launches % self.plans.len() } else { state.fastest };
+        let is_trial = state.trials_started < self.trials().min(ready * TRIALS);
+        let form = if is_trial { state.trials_started / TRIALS } else { state.fastest.min(ready - 1) };
+        state.trials_started += usize::from(is_trial);
         let is_due = state.launches.is_power_of_two() || state.launches.is_multiple_of(RAREST);
         let is_timed = is_trial || is_due && state.samples.is_empty();
         state.uncharged_groups += groups;
@@ -81,7 +85,7 @@ impl Meter {
         start(form)?;
         if let Some(before) = before {
             let after = Event::record(cuda, stream, true)?;
-            lock(&self.state).samples.push_back(Sample { before, after, form, groups });
+            lock(&self.state).samples.push_back(Sample { before, after, form, is_trial, groups });
         }
         if let Some(nanoseconds @ 1.0..) = charge {
             launch.charge(Duration::from_nanos(nanoseconds as u64));
@@ -93,10 +97,11 @@ impl Meter {
         while let Some(sample) = state.samples.front()
             && sample.after.is_complete(cuda)?
         {
-            let (form, time) = (sample.form, sample.after.since(cuda, &sample.before)? as f64);
+            let (form, is_trial, time) =
+                (sample.form, sample.is_trial, sample.after.since(cuda, &sample.before)? as f64);
             state.nanoseconds_per_group = Some((time - OVERHEAD).max(0.0) / sample.groups);
             state.samples.pop_front();
-            if state.trials.len() < self.trials() {
+            if is_trial {
                 state.trials.push((form, time));
                 state.fastest = state.trials.iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |trial| trial.0);
                 if state.trials.len() == self.trials() {

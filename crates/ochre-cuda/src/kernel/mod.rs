@@ -5,10 +5,11 @@ mod function;
 mod meter;
 
 use std::any::Any;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use ochre_runtime::device::{Allocation, Launch, Progress, Variant};
-use ochre_runtime::{Result, ensure, guest};
+use ochre_runtime::{Result, error, guest, log};
+use smallvec::SmallVec;
 
 use crate::compile::Compiled;
 use crate::context::{Context, Current};
@@ -19,8 +20,8 @@ use function::Function;
 use meter::Meter;
 
 pub struct Kernel {
-    /// One for each form.
-    functions: Vec<Function>,
+    /// One for each form, filled from the start.
+    functions: Arc<[OnceLock<Function>]>,
     indirect_record: bool,
     meter: Meter,
 }
@@ -28,17 +29,25 @@ pub struct Kernel {
 impl Variant for Kernel {}
 
 impl Kernel {
+    /// The driver assembles one module at a time, so all forms but the first follow in the background.
     pub fn load(context: &'static Context, Compiled { forms, indirect_record }: Compiled) -> Result<Kernel> {
-        ensure!(!forms.is_empty(), OutOfResources, "the stored kernel has no code");
-        let loaded: Vec<_> = forms.iter().map(|_| OnceLock::new()).collect();
-        let pending = Mutex::new(forms.iter().zip(&loaded));
-        guest::in_parallel("ochre-assemble", forms.len(), &|| {
-            while let Some((form, slot)) = { guest::lock(&pending).next() } {
-                slot.get_or_init(|| Function::load(context, form));
-            }
-        });
-        let functions: Vec<Function> = loaded.into_iter().filter_map(OnceLock::into_inner).collect::<Result<_>>()?;
+        let first = forms.first().ok_or_else(|| error!(OutOfResources, "the stored kernel has no code"))?;
+        let functions: Arc<[OnceLock<Function>]> = forms.iter().map(|_| OnceLock::new()).collect();
+        let _ = functions[0].set(Function::load(context, first)?);
         let meter = Meter::new(forms.iter().map(|form| form.plan).collect());
+        if forms.len() > 1 {
+            let functions = Arc::downgrade(&functions);
+            let load_rest = move || {
+                for (index, form) in forms.iter().enumerate().skip(1) {
+                    let Some(functions) = functions.upgrade() else { return };
+                    match Function::load(context, form) {
+                        Ok(function) => drop(functions[index].set(function)),
+                        Err(cause) => return log(format_args!("cannot try {}: {cause}", form.plan)),
+                    }
+                }
+            };
+            guest::spawn("ochre-assemble", load_rest).unwrap_or_else(log);
+        }
         Ok(Kernel { functions, indirect_record, meter })
     }
 
@@ -53,9 +62,10 @@ impl Kernel {
 
     pub fn launch(&self, cuda: &Current, stream: &RawStream, launch: &Launch) -> Result<Progress> {
         let record = launch.record();
+        let ready: SmallVec<[&Function; 3]> = self.functions.iter().map_while(OnceLock::get).collect();
         let start = |parameter| {
-            let start_form = |form: usize| self.functions[form].start(cuda, stream, launch.header(), parameter);
-            self.meter.measure(cuda, stream, launch, start_form)
+            let start_form = |form: usize| ready[form].start(cuda, stream, launch.header(), parameter);
+            self.meter.measure(cuda, stream, launch, ready.len(), start_form)
         };
         if !self.indirect_record {
             return start(record.as_ptr()).map(|()| Progress::Running);

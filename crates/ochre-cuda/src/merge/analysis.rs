@@ -16,7 +16,7 @@ pub type Dims = u8;
 pub struct Outline<'f> {
     pub function: &'f Function,
     pub cfg: Cfg,
-    pub loops: Loops,
+    loops: Loops,
     pub instructions: usize,
     pub local_variables_size: u64,
     dominators: Dominators,
@@ -170,11 +170,6 @@ impl Analysis {
 
     pub fn every_dim(&self) -> Dims {
         (0..3).filter(|&dim| self.plan.factors[dim] > 1).map(|dim| 1 << dim).sum()
-    }
-
-    /// How many different instances a value has.
-    pub fn instances(&self, value: Value) -> u32 {
-        (0..3).filter(|dim| self.varies[value] >> dim & 1 != 0).map(|dim| self.plan.factors[dim]).product()
     }
 
     /// One pass over the function. Returns whether it learnt anything.

@@ -127,20 +127,25 @@ pub struct Merged {
     pub facts: Facts,
 }
 
-/// The most promising plan of each kind, if it promises anything. Only a measurement can tell which is fastest.
+/// The most promising plan of each kind, if it promises anything, the better first. Only a measurement can tell
+/// which is fastest.
 pub fn candidates(module: &Module, facts: &Facts, multiprocessors: u32) -> Vec<Merged> {
     let Some(range) = Range::of(facts) else { return Vec::new() };
     let function = with_one_exit(&module.functions[module.kernels[0].entry]);
     let Some(outline) = Outline::new(module, &function) else { return Vec::new() };
-    let price = |analysis: &Analysis| cost::per_work_item(&outline, analysis, &range, multiprocessors);
-    let Some(plain) = Analysis::new(&outline, &range, Plan::PLAIN) else { return Vec::new() };
+    let price = |function: &Function, plan| cost::per_work_item(function, plan, &range, multiprocessors);
+    let ceiling = cost::WORTH_TRYING * price(&function, Plan::PLAIN);
     let best = |among| {
         let plans = plans(among, &range).filter(|&plan| cost::fits(&outline, &range, plan));
-        let priced = plans.filter_map(|plan| Analysis::new(&outline, &range, plan)).map(|it| (price(&it), it));
-        let (least, analysis) = priced.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        (least < cost::WORTH_TRYING * price(&plain)).then(|| merge(module, facts, &outline, &analysis, &range))
+        let priced = plans.filter_map(|plan| Analysis::new(&outline, &range, plan)).map(|analysis| {
+            let merged = merge(module, facts, &outline, &analysis, &range);
+            (price(&merged.module.functions[module.kernels[0].entry], merged.plan), merged)
+        });
+        priced.filter(|(price, _)| *price < ceiling).min_by(|a, b| a.0.total_cmp(&b.0))
     };
-    [Among::Groups, Among::Items].into_iter().filter_map(best).collect()
+    let mut found: Vec<_> = [Among::Groups, Among::Items].into_iter().filter_map(best).collect();
+    found.sort_by(|a, b| a.0.total_cmp(&b.0));
+    found.into_iter().map(|(_, merged)| merged).collect()
 }
 
 /// The kernel under each plan that it can follow and that `wanted` picks, whatever the price. For tests.
@@ -168,7 +173,11 @@ fn plans(among: Among, range: &Range) -> impl Iterator<Item = Plan> {
 fn merge(module: &Module, known: &Facts, outline: &Outline, analysis: &Analysis, range: &Range) -> Merged {
     let (plan, mut module, mut facts) = (analysis.plan, module.clone(), Facts::default());
     let entry = module.kernels[0].entry;
-    module.functions[entry] = rewrite::rewrite(&mut module.globals, outline, analysis, range);
+    let mut function = rewrite::rewrite(&mut module.globals, outline, analysis, range);
+    ochre_opt::compact(&mut function);
+    ochre_opt::simplify(&mut function);
+    ochre_opt::forward_memory(&mut function);
+    module.functions[entry] = function;
     (facts.small_range, facts.buffers) = (true, known.buffers.clone());
     known.fixed().filter(|&(offset, _)| offset >= Header::SIZE).for_each(|(offset, bytes)| facts.fix(offset, bytes));
     facts.fix(Header::FIRST_GROUP, &[0; 24]);

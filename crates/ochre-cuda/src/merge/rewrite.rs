@@ -185,6 +185,7 @@ impl Rewriter<'_> {
             (self.old.blocks.keys().next_back().as_ref().expect("there is an exit"), self.outline.cfg.order());
         let blocks: Vec<Block> = blocks.iter().copied().filter(|&block| block != exit).collect();
         let labels = self.copy_blocks(&blocks, (exit, next), Item::Current(place), &mut Own::default());
+        labels.values().chain([&head]).for_each(|&block| self.new[block].cold = true);
         Builder::new(&mut self.new, head).branch(exists, labels[&Function::ENTRY], next);
         *self.one_by_one.insert(start)
     }

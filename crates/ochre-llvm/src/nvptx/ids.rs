@@ -1,6 +1,6 @@
 //! Ids and arguments, which come from special registers and the launch record.
 
-use llvm_sys::core::{LLVMSetNNeg, LLVMSetNSW, LLVMSetNUW, LLVMValueAsMetadata};
+use llvm_sys::core::{LLVMSetNNeg, LLVMSetNSW, LLVMSetNUW};
 use ochre_ir::launch::Header;
 use ochre_ir::{Access, Id, Space};
 
@@ -56,7 +56,7 @@ impl Nvptx<'_> {
         }
         let buffer = read_record(at, emit.pointer(GLOBAL_SPACE), offset);
         if let Some(facts) = self.facts.buffer(offset) {
-            emit.annotate(buffer, c"align", emit.node(&[llvm!(LLVMValueAsMetadata(emit.i64(1 << facts.align_log2)))]));
+            emit.assume_aligned(buffer, 1 << facts.align_log2);
         }
         emit.cast(LLVMAddrSpaceCast, buffer, emit.pointer(0))
     }

@@ -1,6 +1,7 @@
 //! The NVIDIA target: a kernel's scalar IR to PTX. A work-item is a thread, a sub-group a warp, a work-group a block.
 
 mod asm;
+mod bytes;
 mod ids;
 mod instructions;
 mod local_memory;
@@ -10,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 use llvm_sys::LLVMCallConv;
 use llvm_sys::core::*;
 use ochre_ir::launch::Facts;
-use ochre_ir::{Effort, Function, Kernel, Module, Scope, Space, Value};
+use ochre_ir::{Function, Kernel, Module, Scope, Space, Value};
 
 use crate::emitter::{Emitter, Ty, Val};
 use crate::lower::{self, Backend, Lowering};
@@ -53,9 +54,11 @@ const PTX_VERSIONS: [(u32, u32); 11] = [
     (13000, 90),
 ];
 
-const PASSES: &str = "function(infer-address-spaces,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+/// A vector's components are joined before any pass can move one of them away from the others.
+const FIRST_PASSES: &str = "function(infer-address-spaces,early-cse<memssa>,load-store-vectorizer)";
+const PASSES: &str = "function(instcombine<no-verify-fixpoint>,simplifycfg,\
     correlated-propagation,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),gvn,\
-    loop-unroll<O3>,sroa,instcombine<no-verify-fixpoint>,early-cse<memssa>,loop-mssa(licm),dse,\
+    loop-unroll<O3;no-partial;no-runtime>,sroa,instcombine<no-verify-fixpoint>,early-cse<memssa>,loop-mssa(licm),dse,\
     infer-alignment,simplifycfg,loop(canon-freeze,loop-reduce)),deadargelim,globaldce";
 
 /// A GPU and its driver, as far as PTX tells them apart.
@@ -106,17 +109,17 @@ pub struct Ptx {
 }
 
 /// Compiles the first kernel of a specialised module.
-pub fn ptx(module: &Module, gpu: &Gpu, facts: &Facts, effort: Effort) -> Result<Ptx, String> {
-    let (unit, entry, dynamic_local_bytes) = optimized(module, gpu, facts, effort)?;
+pub fn ptx(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<Ptx, String> {
+    let (unit, entry, dynamic_local_bytes) = optimized(module, gpu, facts)?;
     Ok(Ptx { text: unit.emit_text()?, entry, dynamic_local_bytes })
 }
 
 /// What LLVM's code generator is given for [`ptx`].
-pub fn gpu_llvm_text(module: &Module, gpu: &Gpu, facts: &Facts, effort: Effort) -> Result<String, String> {
-    Ok(optimized(module, gpu, facts, effort)?.0.text())
+pub fn gpu_llvm_text(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<String, String> {
+    Ok(optimized(module, gpu, facts)?.0.text())
 }
 
-fn optimized(module: &Module, gpu: &Gpu, facts: &Facts, _effort: Effort) -> Result<(Unit, String, u32), String> {
+fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Unit, String, u32), String> {
     let kernel = module.kernels.first().ok_or("the module has no kernel")?;
     let mut unit = Unit::new(MachineSpec {
         triple: c"nvptx64-nvidia-cuda",
@@ -129,6 +132,8 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts, _effort: Effort) -> Resu
     let local_memory = LocalMemory::new(&emit, module, kernel.entry, &mut objects)?;
     let backend = Nvptx { kernel, name: lower::symbol("ochre", &kernel.name), facts, local_memory };
     lower::module(&emit, &backend, module, kernel.entry, &objects)?;
+    unit.optimize(FIRST_PASSES)?;
+    bytes::convert_by_adding(&emit);
     unit.optimize(PASSES)?;
     Ok((unit, backend.name, backend.local_memory.dynamic_bytes))
 }

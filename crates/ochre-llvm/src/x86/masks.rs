@@ -10,18 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::emitter::{Emitter, IntTest::LLVMIntSLT, Opcode::*, UNNAMED, Val};
 
 pub fn widen(emit: &Emitter) {
-    for function in list(llvm!(LLVMGetFirstFunction(emit.module)), |at| llvm!(LLVMGetNextFunction(at))) {
-        let blocks = list(llvm!(LLVMGetFirstBasicBlock(function)), |at| llvm!(LLVMGetNextBasicBlock(at)));
-        let in_block = |block| list(llvm!(LLVMGetFirstInstruction(block)), |at| llvm!(LLVMGetNextInstruction(at)));
-        let instructions: Vec<Val> = blocks.flat_map(in_block).collect();
+    for instructions in emit.instructions() {
         Masks { emit, twins: FxHashMap::default() }.rewrite(&instructions);
     }
-}
-
-/// Walks one of LLVM's linked lists.
-fn list<T>(first: *mut T, next: impl Fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
-    let present = |item: *mut T| (!item.is_null()).then_some(item);
-    std::iter::successors(present(first), move |&item| present(next(item)))
 }
 
 fn operands(instruction: Val) -> impl Iterator<Item = (u32, Val)> {
