@@ -99,7 +99,7 @@ impl Inputs {
     }
 }
 
-/// Lowers all the kernel's functions, and returns the bytes that its own local variables take.
+/// Lowers all the kernel's functions, and returns the bytes up to the end of its own local variables.
 pub fn lower(module: &mut Module, survey: &Survey, facts: &Facts, arrangement: &Arrangement, frame: &mut Frame) -> u64 {
     let (locals, local_bytes) = lay_out_locals(module, survey);
     let private = Lowering::plan(module, &survey.functions, arrangement.lanes, frame);
@@ -126,7 +126,7 @@ pub fn lower(module: &mut Module, survey: &Survey, facts: &Facts, arrangement: &
 }
 
 fn lay_out_locals(module: &Module, survey: &Survey) -> (SecondaryMap<GlobalId, Option<u64>>, u64) {
-    let (mut offsets, mut size) = (SecondaryMap::<GlobalId, Option<u64>>::new(), 0u64);
+    let (mut offsets, mut size) = (SecondaryMap::<GlobalId, Option<u64>>::new(), crate::scratch::MARGIN);
     for function in survey.functions.iter().map(|&id| &module.functions[id]) {
         for value in instructions(function) {
             let Op::GlobalAddr(id) = function[value].op else { continue };

@@ -3,6 +3,9 @@
 use ochre_ir::launch::Header;
 use serde::{Deserialize, Serialize};
 
+/// Unused bytes at both ends, so that a whole vector can be accessed wherever one of its lanes can.
+pub(crate) const MARGIN: u64 = 128;
+
 /// The layout of a worker's memory: the kernel's local variables, its local arguments, then private memory.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scratch {
@@ -26,6 +29,6 @@ impl Scratch {
         let group: u64 = header.local_size.iter().map(|&size| u64::from(size)).product();
         let row = self.row.map_or(group, |dim| header.local_size[dim].into());
         let frames = if self.per_group { group / row * row.next_multiple_of(self.lanes) } else { self.fixed_frames };
-        start.saturating_add(frames.saturating_mul(self.frame_bytes))
+        start.saturating_add(frames.saturating_mul(self.frame_bytes)).saturating_add(MARGIN)
     }
 }

@@ -224,6 +224,11 @@ impl Stretch {
             }
         }
         stretch.pressures = pressures(function, shapes, blocks);
+        if let Some(each) = around.filter(|_| exits.has(Spread::LANES)) {
+            // What has left the loop waits in registers, as do the masks.
+            let waiting: usize = flow.exits(function, each).map(|(_, to)| function[to].params.len()).sum();
+            stretch.pressures.iter_mut().for_each(|counts| counts[3] += waiting as f32 + 2.0);
+        }
         stretch
     }
 }

@@ -19,6 +19,14 @@ fn operands(instruction: Val) -> impl Iterator<Item = (u32, Val)> {
     (0..llvm!(LLVMGetNumOperands(instruction)) as u32).map(move |at| (at, llvm!(LLVMGetOperand(instruction, at))))
 }
 
+/// The scalar that a vector has in every lane, if it is built in LLVM's usual way.
+fn splatted(vector: Val) -> Option<Val> {
+    let shuffle = Some(llvm!(LLVMIsAShuffleVectorInst(vector))).filter(|found| !found.is_null())?;
+    let insert = Some(llvm!(LLVMIsAInsertElementInst(LLVMGetOperand(shuffle, 0)))).filter(|found| !found.is_null())?;
+    let repeats = (0..llvm!(LLVMGetNumMaskElements(shuffle))).all(|lane| llvm!(LLVMGetMaskValue(shuffle, lane)) == 0);
+    (repeats && llvm!(LLVMIsNull(LLVMGetOperand(insert, 2))) != 0).then(|| llvm!(LLVMGetOperand(insert, 1)))
+}
+
 struct Masks<'a> {
     emit: &'a Emitter,
     twins: FxHashMap<Val, Val>,
@@ -37,10 +45,13 @@ impl Masks<'_> {
     fn rewrite(&mut self, instructions: &[Val]) {
         let emit = self.emit;
         let opcode = |instruction| llvm!(LLVMGetInstructionOpcode(instruction));
-        // Phi nodes are replaced by twins, and so is logic on masks that are replaced or come from another block.
+        // Phi nodes are replaced by twins, and so is logic on masks that are replaced or come from another block or
+        // repeat a scalar.
         let (mut replaced, mut is_replaced) = (Vec::new(), FxHashSet::default());
         for &mask in instructions.iter().filter(|&&instruction| self.is_mask(instruction)) {
-            let is_wide = |(_, operand)| is_replaced.contains(&operand) || self.crosses(operand, mask);
+            let is_wide = |(_, operand)| {
+                is_replaced.contains(&operand) || self.crosses(operand, mask) || splatted(operand).is_some()
+            };
             let is_logic = matches!(opcode(mask), LLVMAnd | LLVMOr | LLVMXor | LLVMSelect | LLVMFreeze);
             if opcode(mask) == LLVMPHI || is_logic && operands(mask).any(is_wide) {
                 replaced.push(mask);
@@ -109,7 +120,10 @@ impl Masks<'_> {
                 let entry = llvm!(LLVMGetEntryBasicBlock(LLVMGetParamParent(mask)));
                 llvm!(LLVMPositionBuilderBefore(emit.builder, LLVMGetFirstInstruction(entry)));
             }
-            emit.resize(mask, 32, true)
+            match splatted(mask) {
+                Some(bit) => emit.splat(emit.resize(bit, 32, true), emit.lanes(mask)),
+                None => emit.resize(mask, 32, true),
+            }
         })
     }
 }

@@ -127,6 +127,10 @@ impl Widener<'_> {
     /// Loads a vector from consecutive addresses.
     pub(super) fn load_run(&mut self, ty: Type, first: Value, mask: Mask, access: Access) -> Value {
         match mask {
+            Mask::Lanes(mask) if self.may_overreach(access) => {
+                let first = self.unless_empty(first, mask);
+                self.out.b().load(ty, first, access)
+            }
             Mask::Lanes(mask) => load_masked(self.out, ty, first, mask, access),
             _ => {
                 let first = self.unless_idle(first, mask);
@@ -144,6 +148,14 @@ impl Widener<'_> {
             let first = self.unless_idle(first, mask);
             return self.out.b().store(first, vector, access);
         };
+        if self.may_overreach(access) {
+            // The other lanes' bytes may belong to another object.
+            let (first, access, ty) =
+                (self.unless_empty(first, mask), Access { alias_class: 0, ..access }, self.out.ty(vector));
+            let old = self.out.b().load(ty, first, access);
+            let blended = self.out.b().select(mask, vector, old);
+            return self.out.b().store(first, blended, access);
+        }
         let masked = |out: &mut Output| _ = out.b().emit(Op::MaskedStore(access), Type::VOID, &[first, vector, mask]);
         if self.out.machine.mask_registers || self.out.function[mask].op.is_literal() {
             return masked(self.out);
@@ -158,6 +170,17 @@ impl Widener<'_> {
             }
             smallvec![]
         });
+    }
+
+    /// Where masked accesses are slow, the worker's own memory is read and written back in whole vectors: no other
+    /// thread can tell, and it has a margin at both ends.
+    fn may_overreach(&self, access: Access) -> bool {
+        self.in_scratch && !self.out.machine.mask_registers && !access.volatile
+    }
+
+    fn unless_empty(&mut self, address: Value, mask: Value) -> Value {
+        let any = self.out.reduce(Binary::Or, mask);
+        self.unless_idle(address, Mask::Whole(any))
     }
 
     fn unless_idle(&mut self, address: Value, mask: Mask) -> Value {

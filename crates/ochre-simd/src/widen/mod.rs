@@ -14,7 +14,7 @@ mod swizzle;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use ochre_ir::analysis::Cfg;
 use ochre_ir::ssa::Variable;
-use ochre_ir::{Binary, Block, Cast, Edge, Function, Op, Terminator, Type, Value, Values};
+use ochre_ir::{Binary, Block, Cast, Edge, Function, Op, Space, Terminator, Type, Value, Values};
 
 pub use self::call::Callees;
 pub use self::pending::Pending;
@@ -177,6 +177,8 @@ pub struct Widener<'a> {
     held: Vec<Held>,
     /// Whether the block being widened has a mask that is sure to hold somewhere.
     occupied: bool,
+    /// Whether the instruction being widened accesses the worker's own memory: local or private.
+    in_scratch: bool,
 }
 
 impl<'a> Widener<'a> {
@@ -188,7 +190,20 @@ impl<'a> Widener<'a> {
     ) -> Widener<'a> {
         let Prepared { function: source, shapes, tile, .. } = prepared;
         let (blocks, first, held) = Default::default();
-        Widener { out, callees, source, shapes, prepared, tile: *tile, handovers, blocks, first, held, occupied: true }
+        Widener {
+            out,
+            callees,
+            source,
+            shapes,
+            prepared,
+            tile: *tile,
+            handovers,
+            blocks,
+            first,
+            held,
+            occupied: true,
+            in_scratch: false,
+        }
     }
 
     /// Writes the function's body at the output's current place, given what stands for each parameter in each part.
@@ -213,6 +228,8 @@ impl<'a> Widener<'a> {
             let grouped = self.plan_blocks(block);
             for &value in &source[block].body {
                 self.out.position = source[value].position;
+                let space = source[value].args.first().and_then(|&address| source.ty(address).space());
+                self.in_scratch = matches!(space, Some(Space::Local | Space::Private));
                 if !self.widen_with_neighbours(&grouped, value) {
                     self.instruction(value);
                 }
@@ -285,11 +302,9 @@ impl<'a> Widener<'a> {
                 let mask = this.mask_over(data.args[0], Spread::NONE, Part::default());
                 this.out.reduce(Binary::Or, mask)
             }),
-            Op::Fence { scope, .. } if scope > ochre_ir::Scope::WorkGroup => {
-                _ = self.out.b().emit(data.op, Type::VOID, &[])
-            }
+            Op::Fence { .. } => _ = self.out.b().emit(data.op, Type::VOID, &[]),
             // A group runs on one thread, and a sub-group in step.
-            Op::Fence { .. } | Op::Barrier(_) | Op::Prefetch => {}
+            Op::Barrier(_) | Op::Prefetch => {}
             Op::Cast(Cast::Space) => self.define(value, |this, part| this.like(data.args[0], part, value)),
             Op::GlobalAddr(_) => self.define(value, |this, _| {
                 let address = this.out.b().emit(data.op, data.ty, &[]);
