@@ -23,9 +23,8 @@ demo: all examples
 
 test: test-rust test-driver
 
-# Debug assertions are on here, so the verifier runs between passes. Some tests load the library that `build` makes.
+# Debug assertions are on here, so the verifier runs between passes.
 test-rust:
-	$(WITH) llvm -- cargo build --locked --workspace
 	$(WITH) llvm opencl python -- cargo test --locked --workspace
 
 test-driver: all examples
@@ -41,7 +40,7 @@ lint:
 	$(WITH) llvm -- cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(WITH) python -- ruff check
 	$(WITH) python -- ruff format --check
-	$(WITH) python -- mypy $$(git ls-files '*.py' ':!:tests/')
+	$(WITH) python -- mypy .
 
 bench: all
 	peers=$$($(WITH) opencl python -- bench/peers) && eval "$$peers" && $(WITH) opencl python -- \

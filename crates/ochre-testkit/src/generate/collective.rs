@@ -64,6 +64,20 @@ impl Generator {
         Some(Node::statement(text, [self.expression(ty, false, 2)]))
     }
 
+    /// Copies a stretch of the first input into a tile.
+    pub(super) fn group_copy(&mut self) -> Option<Node> {
+        let (tile, start) = (self.tile().filter(|_| !self.has(Feature::EarlyReturns))?, self.bounded(true));
+        let (count, input) = (self.rng.u64(1..=tile.length), &mut self.buffers.inputs[0]);
+        let fits = tile.home != Home::Global && input.ty == tile.ty && input.space != "constant";
+        fits.then(|| input.length = input.length.max(start.most + count))?;
+        let copy = format!("async_work_group_copy({}, {} + {}, {count}, 0)", tile.name, input.name, start.text);
+        let barrier = barrier_for(&tile);
+        Some(Node::statement(
+            format!("{{\n{barrier}\nevent_t done = {copy};\nwait_group_events(1, &done);\n{barrier}\n}}"),
+            [],
+        ))
+    }
+
     pub(super) fn tree_reduction(&mut self) -> Option<Node> {
         let tile = self.tile()?;
         let (name, barrier, assign) = (&tile.name, barrier_for(&tile), if tile.ty.is_float() { "+=" } else { "^=" });

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
+use super::aggregate::{CATALOGUE, MIXED_WORDS, STRUCTS};
 use super::memory::{COUNTS, Home};
-use super::statement::STRUCTS;
 use super::{Bounded, Exits, Feature, Generator, Node, Scope, Ty, Variable};
 use crate::element::Element;
 
@@ -145,6 +145,10 @@ impl Generator {
             };
             add(format!("{space} {} *", tile.ty), &tile.name, value);
         }
+        if self.has(Feature::Structs) {
+            add("global Mixed *".to_owned(), "records", random(Ty::UINT, MIXED_WORDS * self.range.owners));
+            add("global const Mixed *".to_owned(), "catalogue", random(Ty::UINT, MIXED_WORDS * CATALOGUE));
+        }
         if self.has(Feature::Atomics) {
             add("global uint *".to_owned(), "counts", random(Ty::UINT, COUNTS as u64));
         }
@@ -215,7 +219,13 @@ impl Generator {
 
         let declare = |parameter: &Parameter| format!("{}{}", parameter.ty, parameter.name);
         let given: Vec<_> = parameters.iter().filter(|parameter| parameter.value.is_some()).collect();
-        let values = given.iter().map(|given| format!("{}={}", given.name, given.value.as_deref().unwrap_or_default()));
+        let values = given.iter().map(|Parameter { ty, name, value }| {
+            format!(
+                "{name}{}={}",
+                if ty.contains("Mixed") { ":uint" } else { "" },
+                value.as_deref().unwrap_or_default()
+            )
+        });
         let mut text = format!("// Seed {seed}: {:?}\n// options: -cl-std=CL3.0", self.features);
         text += if self.has(Feature::Reproducible) { " -cl-ochre-reproducible\n" } else { "\n" };
         text += &format!("// run: {}\n//   {}\n", self.range.directive(), values.collect::<Vec<_>>().join(" "));

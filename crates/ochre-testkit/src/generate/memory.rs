@@ -75,6 +75,7 @@ impl Generator {
         for index in 0..if self.has(Feature::Barriers) { self.rng.u32(1..3) } else { 0 } {
             let home = self.pick(&[Home::LocalVariable, Home::LocalVariable, Home::LocalArgument, Home::Global]);
             let ty = if index == 0 && self.has(Feature::Atomics) { Ty::UINT } else { self.any_type() };
+            let ty = if self.chance(30) { self.buffers.inputs[0].ty } else { ty };
             let length = self.range.group_size() * self.pick(&[1, 1, 2]) + self.pick(&[0, 0, 1, 5]);
             self.buffers.tiles.push(Tile { name: format!("tile{index}"), home, ty, length });
         }
@@ -129,6 +130,11 @@ impl Generator {
     /// Writes all of the work-item's cells of one buffer, one after the other.
     pub(super) fn store_row(&mut self) -> Option<Node> {
         let owned = self.rng.choice(&self.buffers.owned).filter(|_| self.scope.has_memory)?.clone();
+        let Owned { name, ty, cells, layout, .. } = &owned;
+        if ty.lanes == 1 && (2..=4).contains(cells) && layout.starts_with("gid") && self.chance(50) {
+            let value = self.expression(Ty { lanes: *cells as usize, ..*ty }, false, 2);
+            return Some(Node::statement(format!("vstore{cells}($, gid, {name});"), [value]));
+        }
         let cell = |at: u64| format!("{}[{}] = $;", owned.name, owned.layout.replace('$', &at.to_string()));
         let stores = (0..owned.cells).map(|at| Node::statement(cell(at), [self.expression(owned.ty, false, 1)]));
         Some(Node::block(stores.collect()))

@@ -9,6 +9,7 @@
 //! Each seed switches on its own few [`Feature`]s, so that kernels are plain enough for the special cases of the
 //! vectorizer to apply to some of them.
 
+mod aggregate;
 mod collective;
 mod control;
 mod expression;
@@ -114,7 +115,7 @@ const FEATURES: &[(Feature, u32)] = &[
     (Feature::Pointers, 25),
     (Feature::RaggedEdges, 10),
     (Feature::Reproducible, 40),
-    (Feature::Structs, 20),
+    (Feature::Structs, 25),
     (Feature::SubGroups, 20),
     (Feature::Switches, 30),
     (Feature::Vectors, 30),

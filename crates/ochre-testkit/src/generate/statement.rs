@@ -1,7 +1,6 @@
 //! Blocks, declarations, assignments and helper functions. Every function hashes what it computes into `h`.
 
 use super::{Exits, Feature, Generator, Node, Scope, Ty, Variable};
-use crate::element::Element;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reach {
@@ -20,12 +19,9 @@ pub(super) struct Helper {
     params: Vec<Ty>,
 }
 
-pub(super) const STRUCTS: &str = "typedef struct { uint a; uchar b[3]; ulong c; short d; } Mixed;\n\
-                                  typedef union { uint words[2]; ushort halves[4]; uchar bytes[8]; } Overlay;\n";
-
 const DEEPEST: u32 = 4;
 
-fn variable(text: impl Into<String>, ty: Ty, length: Option<u64>) -> Variable {
+pub(super) fn variable(text: impl Into<String>, ty: Ty, length: Option<u64>) -> Variable {
     Variable { text: text.into(), ty, length, uniform: false, writable: true }
 }
 
@@ -86,17 +82,18 @@ impl Generator {
             (7, &|g| Some(Node::statement("h = h * 31 + $;", [g.expression(Ty::UINT, false, 2)]))),
             (14, &Generator::idiom),
             (4, &Generator::array),
-            (4, &Generator::structure),
+            (10, &Generator::structure),
             (4, &Generator::pointer),
-            (2, &Generator::store_row),
+            (3, &Generator::store_row),
             (6, &Generator::atomic),
-            (7, &Generator::call),
+            (14, &Generator::call),
             (40, &Generator::write_shared),
             (12, &Generator::jump),
             (4, &Generator::barrier),
             (8, &Generator::group_function),
             (10, &Generator::sub_group_function),
-            (3, &Generator::tree_reduction),
+            (4, &Generator::tree_reduction),
+            (3, &Generator::group_copy),
             (12 * nests, &Generator::phase),
             (14 * nests, &|g| Some(g.branch())),
             (15 * nests, &Generator::any_loop),
@@ -109,85 +106,13 @@ impl Generator {
         let (ty, name, uniform) = (self.any_type(), self.name("v"), self.chance(25));
         let value = self.expression(ty, uniform, 2);
         let uniform = uniform && self.chance(70);
-        self.scope.variables.push(Variable { uniform, ..variable(&name, ty, None) });
-        Node::statement(format!("{ty} {name} = $;"), [value])
+        let (qualifier, writable) = if self.chance(4) { ("volatile ", false) } else { ("", true) };
+        self.scope.variables.push(Variable { uniform, writable, ..variable(&name, ty, None) });
+        Node::statement(format!("{qualifier}{ty} {name} = $;"), [value])
     }
 
     pub(super) fn declare(&mut self, name: &str, ty: Ty) {
         self.scope.variables.push(variable(name, ty, None));
-    }
-
-    fn array(&mut self) -> Option<Node> {
-        self.needs(Feature::Arrays)?;
-        let (ty, name) = (self.any_type(), self.name("a"));
-        let length = self.pick(if ty.lanes == 1 { &[2, 3, 4, 5, 8, 17, 40] } else { &[2, 3] });
-        let declaration = if length > 5 && self.chance(70) {
-            let value = self.nested(|g| {
-                g.scope.counters.push(super::Bounded::new("k", length - 1, true));
-                g.expression(ty, false, 1)
-            });
-            Node::statement(
-                format!("{ty} {name}[{length}];\nfor (int k = 0; k < {length}; k++) {name}[k] = $;"),
-                [value],
-            )
-        } else {
-            let values = (0..self.rng.u64(1..=length.min(5))).map(|_| self.expression(ty, false, 0)).collect();
-            Node::statement(format!("{ty} {name}[{length}] = {{$}};"), [Node::list(values)])
-        };
-        self.scope.variables.push(variable(name, ty, Some(length)));
-        Some(declaration)
-    }
-
-    fn structure(&mut self) -> Option<Node> {
-        self.needs(Feature::Structs)?;
-        let (byte, name) = (Ty::of(Element::UCHAR), self.name("s"));
-        if let [.., a, b] = &self.scope.structs[..] {
-            let text = format!("{} = $ ? {a} : {b};", self.rng.choice(&self.scope.structs)?);
-            return Some(Node::statement(text, [self.condition(false, 1)]));
-        }
-        let member = |member: &str, ty, length| variable(format!("{name}.{member}"), ty, length);
-        if self.chance(30) {
-            let words = self.expressions::<2>(Ty::UINT, false, 1);
-            let halves = member("halves", Ty::of(Element::USHORT), Some(4));
-            self.scope.variables.extend([member("words", Ty::UINT, Some(2)), halves, member("bytes", byte, Some(8))]);
-            return Some(Node::statement(format!("Overlay {name} = {{{{$, $}}}};"), words));
-        }
-        let values = [Ty::UINT, byte, Ty::ULONG].map(|ty| self.expression(ty, false, 1));
-        self.scope.variables.extend([member("a", Ty::UINT, None), member("b", byte, Some(3))]);
-        self.scope.variables.extend([member("c", Ty::ULONG, None), member("d", Ty::of(Element::SHORT), None)]);
-        self.scope.structs.push(name.clone());
-        Some(Node::statement(format!("Mixed {name} = {{$, {{1, $}}, $}};"), values))
-    }
-
-    /// A private variable or element of this type that a pointer may be used to change.
-    fn target(&mut self, ty: Ty) -> Option<Node> {
-        // A union's members may be mixed only when they are named.
-        let in_union = |text: &str| [".words", ".halves", ".bytes"].iter().any(|member| text.ends_with(member));
-        let found =
-            self.variable(|found| found.ty == ty && found.writable && !found.uniform && !in_union(&found.text))?;
-        Some(self.designate(&found, false, 1))
-    }
-
-    /// A generic pointer to one of two places, which may be in different spaces.
-    fn pointer(&mut self) -> Option<Node> {
-        self.needs(Feature::Pointers)?;
-        let (ty, first) = self.place();
-        let (other_ty, other) = self.place();
-        let second = if other_ty == ty { other } else { self.target(ty)? };
-        let (name, condition) = (self.name("p"), self.condition(false, 1));
-        self.declare(&format!("(*{name})"), ty);
-        Some(Node::statement(format!("{ty} *{name} = $ ? ({ty} *)&$ : ({ty} *)&$;"), [condition, first, second]))
-    }
-
-    /// Somewhere that this work-item alone uses, and that may hold any value.
-    fn place(&mut self) -> (Ty, Node) {
-        self.choose(&[
-            (1, &|g| g.scope.has_memory.then(|| g.own_cell(1))),
-            (2, &|g| {
-                let ty = g.variable(|_| true)?.ty;
-                Some((ty, g.target(ty)?))
-            }),
-        ])
     }
 
     fn assignment(&mut self) -> Node {
@@ -228,8 +153,8 @@ impl Generator {
             self.declare(&format!("x{index}"), ty);
         }
         if reach != Reach::Pure {
-            declared.extend(["private uint *back".to_owned(), "CONTEXT_PARAMETERS".to_owned()]);
-            self.declare("(*back)", Ty::UINT);
+            declared.extend([format!("{}uint *back", self.pick(&["private ", ""])), "CONTEXT_PARAMETERS".to_owned()]);
+            self.scope.variables.push(variable("back", Ty::UINT, Some(self.rng.u64(1..5))));
             self.enter_context();
         }
         self.statements_left = self.rng.u32(2..9);
@@ -259,9 +184,12 @@ impl Generator {
             Reach::Pure => "",
             Reach::Memory | Reach::Group if !self.scope.has_memory => return None,
             Reach::Group if !self.scope.together => return None,
-            Reach::Memory | Reach::Group => ", &answer, CONTEXT",
+            Reach::Memory | Reach::Group => self.pick(&[", answer, CONTEXT", ", answer + h % 3, CONTEXT"]),
         };
-        let text = format!("{{\nuint answer = h, got = {}(${extra});\nh = answer * 31 + got;\n}}", helper.name);
+        let text = format!(
+            "{{\nuint answer[6] = {{h, 5}};\nh += {}(${extra});\nh += answer[h % 6] * 31 + answer[0];\n}}",
+            helper.name
+        );
         Some(Node::statement(text, [self.arguments(&helper, false, 1)]))
     }
 
