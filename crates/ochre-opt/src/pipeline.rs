@@ -34,21 +34,21 @@ pub(crate) struct InlineLimits {
 
 impl Limits {
     pub fn new(target: &Target, effort: Effort) -> Limits {
-        let (convergent, selected_elements) = (target.gpu, if target.gpu { 16 } else { 4 });
+        let (barriers, selected_elements) = (target.gpu, if target.gpu { 16 } else { 4 });
         match effort {
             Effort::Quick => Limits {
                 inline: InlineLimits { small: 30, growth: 300, caller: 12_000 },
                 // Compiling an instruction costs a CPU's first launch more than unrolling saves it. On a GPU an
                 // array in memory is far dearer, and better code cannot take over in the middle of a launch.
                 unroll: match target.gpu {
-                    true => Budget { plain: 48, asked: 200, array: 1200, total: 6000, convergent },
-                    false => Budget { plain: 32, asked: 48, array: 100, total: 400, convergent },
+                    true => Budget { plain: 48, asked: 200, array: 1200, total: 6000, barriers },
+                    false => Budget { plain: 32, asked: 48, array: 100, total: 400, barriers },
                 },
                 selected_elements,
             },
             Effort::Full => Limits {
                 inline: InlineLimits { small: 100, growth: 3000, caller: 60_000 },
-                unroll: Budget { plain: 800, asked: 4000, array: 12_000, total: 40_000, convergent },
+                unroll: Budget { plain: 800, asked: 4000, array: 12_000, total: 40_000, barriers },
                 selected_elements,
             },
         }
@@ -187,6 +187,9 @@ fn finish(
 
 /// Moves out of loops what need not be done in every round.
 fn empty_loops(function: &mut Function, mut flow: Flow, context: &Context) {
+    if loops::remove_idle_loops(function, &flow, context) {
+        flow = loops::shape_loops(function);
+    }
     let mut entered = loops::entered_loops(function, &flow, context);
     loops::hoist(function, &flow, context, &entered);
     if loops::guard_loops(function, &flow, context, &mut entered) {

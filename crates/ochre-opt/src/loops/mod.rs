@@ -6,6 +6,7 @@ mod clone;
 mod counted;
 mod guard;
 mod hoist;
+mod idle;
 mod partial;
 mod simulate;
 mod unroll;
@@ -21,6 +22,7 @@ pub use clone::{Copies, clone_blocks};
 pub use counted::{Counted, Induction, inductions};
 pub(crate) use guard::{entered_loops, guard_loops};
 pub(crate) use hoist::hoist;
+pub(crate) use idle::remove_idle_loops;
 pub use partial::unroll_by;
 pub(crate) use unroll::{Budget, unroll};
 

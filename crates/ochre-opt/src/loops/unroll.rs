@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntitySet;
 use ochre_ir::analysis::{Cfg, Loop};
-use ochre_ir::{Block, Function, Terminator, Unroll};
+use ochre_ir::{Block, Function, Op, Scope, Terminator, Unroll};
 
 use super::simulate::{Round, Simulator};
 use super::{Flow, clone_blocks, close_loops, has_cycle, shape_loops};
@@ -19,8 +19,8 @@ pub(crate) struct Budget {
     pub array: usize,
     /// All loops of a function together.
     pub total: usize,
-    /// Whether a loop with a barrier or another convergent operation may be unrolled.
-    pub convergent: bool,
+    /// Whether a work-group's barriers may be copied. On the CPU each would cut off another region.
+    pub barriers: bool,
 }
 
 /// The most rounds of a loop that is unrolled for no other reason than its size, and of any loop.
@@ -52,23 +52,25 @@ fn plan(function: &Function, flow: &Flow, context: &Context, budget: &mut Budget
     for of in loops.iter().filter(|_| !loops.is_irreducible()) {
         let header = &function[loops.header(of)];
         let instructions = || loops.blocks(of).iter().flat_map(|&block| &function[block].body);
-        let converges = || instructions().any(|&value| context.is_convergent(function[value].op));
+        let has_barrier = || instructions().any(|&value| function[value].op == Op::Barrier(Scope::WorkGroup));
         if !must_wait.contains(of) {
             let size = instructions().count();
-            let may_copy = header.unroll != Unroll::Never && (budget.convergent || !converges());
+            let may_copy = header.unroll != Unroll::Never && (budget.barriers || !has_barrier());
             let affordable = |simulator: &Simulator, rounds: usize| {
                 let is_asked = matches!(header.unroll, Unroll::By(times) if rounds <= times as usize);
                 let limit = match () {
                     // A loop that goes round once becomes no larger.
                     _ if rounds <= 1 && simulator.cost <= size + budget.plain => return true,
+                    _ if !may_copy => return false,
                     _ if simulator.frees_array() => budget.array,
+                    _ if header.cold => return false,
                     _ if is_asked || header.unroll == Unroll::Fully => budget.asked,
-                    _ if header.cold || rounds > MAX_PLAIN_ROUNDS => 0,
+                    _ if rounds > MAX_PLAIN_ROUNDS => 0,
                     _ => budget.plain,
                 };
                 rounds <= MAX_ROUNDS && simulator.cost <= limit.min(budget.total)
             };
-            let Some(rounds) = may_copy.then(|| simulator.run(of, affordable)).flatten() else { continue };
+            let Some(rounds) = simulator.run(of, affordable) else { continue };
             budget.total = budget.total.saturating_sub(simulator.cost.saturating_sub(size));
             plans.push((of, rounds));
         }
