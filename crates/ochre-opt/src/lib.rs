@@ -42,11 +42,6 @@ pub fn simplify(function: &mut Function) {
     pipeline::simplify(function, &Context::new(&Facts::default()));
 }
 
-/// Also turns the slots that are accessed as scalars at constant offsets into values.
-pub fn promote(function: &mut Function) {
-    pipeline::clean(function, &Context::new(&Facts::default()));
-}
-
 /// Moves pure instructions, and loads where that is safe, out of loops. Accesses are told apart by their pointers'
 /// spaces, their alias classes and `invariant`.
 pub fn hoist(function: &mut Function) {

@@ -161,7 +161,11 @@ fn finish(
     target: &Target,
     effort: Effort,
 ) {
-    if !function.slots.is_empty() && slots::select_elements(function, Limits::new(target, effort).selected_elements) {
+    let limits = Limits::new(target, effort);
+    let selected = !function.slots.is_empty() && slots::select_elements(function, limits.selected_elements);
+    // The GPU's back end unrolls by factors itself.
+    let obeys = !target.gpu && effort == Effort::Full;
+    if (obeys && loops::unroll_as_asked(function, context, limits.unroll.plain)) || selected {
         clean(function, context);
     }
     let flow = loops::shape_loops(function);

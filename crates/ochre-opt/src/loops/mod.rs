@@ -23,6 +23,7 @@ pub use counted::{Counted, Induction, inductions};
 pub(crate) use guard::{entered_loops, guard_loops};
 pub(crate) use hoist::hoist;
 pub(crate) use idle::remove_idle_loops;
+pub(crate) use partial::unroll_as_asked;
 pub use partial::unroll_by;
 pub(crate) use unroll::{Budget, unroll};
 

@@ -3,7 +3,30 @@
 use ochre_ir::analysis::Loop;
 use ochre_ir::{Binary, Builder, Compare, Edge, Function, Terminator, Unroll, Value};
 
-use super::{Counted, Flow, clone_blocks};
+use super::{Counted, Flow, canonicalize_loops, clone_blocks};
+use crate::context::Context;
+
+/// Obeys `#pragma unroll N` on innermost loops that become at most `limit` instructions. Returns whether there was one.
+pub(crate) fn unroll_as_asked(function: &mut Function, context: &Context, limit: usize) -> bool {
+    if !function.blocks.values().any(|block| matches!(block.unroll, Unroll::By(_))) {
+        return false;
+    }
+    let flow = canonicalize_loops(function);
+    let (homes, mut changed) = (flow.homes(function), false);
+    for of in flow.loops.iter().filter(|&of| flow.loops.children(of).is_empty()) {
+        let Unroll::By(times) = function[flow.loops.header(of)].unroll else { continue };
+        let body = || flow.loops.blocks(of).iter().flat_map(|&block| &function[block].body);
+        if body().count() * times as usize <= limit
+            && !body().any(|&value| context.is_convergent(function[value].op))
+            && let Some(counted) = Counted::of(function, &flow, &homes, of)
+            // As for guards, a loop that starts from an id is left for the vectorizer.
+            && function[counted.counter.first].op.is_literal()
+        {
+            changed |= unroll_by(function, &flow, of, &counted, times);
+        }
+    }
+    changed
+}
 
 /// Takes a loop in canonical form, and returns whether it could be unrolled: that needs a constant step towards the
 /// bound. Other loops that neither hold it nor lie in it may be unrolled next with the same analyses.

@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 use ochre_ir::{Access, Binary, Builder, Cast, Compare, Edge, Effort, Flags, Function, Linkage, Module, Op, SlotData};
-use ochre_ir::{Space, Terminator, Type, Unary, Value};
+use ochre_ir::{Space, Terminator, Type, Unary, Value, eval};
 
 use crate::harness::{BUFFER_BYTES, KERNEL, Setup, parse};
 use crate::loops::{assert_canonical, unroll_inner_loops};
@@ -118,9 +118,47 @@ impl Generator<'_> {
                 self.builder.emit(op, Type::VOID, &pointers[..1 + usize::from(is_copy)]);
                 return;
             }
+            23 if self.random.bool() => return self.floats(),
             _ => return self.observe(a),
         };
         self.values.push(value);
+    }
+
+    fn float_operand(&mut self, ty: Type) -> Value {
+        let number = self.pick(&[0.0, -0.0, 1.0, -1.0, 2.0, 0.25, 3.0, 0.1, 1e-40, 3e38, f64::INFINITY, f64::NAN]);
+        let (bits, operand) = (self.value(Type::int(ty.bits())), self.value(ty));
+        match self.random.u8(..6) {
+            0 | 1 => self.builder.constant(ty, eval::from_f64(ty, number)),
+            2 => self.builder.cast(Cast::Bits, ty, bits),
+            3 => self.builder.cast([Cast::SToF, Cast::UToF][self.random.usize(..2)], ty, bits),
+            _ => operand,
+        }
+    }
+
+    /// Nothing that is observed depends on the bits of a NaN, which the rules may change.
+    fn floats(&mut self) {
+        use Binary::*;
+        let mut ty = self.pick(&[Type::F16, Type::F32, Type::F32, Type::F64]);
+        let mut a = self.float_operand(ty);
+        for _ in 0..self.random.u8(1..6) {
+            let (b, c, other) = (self.float_operand(ty), self.float_operand(ty), self.pick(&[Type::F32, Type::F64]));
+            let (a_or_b, b_or_a) = self.pick(&[(a, b), (a, b), (b, a)]);
+            a = match self.random.u8(..7) {
+                0..=2 => self.builder.binary([FAdd, FSub, FMul, FDiv][self.random.usize(..4)], a_or_b, b_or_a),
+                3 if ty != Type::F16 => self.builder.emit(Op::Fma, ty, &[a_or_b, c, b_or_a]),
+                4 | 5 if other != ty => self.builder.cast(Cast::FConvert, other, a),
+                _ => self.builder.unary(Unary::ALL[self.random.usize(6..13)], a),
+            };
+            ty = self.builder.ty(a);
+            self.values.push(a);
+        }
+        let (op, b) = (self.pick(&Compare::ALL[6..]), self.float_operand(ty));
+        let (is_nan, bits) =
+            (self.builder.compare(Compare::FNe, a, a), self.builder.cast(Cast::Bits, Type::int(ty.bits()), a));
+        let one = self.builder.constant(Type::int(ty.bits()), 1);
+        let number = self.builder.select(is_nan, one, bits);
+        self.observe(number);
+        self.values.extend([self.builder.compare(op, a, b), self.builder.cast(Cast::FToS, Type::I32, a)]);
     }
 
     fn observe(&mut self, value: Value) {
