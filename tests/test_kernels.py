@@ -110,6 +110,12 @@ def test_groups_at_the_edges_are_smaller(run):
     assert_array_equal(out, 1000 * (x // 4) + 400 + np.where(x < 8, 4, 3) * np.where(y < 3, 3, 2) * (2 - z // 2))
 
 
+def test_argument_info_needs_its_option(ctx):
+    name = cl.kernel_arg_info.NAME
+    assert cl.Kernel(built(ctx, ADD, "-cl-kernel-arg-info"), "k").get_arg_info(1, name) == "amount"
+    fails(STATUS.KERNEL_ARG_INFO_NOT_AVAILABLE, cl.Kernel(built(ctx, ADD), "k").get_arg_info, 1, name)
+
+
 def test_the_required_local_size_is_the_default(ctx, run):
     source = """
     kernel __attribute__((reqd_work_group_size(3, 1, 1))) void k(global int *out) {

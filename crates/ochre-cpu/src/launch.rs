@@ -22,6 +22,9 @@ use crate::system::{self, KernelMode, Mapping};
 
 /// The work that it takes to repay another thread. A launch that needs no second thread is quick.
 const TIME_PER_SEAT: u64 = 8_000;
+/// Timing a launch this short would add much to it, so one in [`TRIVIAL_SAMPLE`] stands for the others.
+const TRIVIAL_TIME: u64 = 500;
+const TRIVIAL_SAMPLE: u64 = 7;
 /// A box takes at least so long, to repay its claim, and at most so long, to let better code or another worker in.
 const SHORTEST_BOX: u64 = 1_500;
 const LONGEST_BOX: u64 = 10_000_000;
@@ -44,13 +47,15 @@ pub struct Loaded {
     code: LoadedCode,
     /// The picoseconds that a work-item has lately taken; 0 before the first launch.
     pace: AtomicU64,
+    /// Counts trivial launches, roughly.
+    trivial: AtomicU64,
 }
 
 impl Variant for Loaded {}
 
 impl Loaded {
     pub fn new(artifact: Artifact, code: LoadedCode) -> Loaded {
-        Loaded { artifact, code, pace: AtomicU64::new(0) }
+        Loaded { artifact, code, pace: AtomicU64::new(0), trivial: AtomicU64::new(0) }
     }
 
     fn best(launch: &Launch) -> &Loaded {
@@ -60,6 +65,12 @@ impl Loaded {
     /// How long so many work-items should take one thread.
     fn estimate(&self, items: u64) -> Option<u64> {
         Some(self.pace.load(Relaxed)).filter(|&pace| pace > 0).map(|pace| pace.saturating_mul(items) / 1000)
+    }
+
+    fn samples_trivial_launch(&self) -> bool {
+        let count = self.trivial.load(Relaxed) + 1;
+        self.trivial.store(count, Relaxed);
+        count.is_multiple_of(TRIVIAL_SAMPLE)
     }
 
     /// Too low an estimate wastes cores and too high a one only microseconds, so it rises at once and falls slowly.
@@ -108,6 +119,12 @@ unsafe fn run_here(launch: &Launch, units: &Range<u32>) -> Result<()> {
     let mut runner = Runner::new(launch, code)?;
     let (mut done, mut time) = (0, 0);
 
+    let is_trivial = groups == 1 && estimate.is_some_and(|time| time < TRIVIAL_TIME);
+    if is_trivial && !code.samples_trivial_launch() {
+        // SAFETY: the caller's promise.
+        unsafe { runner.run(grid, 0..1) };
+        return Ok(());
+    }
     if groups == 1 || estimate.is_some_and(|time| time < 2 * TIME_PER_SEAT) {
         // New arguments may have made the kernel slow, so try a part before giving up on help.
         let (start, part) = (now(), if most_seats > 1 { groups.div_ceil(8) } else { groups });
@@ -121,7 +138,7 @@ unsafe fn run_here(launch: &Launch, units: &Range<u32>) -> Result<()> {
             (done, time) = (groups, now() - start);
         }
     }
-    let mut uncharged = time;
+    let mut uncharged = if is_trivial { time * TRIVIAL_SAMPLE } else { time };
     if done < groups {
         let seats = seats_for(estimate) as usize;
         let division = Division::new(launch, code, done..groups, seats, estimate);

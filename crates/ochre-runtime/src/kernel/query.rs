@@ -23,9 +23,10 @@ impl Kernel {
         }
     }
 
-    /// Answers whether or not the program was built with `-cl-kernel-arg-info`.
     pub fn argument_info(&self, index: u32, name: u32, out: Info) -> Result<()> {
         let param = self.param(index)?;
+        let is_kept = self.attachment.program.keeps_argument_info();
+        ensure!(is_kept, KernelArgInfoNotAvailable, "the program was built without -cl-kernel-arg-info");
         match name {
             cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER => out.value(match param.kind {
                 ParamKind::Buffer(Space::Constant) => cl::CL_KERNEL_ARG_ADDRESS_CONSTANT,

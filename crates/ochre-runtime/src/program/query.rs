@@ -1,5 +1,7 @@
 //! `clGetProgramInfo` and `clGetProgramBuildInfo`.
 
+use ochre_clc::Options;
+
 use super::{Origin, Program, Status, executables};
 use crate::guest::lock;
 use crate::{DeviceId, Info, Object, Result, cl};
@@ -50,6 +52,15 @@ impl Program {
             }
             _ => out.unknown(name),
         }
+    }
+
+    /// Whether the program, or a unit of it, was built with `-cl-kernel-arg-info`.
+    pub(crate) fn keeps_argument_info(&self) -> bool {
+        let asks = |options: &str| Options::parse(options).is_ok_and(|options| options.kernel_arg_info);
+        lock(&self.builds).iter().any(|build| {
+            let mut units = build.product.iter().flat_map(|product| &product.units);
+            asks(&build.options) || units.any(|unit| asks(&unit.options))
+        })
     }
 
     pub fn build_info(&self, device: &DeviceId, name: u32, out: Info) -> Result<()> {
