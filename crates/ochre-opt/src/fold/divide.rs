@@ -89,7 +89,8 @@ impl Folder<'_> {
         let (width, size) = (ty.bits(), divisor.unsigned_abs());
         let sign = self.binary_with(Binary::AShr, a, (width - 1).into());
         let quotient = if size.is_power_of_two() {
-            let bias = self.binary_with(Binary::And, sign, size - 1);
+            let top_bits = if size == 2 { a } else { sign };
+            let bias = self.binary_with(Binary::LShr, top_bits, (width - size.ilog2()).into());
             let biased = self.binary(Binary::Add, a, bias);
             self.binary_with(Binary::AShr, biased, size.ilog2().into())
         } else {
