@@ -85,11 +85,17 @@ impl LibraryFile {
         while let Some(item) = pending.pop() {
             let mut lowering = Lowering::new(&unit, rules, Some(&self.prefix));
             let (symbol, module, others) = lowering.library_item(item);
-            let is_defined = |item: &Item| !matches!(item, Item::Variable(id) if matches!(unit.variables[*id].storage, Storage::Static(_, None)));
-            pending.extend(others.into_iter().filter(is_defined).filter(|&other| seen.insert(other)));
+            pending.extend(others.into_iter().filter(|&other| is_defined(&unit, other) && seen.insert(other)));
             modules.push((symbol, module));
             lowering.errors.into_iter().for_each(|(loc, message)| _ = diagnostics.error(loc, message));
         }
         if diagnostics.error_count() > 0 { Err(diagnostics.render(&unit.sources, &unit.names)) } else { Ok(modules) }
+    }
+}
+
+fn is_defined(unit: &Unit, item: Item) -> bool {
+    match item {
+        Item::Function(id) => unit.functions[id].body.is_some(),
+        Item::Variable(id) => matches!(unit.variables[id].storage, Storage::Static(_, Some(_))),
     }
 }

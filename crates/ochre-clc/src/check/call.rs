@@ -286,7 +286,9 @@ impl Checker<'_> {
                 ((function.signature.params.len().abs_diff(args.len()), misfits, inexact), id, width, first_misfit)
             })
             .collect();
-        nearest.sort_by_key(|entry| entry.0);
+        let call = self.show_call(name, args);
+        nearest
+            .sort_by_cached_key(|entry| (entry.0, strsim::levenshtein(&call, &self.show_function(entry.1, entry.2))));
         let mut lines: Vec<_> =
             nearest.iter().take(CANDIDATES_SHOWN).map(|entry| self.show_function(entry.1, entry.2)).collect();
         if nearest.len() > CANDIDATES_SHOWN {
@@ -297,7 +299,7 @@ impl Checker<'_> {
             ((0, ..), ..) => String::new(),
             _ => format!("none takes {} argument{}", args.len(), if args.len() == 1 { "" } else { "s" }),
         };
-        let message = format!("no function matches the call {}", self.show_call(name, args));
+        let message = format!("no function matches the call {call}");
         self.error(loc, message).label(label).note(format!("the candidates are:\n{}", lines.join("\n")));
         self.invalid(loc)
     }

@@ -1,9 +1,11 @@
 //! From the typed tree to the IR.
 //!
 //! A value is the list of its components; that of a struct or union is its address. Only what the roots reach is
-//! lowered. Instructions on constants are folded as they are made, which is also how constant expressions are evaluated.
+//! lowered. Instructions on constants are folded as they are made, which is also how constant expressions are
+//! evaluated.
 
 mod call;
+mod condition;
 mod constant;
 mod convert;
 mod emit;

@@ -151,7 +151,11 @@ impl Parser<'_> {
                 into.traits.kernel_attributes.push(format!("{name}({})", unit.types.spell(ty, &unit.names, false)));
             }
             "opencl_unroll_hint" => {
-                into.unroll = self.integer_arguments(token, 0..=1)?.pop().map_or(Unroll::Fully, unroll_by)
+                let count = self.integer_arguments(token, 0..=1)?.pop();
+                if count.is_some_and(|count| count < 1) {
+                    self.check.error(token.loc, "a loop is unrolled a positive number of times");
+                }
+                into.unroll = count.map_or(Unroll::Fully, unroll_by);
             }
             "componentwise" if library => into.traits.spread.componentwise = true,
             "relational" if library => into.traits.spread.relational = true,

@@ -23,7 +23,15 @@ impl Parser<'_> {
             self.next();
             Ok(())
         } else {
-            self.expected("a declaration")
+            let _: Result<()> = self.expected("a declaration");
+            while !self.is_done() && !self.starts_type(0) {
+                if self.is(sym::L_BRACE) || self.is(sym::L_PAREN) {
+                    self.skip_brackets()?;
+                } else {
+                    self.next();
+                }
+            }
+            Ok(())
         }
     }
 
@@ -48,8 +56,8 @@ impl Parser<'_> {
             return self.static_assertion();
         }
         let specifiers = self.specifiers()?;
-        if self.eat(sym::SEMICOLON) {
-            return Ok(());
+        if self.is(sym::SEMICOLON) || self.lacks_semicolon() {
+            return self.semicolon();
         }
         loop {
             let mut attributes = specifiers.attributes.clone();

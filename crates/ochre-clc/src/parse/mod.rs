@@ -214,7 +214,8 @@ impl Parser<'_> {
         self.close(close, open)
     }
 
-    /// Skips what is left of the statement or declaration that began at `start`. Stops before a `}` that is not its own.
+    /// Skips what is left of the statement or declaration that began at `start`. Stops before a `}` that is not
+    /// its own.
     fn recover(&mut self, start: usize) {
         if self.check.diagnostics.stopped() {
             return;

@@ -132,6 +132,9 @@ impl Parser<'_> {
                 continue;
             }
             let has_type = words.base.is_some() || words.size.is_some() || words.signed.is_some();
+            if has_type && self.lacks_semicolon() {
+                break;
+            }
             let symbol = self.keyword_ahead(0);
             let base = match symbol {
                 sym::STRUCT | sym::UNION => self.record()?,
@@ -178,9 +181,7 @@ impl Parser<'_> {
                 },
             };
             if words.base.replace(base).is_some_and(|earlier| !earlier.is_error()) {
-                let after_brace = self.tokens[..self.at].iter().rev().nth(1).is_some_and(|t| t.symbol == sym::R_BRACE);
-                let label = if after_brace { "is a ';' missing after the '}' before it?" } else { "" };
-                self.check.error(token.loc, "a declaration names two types").label(label);
+                self.check.error(token.loc, "a declaration names two types");
             }
         }
         let mut ty = self.base_type(words, first, self.peek().loc != first.loc)?;
@@ -200,6 +201,14 @@ impl Parser<'_> {
         }
         out.ty = self.apply_vector_size(ty.qualified(qualifiers), &mut out.attributes);
         Ok(out)
+    }
+
+    /// After a struct, union or enum: whether its definition has just ended, and another declaration starts.
+    pub(super) fn lacks_semicolon(&self) -> bool {
+        let symbol = self.peek().symbol;
+        let starts_another = matches!(symbol, sym::KERNEL | sym::STRUCT | sym::UNION | sym::ENUM | sym::INLINE);
+        (starts_another || plain_type(symbol).is_some())
+            && self.tokens[self.at.saturating_sub(1)].symbol == sym::R_BRACE
     }
 
     /// Takes note of a keyword that is neither a whole type nor a qualifier; gives false if it is no specifier.

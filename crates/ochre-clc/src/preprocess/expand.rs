@@ -16,7 +16,7 @@ use crate::stack::{NESTING_LIMIT, descend};
 use crate::symbol::{Symbol, sym};
 
 /// How many tokens the macros of one unit may produce, intermediate ones included.
-pub const TOKEN_LIMIT: usize = 1 << 26;
+pub const TOKEN_LIMIT: usize = 1 << 25;
 
 /// The arguments of one use of a macro, as ranges of one list.
 #[derive(Default)]

@@ -9,9 +9,11 @@ fn logs_match_their_snapshots() {
         let outcome = compile(&source, options_of(&source));
         assert_eq!(outcome.module.is_none(), outcome.log.contains("error: "), "{}", path.display());
         let name = path.file_stem().unwrap().to_string_lossy();
-        insta::with_settings!({ snapshot_path => "errors", prepend_module_to_snapshot => false, omit_expression => true }, {
-            insta::assert_snapshot!(&*name, outcome.log);
-        });
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path("errors");
+        settings.set_prepend_module_to_snapshot(false);
+        settings.set_omit_expression(true);
+        settings.bind(|| insta::assert_snapshot!(&*name, outcome.log));
     }
 }
 
