@@ -2,7 +2,7 @@
 """Writes the constants and polynomials of the math library, for float and for double. Needs mpmath."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -43,7 +43,9 @@ class Approximation:
     interval: tuple[Real, Real]
     terms: int
     denominator_terms: int = 1
+    # The numerator's first coefficients, where they are given, and how many of those the formula spells out itself.
     fixed: Sequence[Real] = ()
+    spelled_out: int = 0
 
 
 def relative(
@@ -137,14 +139,15 @@ def trigonometry(f: Format) -> Iterator[Approximation]:
     slack = f.choose(1.004, 1.0003)  # The multiple of pi to take away is chosen with a rounded 1 / pi.
     yield odd_tail("SIN_TAIL", "sin x = x", mp.sin, slack * mp.pi / 2, f.choose(4, 8))
     yield odd_tail("SINPI_TAIL", "sin(pi x) = pi x", mp.sinpi, mp.mpf(0.5), f.choose(4, 8), mp.pi)
-    yield relative(
+    tangent = relative(
         "TAN",
-        "tan x = x P(x^2) / Q(x^2)",
+        "tan x = (x + x^3 P(x^2)) / Q(x^2)",
         lambda z: mp.tan(mp.sqrt(z)) / mp.sqrt(z),
         (mp.zero, (slack**2 * mp.pi / 4) ** 2),
         f.choose((3, 3), (4, 5)),
         mp.one,
     )
+    yield replace(tangent, spelled_out=1)
     yield odd_tail("ASIN_TAIL", "asin x = x", mp.asin, mp.mpf(0.5), f.choose(5, 12))
     yield odd_tail("ATAN_TAIL", "atan x = x", mp.atan, mp.one, f.choose(8, 19))
 
@@ -261,7 +264,7 @@ def definition(f: Format, a: Approximation) -> Iterator[str]:
     if a.denominator_terms == 1:
         yield polynomial(f, a.name, fit.numerator)
     else:
-        yield polynomial(f, f"{a.name}_P", fit.numerator)
+        yield polynomial(f, f"{a.name}_P", fit.numerator[a.spelled_out :])
         yield polynomial(f, f"{a.name}_Q", fit.denominator)
 
 

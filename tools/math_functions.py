@@ -116,10 +116,6 @@ def no_denormals(*values: Array) -> Array:
     return np.all([(v == 0) | ~(abs(v) < 2.0**-126 * 1.001) for v in values], axis=0)
 
 
-def small_angle(x: Array, result: Array) -> Array:
-    return no_denormals(x, result) & ~(abs(x) > 2**16)
-
-
 def function(
     name: str,
     arguments: str,
@@ -214,9 +210,9 @@ FUNCTIONS = [
     function("length", "xyz", (1.75, 4.25, 8.5), length, "length((T3)(x, y, z))"),
     function("distance", "xyz", (4, 6.5, 9.5), lambda x, y, z: length(x - z, y), "distance((T2)(x, y), (T2)(z, 0))"),
     function("normalize", "xyz", (4, 5, 7.5), normalize, "normalize((T3)(x, y, z)).x"),
-    half_accuracy("half_cos", "x", np.cos, small_angle),
-    half_accuracy("half_sin", "x", np.sin, small_angle),
-    half_accuracy("half_tan", "x", np.tan, small_angle),
+    half_accuracy("half_cos", "x", np.cos, no_denormals),
+    half_accuracy("half_sin", "x", np.sin, no_denormals),
+    half_accuracy("half_tan", "x", np.tan, no_denormals),
     half_accuracy("half_divide", "xy", np.divide, no_denormals),
     half_accuracy("half_recip", "x", np.reciprocal, no_denormals),
     half_accuracy("half_exp", "x", np.exp, no_denormals),

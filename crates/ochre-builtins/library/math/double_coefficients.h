@@ -108,10 +108,10 @@ static constant double TWO_OVER_PI_DIGITS[] = {
     -0x1.4abbce625be52p+2, 0x1.466bc6775aa36p+1, -0x1.32d2cce62530ap-1, 0x1.50783483ec781p-4, \
     -0x1.e3074d3079eb6p-8, 0x1.e8f328be5ffccp-12, -0x1.6f70d05b8865bp-16, 0x1.9bfccbe861cbcp-21)
 
-// tan x = x P(x^2) / Q(x^2)
+// tan x = (x + x^3 P(x^2)) / Q(x^2)
 // Relative error 2^-56.6 where P's argument is in [0, 0.6176].
-#define TAN_P(x) POLYNOMIAL_4(x, \
-    0x1p+0, -0x1.112b24c3ba90bp-3, 0x1.c0e66b32440b3p-9, -0x1.2ba7b2af921c5p-16)
+#define TAN_P(x) POLYNOMIAL_3(x, \
+    -0x1.112b24c3ba90bp-3, 0x1.c0e66b32440b3p-9, -0x1.2ba7b2af921c5p-16)
 #define TAN_Q(x) POLYNOMIAL_5(x, \
     0x1p+0, -0x1.ddeae7b7329dbp-2, 0x1.a47918aecded8p-6, -0x1.46f3f4044d5e6p-12, \
     0x1.0b718af20a3dcp-21)

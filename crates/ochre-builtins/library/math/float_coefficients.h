@@ -99,10 +99,10 @@ static constant float TWO_OVER_PI_DIGITS[] = {
 #define SINPI_TAIL(x) POLYNOMIAL_4(x, \
     -0x1.4abbc6p+2f, 0x1.46693ap+1f, -0x1.32587cp-1f, 0x1.3e5652p-4f)
 
-// tan x = x P(x^2) / Q(x^2)
+// tan x = (x + x^3 P(x^2)) / Q(x^2)
 // Relative error 2^-26.7 where P's argument is in [0, 0.6268].
-#define TAN_P(x) POLYNOMIAL_3(x, \
-    0x1p+0f, -0x1.c8209p-4f, 0x1.19cdbap-10f)
+#define TAN_P(x) POLYNOMIAL_2(x, \
+    -0x1.c8209p-4f, 0x1.19cdbap-10f)
 #define TAN_Q(x) POLYNOMIAL_3(x, \
     0x1p+0f, -0x1.c75d7ap-2f, 0x1.05b172p-6f)
 

@@ -18,12 +18,6 @@ BUILTIN float native_log2(float x) { return GPU_ESTIMATES ? __ir_estimate_log2(x
 BUILTIN float native_log10(float x) { return GPU_ESTIMATES ? __ir_estimate_log2(x) * LOG10_2 : log10(x); }
 BUILTIN float native_powr(float x, float y) { return native_exp2(y * native_log2(x)); }
 
-// These take arguments up to 2^16, so they need no slow path.
-BUILTIN float half_sin(float x) { return sine(reduce_for_sin(x)); }
-BUILTIN float half_cos(float x) { return sine(reduce_for_cos(fabs(x))); }
-BUILTIN float half_tan(float x) { return tangent_of_reduced(reduce_for_tan(x)); }
-
-// Random number generators pass the sine large arguments, and the result has to stay in [-1, 1] for them.
 BUILTIN float native_sin(float x) { return GPU_ESTIMATES ? __ir_estimate_sin(x) : sin(x); }
 BUILTIN float native_cos(float x) { return GPU_ESTIMATES ? __ir_estimate_cos(x) : cos(x); }
 
@@ -39,7 +33,10 @@ BUILTIN float half_exp(float x) { return native_exp(x); }
 BUILTIN float half_exp2(float x) { return native_exp2(x); }
 BUILTIN float half_exp10(float x) { return native_exp10(x); }
 
-// The GPU's logarithm has no relative accuracy near 1.
+// The GPU's estimates of these have no relative accuracy near the functions' zeros.
+BUILTIN float half_sin(float x) { return sin(x); }
+BUILTIN float half_cos(float x) { return cos(x); }
+BUILTIN float half_tan(float x) { return tan(x); }
 BUILTIN float half_log(float x) { return log(x); }
 BUILTIN float half_log2(float x) { return log2(x); }
 BUILTIN float half_log10(float x) { return log10(x); }

@@ -39,31 +39,14 @@ static T sine(T2 reduced) {
     return flip_sign(at_most(magnitude, K(1.0)), bits(reduced.x) ^ bits(reduced.y) << (WIDTH - 1));
 }
 
-static T2 reduce_for_sin(T x) {
-    T rounded = fma(x, INVERSE_PI, ROUNDER);
-    T n = rounded - ROUNDER;
-    return (T2)(minus_pi_times(x, n), rounded);
-}
-
-// Reduces a + pi/2.
-static T2 reduce_for_cos(T a) {
-    T rounded = fma(a, INVERSE_PI, 0.5) + ROUNDER;
-    T n = (rounded - ROUNDER) - K(0.5);
-    return (T2)(minus_pi_times(a, n), rounded);
-}
-
-static T2 reduce_for_tan(T x) {
-    T rounded = fma(x, 2 * INVERSE_PI, ROUNDER);
-    T n = K(0.5) * (rounded - ROUNDER);
-    return (T2)(minus_pi_times(x, n), rounded);
-}
-
 // The slow path works in quarter turns: halving the angle and doubling the rest makes them half turns.
 BUILTIN T sin(T x) {
 #if IS_FLOAT
     if (GPU_RELAXED) return __ir_estimate_sin(x);
 #endif
-    T2 reduced = reduce_for_sin(x);
+    T rounded = fma(x, INVERSE_PI, ROUNDER);
+    T n = rounded - ROUNDER;
+    T2 reduced = (T2)(minus_pi_times(x, n), rounded);
     if (unlikely(fabs(x) > LARGE_ANGLE)) {
         T2 halved = reduce_large(K(0.5) * x, K(0.0));
         reduced = (T2)(2 * halved.x, halved.y);
@@ -71,12 +54,15 @@ BUILTIN T sin(T x) {
     return sine(reduced);
 }
 
+// As sin(|x| + pi/2).
 BUILTIN T cos(T x) {
 #if IS_FLOAT
     if (GPU_RELAXED) return __ir_estimate_cos(x);
 #endif
     T a = fabs(x);
-    T2 reduced = reduce_for_cos(a);
+    T rounded = fma(a, INVERSE_PI, 0.5) + ROUNDER;
+    T n = (rounded - ROUNDER) - K(0.5);
+    T2 reduced = (T2)(minus_pi_times(a, n), rounded);
     if (unlikely(a > LARGE_ANGLE)) {
         T2 halved = reduce_large(K(0.5) * a, K(0.5));
         reduced = (T2)(2 * halved.x, halved.y);
@@ -89,23 +75,20 @@ BUILTIN T sincos(T x, T *cosine) {
     return sin(x);
 }
 
-// tan(r), or its inverse, for |r| <= pi/4.
-static T tangent(T r, bool inverted) {
-    T z = r * r;
-    T above = r * TAN_P(z), below = TAN_Q(z);
+// tan(a), or its inverse, for a in [0, pi/4].
+static T tangent(T a, bool inverted) {
+    T z = a * a;
+    T above = fma(a * z, TAN_P(z), a), below = TAN_Q(z);
     return (inverted ? below : above) / (inverted ? above : below);
 }
 
-// tan(r + n * pi/2), given r and n + ROUNDER.
-static T tangent_of_reduced(T2 reduced) {
-    U odd = bits(reduced.y) << (WIDTH - 1);
-    return flip_sign(tangent(reduced.x, odd != 0), odd);
-}
-
 BUILTIN T tan(T x) {
-    T2 reduced = reduce_for_tan(x);
+    T rounded = fma(x, 2 * INVERSE_PI, ROUNDER);
+    T n = K(0.5) * (rounded - ROUNDER);
+    T2 reduced = (T2)(minus_pi_times(x, n), rounded);
     if (unlikely(fabs(x) > LARGE_ANGLE)) reduced = reduce_large(x, K(0.0));
-    return tangent_of_reduced(reduced);
+    U odd = bits(reduced.y) << (WIDTH - 1);
+    return flip_sign(tangent(fabs(reduced.x), odd != 0), bits(reduced.x) ^ odd);
 }
 
 // x less the nearest even integer, which is exact.
