@@ -10,6 +10,13 @@ from scalars import FLOATS, INTEGERS, TYPES, assert_same, check, samples
 ROUNDINGS = {"_rte": round, "_rtz": math.trunc, "_rtp": math.ceil, "_rtn": math.floor}
 
 
+@pytest.fixture(params=["native", "sse4.2"])
+def with_and_without_half_instructions(request, monkeypatch):
+    """The driver reads the variable when it is loaded, so this must come before `run`."""
+    if request.param != "native":
+        monkeypatch.setenv("OCHRE_CPU_FEATURES", request.param)
+
+
 def inputs(name, count=400):
     """Edge cases, and numbers on and beside the ties and limits of the narrower types."""
     values = samples(name, count, 1)
@@ -46,6 +53,7 @@ def converted(values, dtype, mode):
 
 
 @pytest.mark.parametrize("source", TYPES)
+@pytest.mark.usefixtures("with_and_without_half_instructions")
 def test_to_floating_point_in_every_rounding_mode(run, source):
     x = inputs(source)
     expected = {f"convert_{name}{mode}(x)": converted(x, FLOATS[name], mode) for name in FLOATS for mode in ROUNDINGS}
@@ -61,6 +69,7 @@ def test_to_integers_with_saturation(run, source):
 
 
 @pytest.mark.parametrize("family, width", [("", ""), ("", "3"), ("a", "3"), ("a", "8")])
+@pytest.mark.usefixtures("with_and_without_half_instructions")
 def test_vload_half_reads_every_half(run, family, width):
     parts = int(width or 1)
     stride = 4 if (family, width) == ("a", "3") else parts
@@ -76,6 +85,7 @@ def test_vload_half_reads_every_half(run, family, width):
 
 @pytest.mark.parametrize("name", ["float", "double"])
 @pytest.mark.parametrize("family, width", [("", ""), ("", "3"), ("a", "3"), ("a", "16")])
+@pytest.mark.usefixtures("with_and_without_half_instructions")
 def test_vstore_half_rounds_once(run, name, family, width):
     parts = int(width or 1)
     stride = 4 if (family, width) == ("a", "3") else parts

@@ -78,3 +78,14 @@ def test_printf_follows_no_pointer_that_it_prints_as_an_address(run, capfd):
     source = r"""kernel void k(ulong address) { printf("%p %s\n", (constant char *)address, "end"); }"""
     run(source, (1,), None, np.uint64(0x10))
     assert capfd.readouterr().out == "0x10 end\n"
+
+
+def test_printf_fails_for_exactly_the_calls_that_do_not_fit(run, capfd):
+    source = f"""kernel void k(global int *failures) {{
+        for (int i = 0; i < 100; i++)
+            if (printf("%.1s\\n", "{"x" * 1000}") == -1) atomic_inc(failures);
+    }}"""
+    failures = np.zeros(1, np.int32)
+    run(source, (200,), None, failures)
+    assert 0 < failures[0] < 200 * 100
+    assert capfd.readouterr().out.splitlines().count("x") == 200 * 100 - failures[0]

@@ -6,7 +6,6 @@
 
 #define JOIN(a, b) JOIN_TOKENS(a, b)
 #define JOIN_TOKENS(a, b) a##b
-#define JOIN3(a, b, c) JOIN(JOIN(a, b), c)
 
 #define KIND_SIGNED 1
 #define KIND_UNSIGNED 2
