@@ -174,10 +174,18 @@ int cuEventElapsedTime(float *milliseconds, Mark *start, Mark *end) {
     return completed < start->number || completed < end->number ? NOT_READY : 0;
 }
 
-int cuModuleLoadDataEx(void **module, char *ptx, unsigned count, unsigned *options, void **values) {
+/* The machine code is the PTX itself. */
+int cuLinkCreate_v2(unsigned count, unsigned *options, void **values, char ***linker) {
     ENTER;
-    return *module = strdup(ptx), 0;
+    return *linker = calloc(1, sizeof(char *)), 0;
 }
+int cuLinkAddData_v2(char **linker, unsigned kind, char *ptx) { ENTER; return *linker = strdup(ptx), 0; }
+int cuLinkComplete(char **linker, char **image, size_t *size) {
+    ENTER;
+    return *image = *linker, *size = strlen(*linker) + 1, 0;
+}
+int cuLinkDestroy(char **linker) { return free(*linker), free(linker), 0; }
+int cuModuleLoadData(void **module, char *image) { ENTER; return *module = strdup(image), 0; }
 int cuModuleUnload(void *module) { ENTER; return free(module), 0; }
 int cuModuleGetFunction(void **function, char *module, char *name) {
     ENTER;

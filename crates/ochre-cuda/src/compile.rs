@@ -23,7 +23,7 @@ impl Model {
     pub const OFFLINE: Model = Model { gpu: Gpu { architecture: 90, ptx_version: 80 }, multiprocessors: 132 };
 }
 
-/// A variant as the disk cache keeps it. NVIDIA's driver has a cache of its own for the machine code.
+/// A variant in PTX.
 #[derive(Serialize, Deserialize)]
 pub struct Compiled {
     /// Ways to run it that give the same results. The first has one work-item to a thread.

@@ -130,7 +130,7 @@ fn query(ordinal: usize) -> Result<(Hardware, Description)> {
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
     let description = Description {
         available: true,
-        target_id: format!("{:?}", hardware.model),
+        target_id: format!("{:?}, capability {major}.{minor}, driver {version}", hardware.model),
         extensions: EXTENSIONS.into(),
         queries: vec![
             (cl::CL_DEVICE_UUID_KHR, uuid.into()),

@@ -118,7 +118,11 @@ functions! {
     query_event = cuEventQuery(Handle);
     elapsed = cuEventElapsedTime(*mut f32, Handle, Handle);
 
-    load_module = cuModuleLoadDataEx(*mut Handle, *const c_char, c_uint, *const c_uint, *mut usize);
+    create_linker = cuLinkCreate_v2(c_uint, *const c_uint, *mut usize, *mut Handle);
+    add_input = cuLinkAddData_v2(Handle, c_uint, *const c_char, usize, *const c_char, c_uint, *const c_uint, *mut usize);
+    link = cuLinkComplete(Handle, *mut *const u8, *mut usize);
+    destroy_linker = cuLinkDestroy(Handle);
+    load_module = cuModuleLoadData(*mut Handle, *const u8);
     unload_module = cuModuleUnload(Handle);
     function = cuModuleGetFunction(*mut Handle, Handle, *const c_char);
     set_function_attribute = cuFuncSetAttribute(Handle, c_uint, c_int);

@@ -77,8 +77,8 @@ impl Device for Gpu {
     }
 
     fn compile(&self, request: Request<'_>) -> Result<Vec<u8>> {
-        let compiled = compile::compile(request, self.model()?)?;
-        postcard::to_stdvec(&compiled).map_err(|cause| error!(OutOfHostMemory, "cannot store the kernel: {cause}"))
+        let stored = kernel::Stored::new(self.context()?, compile::compile(request, self.model()?)?)?;
+        postcard::to_stdvec(&stored).map_err(|cause| error!(OutOfHostMemory, "cannot store the kernel: {cause}"))
     }
 
     fn emit(&self, request: Request<'_>, stage: Stage) -> Result<String> {
@@ -89,8 +89,11 @@ impl Device for Gpu {
     fn check(&self, program: &Program) -> Result<()> {
         for kernel in (0..program.kernels().len()).filter(|&kernel| program.usage(kernel).inline_asm) {
             let request = Request { program, kernel, facts: &Facts::default(), effort: Effort::Quick };
-            let assemble = |compiled: Vec<u8>| self.ordinal.map_or(Ok(()), |_| self.load(&compiled).map(drop));
-            self.compile(request).and_then(assemble).map_err(|cause| {
+            let outcome = match self.ordinal {
+                Some(_) => self.compile(request).map(drop),
+                None => self.emit(request, Stage::Assembly).map(drop),
+            };
+            outcome.map_err(|cause| {
                 let name = &program.kernels()[kernel].name;
                 error!(BuildProgramFailure, "kernel '{name}', which has inline PTX: {}", cause.sentence())
             })?;

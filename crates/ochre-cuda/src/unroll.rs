@@ -1,4 +1,4 @@
-//! Chooses how far LLVM unrolls innermost loops.
+//! Chooses how far LLVM unrolls innermost loops whose count is known. It has a good rule for the others.
 //!
 //! A thread issues its instructions in order, so only loads that stand side by side are in flight together. The
 //! factor is a power of two, which keeps a counter's alignment and lets neighbouring loads become one.
@@ -22,15 +22,22 @@ pub fn mark_loops(function: &mut Function, effort: Effort) {
         if function[header].unroll != Unroll::Auto || function[header].cold {
             continue;
         }
-        let Some(counted) = Counted::of(function, &flow, &homes, of) else { continue };
-        let body = flow.loops.blocks(of).iter().flat_map(|&block| &function[block].body);
-        let is_address = |op| matches!(op, Op::PtrAdd | Op::Binary(Binary::Shl));
-        let size = body.filter(|&&value| !is_address(function[value].op)).count();
-        // A count that is not known may well be small, and then the rounds that are left over are most of it.
-        let most = counted.trip_count(function).map_or(most.min(4), |count| most.min(count as usize));
-        let factor = 1 << (room / size.max(1)).min(most).max(1).ilog2();
-        if factor > 1 {
-            function[header].unroll = Unroll::By(factor);
+        let Some(count) = Counted::of(function, &flow, &homes, of).and_then(|it| it.trip_count(function)) else {
+            continue;
+        };
+        let body =
+            flow.loops.blocks(of).iter().flat_map(|&block| &function[block].body).map(|&value| function[value].op);
+        let size = body.clone().filter(|op| !matches!(op, Op::PtrAdd | Op::Binary(Binary::Shl))).count();
+        // Besides the loop's own test. Little moves across a branch, so copies of one gain less.
+        let branches = flow.loops.blocks(of).iter().filter(|&&block| function[block].end.edges().len() > 1).count() > 1;
+        let (room, most) = if branches { (room / 2, most.min(4)) } else { (room, most) };
+        let mut doublings = (room / size.max(1)).min(most).min(count as usize).max(1).ilog2();
+        // A loop with a barrier can have no rounds left over.
+        if body.clone().any(Op::is_convergent) {
+            doublings = doublings.min(count.trailing_zeros());
+        }
+        if doublings > 0 {
+            function[header].unroll = Unroll::By(1 << doublings);
         }
     }
 }

@@ -14,8 +14,8 @@ use crate::launch::{self, Knowledge};
 use crate::test::{initial, within};
 use crate::{Failure, Stage, Test};
 
-/// The oldest and the most common of the targets.
-const GPUS: [Gpu; 2] = [Gpu { architecture: 70, ptx_version: 77 }, Gpu { architecture: 90, ptx_version: 80 }];
+/// An old target that every `ptxas` still knows, and a recent one.
+const GPUS: [Gpu; 2] = [Gpu { architecture: 75, ptx_version: 77 }, Gpu { architecture: 90, ptx_version: 80 }];
 const FORMS_PER_LAUNCH: usize = 3;
 
 impl Test {
@@ -78,7 +78,9 @@ fn assemble(module: &Module, facts: &Facts, gpu: Gpu) -> Result<(), String> {
     let run = |command: &mut Command| {
         let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let written = child.stdin.take().map_or(Ok(()), |mut input| input.write_all(ptx.as_bytes()));
-        child.wait_with_output().and_then(|output| written.map(|()| output))
+        child
+            .wait_with_output()
+            .and_then(|output| if output.status.success() { written.map(|()| output) } else { Ok(output) })
     };
     let output = run(&mut command).map_err(|cause| format!("cannot run ptxas: {cause}"))?;
     if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }

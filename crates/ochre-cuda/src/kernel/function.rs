@@ -1,14 +1,13 @@
 //! One form of a kernel, as machine code.
 
-use std::ffi::CString;
 use std::sync::OnceLock;
 
 use ochre_ir::launch::Header;
-use ochre_runtime::{Result, error};
+use ochre_runtime::Result;
 
 use super::assemble::Module;
 use crate::compile::Form;
-use crate::context::{Context, Current};
+use crate::context::Current;
 use crate::driver::{Handle, cuda};
 use crate::fence::RawStream;
 use crate::merge::Plan;
@@ -27,9 +26,9 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn load(context: &'static Context, form: &Form) -> Result<Function> {
-        let text = |text: &str| CString::new(text).map_err(|_| error!(OutOfResources, "the PTX holds a NUL"));
-        let (module, handle) = Module::load(&context.enter()?, &text(&form.ptx)?, &text(&form.entry)?)?;
+    /// `image` is the machine code for `form`.
+    pub fn load(cuda: &Current, form: &Form, image: &[u8]) -> Result<Function> {
+        let (module, handle) = Module::load(cuda, image, &form.entry)?;
         let Form { plan, dynamic_local_bytes, .. } = *form;
         Ok(Function { _module: module, handle, plan, dynamic_local_bytes, unlimited: OnceLock::new() })
     }

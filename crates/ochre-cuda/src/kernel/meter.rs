@@ -19,7 +19,7 @@ const OVERHEAD: f64 = 8000.0;
 /// Launches are timed ever more rarely, down to one in this many.
 const RAREST: usize = 1024;
 /// The launches that each of several forms gets before the fastest is kept.
-const TRIALS: usize = 2;
+const TRIALS: usize = 3;
 
 pub struct Meter {
     plans: Vec<Plan>,

@@ -7,8 +7,9 @@ mod meter;
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use ochre_runtime::device::{Allocation, Launch, Progress, Variant};
+use ochre_runtime::device::{Allocation, Launch, Progress, Variant, timed};
 use ochre_runtime::{Result, error, guest, log};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::compile::Compiled;
@@ -16,8 +17,24 @@ use crate::context::{Context, Current};
 use crate::driver::cuda;
 use crate::fence::RawStream;
 use crate::memory::{Block, Side};
+use assemble::assemble;
 use function::Function;
 use meter::Meter;
+
+/// A variant as the disk cache keeps it.
+#[derive(Serialize, Deserialize)]
+pub struct Stored {
+    compiled: Compiled,
+    /// The machine code of the first form, in place of its PTX.
+    first_image: Vec<u8>,
+}
+
+impl Stored {
+    pub fn new(context: &'static Context, mut compiled: Compiled) -> Result<Stored> {
+        let ptx = std::mem::take(&mut compiled.forms[0].ptx);
+        Ok(Stored { compiled, first_image: timed("assemble", || assemble(&context.enter()?, &ptx))? })
+    }
+}
 
 pub struct Kernel {
     /// One for each form, filled from the start.
@@ -29,18 +46,19 @@ pub struct Kernel {
 impl Variant for Kernel {}
 
 impl Kernel {
-    /// The driver assembles one module at a time, so all forms but the first follow in the background.
-    pub fn load(context: &'static Context, Compiled { forms, indirect_record }: Compiled) -> Result<Kernel> {
+    /// The first form is ready at once; the others are assembled in the background.
+    pub fn load(context: &'static Context, Stored { compiled, first_image }: Stored) -> Result<Kernel> {
+        let Compiled { forms, indirect_record } = compiled;
         let first = forms.first().ok_or_else(|| error!(OutOfResources, "the stored kernel has no code"))?;
         let functions: Arc<[OnceLock<Function>]> = forms.iter().map(|_| OnceLock::new()).collect();
-        let _ = functions[0].set(Function::load(context, first)?);
+        let _ = functions[0].set(Function::load(&context.enter()?, first, &first_image)?);
         let meter = Meter::new(forms.iter().map(|form| form.plan).collect());
         if forms.len() > 1 {
             let functions = Arc::downgrade(&functions);
             let load_rest = move || {
                 for (index, form) in forms.iter().enumerate().skip(1) {
                     let Some(functions) = functions.upgrade() else { return };
-                    match Function::load(context, form) {
+                    match context.enter().and_then(|cuda| Function::load(&cuda, form, &assemble(&cuda, &form.ptx)?)) {
                         Ok(function) => drop(functions[index].set(function)),
                         Err(cause) => return log(format_args!("cannot try {}: {cause}", form.plan)),
                     }

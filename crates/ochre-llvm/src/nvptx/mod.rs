@@ -58,7 +58,7 @@ const PTX_VERSIONS: [(u32, u32); 11] = [
 const FIRST_PASSES: &str = "function(infer-address-spaces,early-cse<memssa>,load-store-vectorizer)";
 const PASSES: &str = "function(instcombine<no-verify-fixpoint>,simplifycfg,\
     correlated-propagation,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),gvn,\
-    loop-unroll<O3;no-partial;no-runtime>,sroa,instcombine<no-verify-fixpoint>,early-cse<memssa>,loop-mssa(licm),dse,\
+    loop-unroll<O3;no-partial>,sroa,instcombine<no-verify-fixpoint>,early-cse<memssa>,loop-mssa(licm),dse,\
     infer-alignment,simplifycfg,loop(canon-freeze,loop-reduce)),deadargelim,globaldce";
 
 /// A GPU and its driver, as far as PTX tells them apart.
