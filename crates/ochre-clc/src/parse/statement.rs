@@ -189,6 +189,7 @@ impl Parser<'_> {
                 return self.substatement().map(|statement| Statement::Block(vec![statement]));
             }
             _ => {
+                self.flow.is_dead |= self.check.unit.names.bytes(token.symbol) == b"__builtin_unreachable";
                 let value = self.expression()?;
                 Statement::Expr(self.check.value(value))
             }

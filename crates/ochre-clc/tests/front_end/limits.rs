@@ -55,6 +55,7 @@ fn damaged_programs_build_or_get_an_error() {
     for path in sources_in("programs") {
         let text = std::fs::read_to_string(&path).unwrap();
         let options = format!("{} -D CHECK=out[0]+= -D V= -D SAME=max -D IS(...)=", options_of(&text));
+        assert!(compile(&text, &options).module.is_some(), "{}", path.display());
         let words: Vec<&str> = text.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_').collect();
         for _ in 0..rounds {
             let mut words = words.clone();

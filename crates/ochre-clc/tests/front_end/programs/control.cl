@@ -46,13 +46,18 @@ int skipped(int way) {
     goto inside;
 }
 
+int positive(int n) {
+    if (n > 0) return n;
+    __builtin_unreachable();
+}
+
 int never_defined(void);
 
 kernel void k(global int *out) {
     CHECK(classify(-1) == 1 && classify(0x100000000) == 2 && classify(0) == 51 && classify(4) == 5);
     CHECK(classify(7) == 7 && classify(9) == 3 && classify(6) == 51);
     CHECK(duff(1) == 1 && duff(8) == 8 && duff(11) == 11);
-    CHECK(tangled(4) == 22 && tangled(5) == 23);
+    CHECK(tangled(4) == 22 && tangled(5) == 23 && positive(2) == 2);
     CHECK(skipped(0) == 3 && skipped(1) == 4 && skipped(2) == 7);
 
     int sum = 0;
