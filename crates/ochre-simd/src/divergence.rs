@@ -89,10 +89,12 @@ impl Shapes {
             shapes.values[param] = shape;
         }
         let has_loops = flow.is_none_or(|flow| !flow.loops.is_empty());
+        // At first, what depends on a value that has not come round its loop yet is left open too.
+        let mut patient = has_loops;
         loop {
             let mut changed = false;
             for &block in order {
-                changed |= shapes.visit(function, cfg, block, seeds);
+                changed |= shapes.visit(function, cfg, block, seeds, patient);
                 if let (Some(flow), &Terminator::Branch(condition, _)) = (flow, &function[block].end) {
                     let spread = shapes[condition].spread();
                     if std::mem::replace(&mut shapes.branches[block], spread) != spread {
@@ -101,23 +103,27 @@ impl Shapes {
                     }
                 }
             }
-            if !changed || !has_loops {
+            if !has_loops || !(changed || std::mem::take(&mut patient)) {
                 return shapes;
             }
         }
     }
 
-    fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block, seeds: &Seeds) -> bool {
+    fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block, seeds: &Seeds, patient: bool) -> bool {
         let mut changed = false;
         if block != Function::ENTRY {
             for (index, &param) in function[block].params.iter().enumerate() {
                 let merged = incoming(function, cfg, block, index).fold(self[param], |all, one| all.join(self[one]));
-                let blended = self.is_blended(function, cfg, block, index);
+                // A value that only some work-items define is not the group's: vectors that have none of them lack it.
+                let blended = seeds.whole_group || self.is_blended(function, cfg, block, index);
                 changed |= self.raise(param, merged.spread_by(self.joins[block].when(blended)));
             }
         }
         for &value in &function[block].body {
-            changed |= self.raise(value, self.transfer(function, value, seeds));
+            let is_open = |&arg: &Value| self[arg].lanes == Lanes::Unknown && function[arg].op != Op::Undef;
+            if !(patient && function[value].args.iter().any(is_open)) {
+                changed |= self.raise(value, self.transfer(function, value, seeds));
+            }
         }
         changed
     }

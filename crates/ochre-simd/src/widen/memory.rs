@@ -102,26 +102,28 @@ impl Widener<'_> {
         self.unless_idle(address, mask)
     }
 
-    /// The last active lane's value is the one that stays.
     fn store_uniform(&mut self, store: Value, access: Access, axes: Spread, part: Part) {
-        let value = self.source[store].args[1];
-        let stored = if self.shapes[value].is_uniform() {
-            self.scalar(value, part)
-        } else {
-            let last = match self.mask(store, axes, part) {
-                Mask::Lanes(mask) => {
-                    let bits = self.out.mask_bits(mask);
-                    let bits = self.out.b().binary_with_constant(Binary::Or, bits, 1);
-                    let above = self.out.b().unary(Unary::Clz, bits);
-                    self.out.b().binary_with_constant(Binary::Xor, above, 31)
-                }
-                _ => self.out.constant(Type::I32, u64::from(self.tile.lanes) - 1),
-            };
-            let vector = self.vector(value, part);
-            self.out.b().emit(Op::Extract, flat(self.source.ty(value)), &[vector, last])
-        };
-        let address = self.guarded(store, axes, part);
+        let (stored, address) = (self.last_stored(store, axes, part), self.guarded(store, axes, part));
         self.out.b().store(address, stored, access);
+    }
+
+    /// The value of a store's last active lane, which is the one that stays.
+    pub(super) fn last_stored(&mut self, store: Value, axes: Spread, part: Part) -> Value {
+        let value = self.source[store].args[1];
+        if self.shapes[value].is_uniform() {
+            return self.scalar(value, part);
+        }
+        let last = match self.mask(store, axes, part) {
+            Mask::Lanes(mask) => {
+                let bits = self.out.mask_bits(mask);
+                let bits = self.out.b().binary_with_constant(Binary::Or, bits, 1);
+                let above = self.out.b().unary(Unary::Clz, bits);
+                self.out.b().binary_with_constant(Binary::Xor, above, 31)
+            }
+            _ => self.out.constant(Type::I32, u64::from(self.tile.lanes) - 1),
+        };
+        let vector = self.vector(value, part);
+        self.out.b().emit(Op::Extract, flat(self.source.ty(value)), &[vector, last])
     }
 
     /// Loads a vector from consecutive addresses.
@@ -223,7 +225,7 @@ impl Widener<'_> {
         }
         let base = self.out.b().offset(base, constant);
         let (wide, scale) =
-            Some(split_factor(self.source, offset)).filter(|(_, by)| [2, 4, 8].contains(by)).unwrap_or((offset, 1));
+            Some(split_factor(self.source, offset)).filter(|(_, by)| [1, 2, 4, 8].contains(by)).unwrap_or((offset, 1));
         let narrow = self.source[wide].args.first().copied().filter(|&narrow| self.source.ty(narrow) == Type::I32);
         let (index, roomy) = match narrow {
             Some(narrow) if self.source[wide].op == Op::Cast(Cast::SExt) => {

@@ -330,14 +330,17 @@ impl<'a> Widener<'a> {
         self.out.b().emit_with(data.op, ty, flags, &args)
     }
 
+    /// All work-items agree on the value, though the shapes in one region may not show that.
     fn hand_over(&mut self, store: Value, handover: Handover) {
-        let variable = self.handovers[handover];
-        let mut value = self.scalar(self.source[store].args[1], Part::default());
-        if let Some(any) = self.anyone(store, Spread::NONE, Part::default()) {
-            let old = self.out.read(variable);
-            value = self.out.b().select(any, value, old);
+        let (variable, axes) = (self.handovers[handover], self.shapes[self.source[store].args[1]].axes);
+        for part in self.tile.on(axes).parts() {
+            let mut value = self.last_stored(store, axes, part);
+            if let Some(any) = self.anyone(store, axes, part) {
+                let old = self.out.read(variable);
+                value = self.out.b().select(any, value, old);
+            }
+            self.out.define(variable, value);
         }
-        self.out.define(variable, value);
     }
 
     fn widened_type(&self, value: Value) -> Type {
