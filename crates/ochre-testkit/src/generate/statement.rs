@@ -78,6 +78,7 @@ impl Generator {
         let first = if self.scope.depth == 1 && self.scope.variables.len() < 7 { 20 } else { 0 };
         self.choose(&[
             (10 + first, &|g| Some(g.declaration())),
+            (5, &|g| Some(g.partly_set())),
             (20, &|g| Some(g.assignment())),
             (7, &|g| Some(Node::statement("h = h * 31 + $;", [g.expression(Ty::UINT, false, 2)]))),
             (14, &Generator::idiom),
@@ -109,6 +110,20 @@ impl Generator {
         let (qualifier, writable) = if self.chance(4) { ("volatile ", false) } else { ("", true) };
         self.scope.variables.push(Variable { uniform, writable, ..variable(&name, ty, None) });
         Node::statement(format!("{qualifier}{ty} {name} = $;"), [value])
+    }
+
+    /// A variable that only some work-items set, and that only they read.
+    fn partly_set(&mut self) -> Node {
+        let (ty, name, uniform) = (self.any_type(), self.name("u"), self.chance(60));
+        let guard = if self.scope.has_memory && self.chance(40) { "(lid == 0)".to_owned() } else { self.guard(false) };
+        let setting = self.pick(&["if (G) V = $;", "if (G) V = $;", "for (int k = 0; k < 2 * G; k++) V = $;"]);
+        let setting = setting.replace('G', &guard).replace('V', &name);
+        let value = self.expression(ty, uniform, 1);
+        let reading = format!("(({ty})({guard} ? {name} : ({ty})0))");
+        self.scope.variables.push(Variable { writable: false, ..variable(reading, ty, None) });
+        let barrier = if self.chance(50) { self.barrier() } else { None };
+        let declaration = Node::statement(format!("{ty} {name};\n{setting}"), [value]);
+        Node::block([declaration].into_iter().chain(barrier).collect())
     }
 
     pub(super) fn declare(&mut self, name: &str, ty: Ty) {
