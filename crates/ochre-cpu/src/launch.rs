@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use ochre_llvm::LoadedCode;
 use ochre_runtime::device::{Launch, Variant};
-use ochre_runtime::guest::{lock, now};
+use ochre_runtime::guest::{lock, now, without_signals};
 use ochre_runtime::{Result, error};
 
 use crate::compile::Artifact;
@@ -101,7 +101,7 @@ pub unsafe fn run(launch: &Launch, units: &Range<u32>) -> Result<()> {
     std::thread::scope(|scope| {
         let builder = std::thread::Builder::new().name("ochre-launch".into()).stack_size(16 * KERNEL_STACK);
         // SAFETY: the caller's promise.
-        let thread = builder.spawn_scoped(scope, || unsafe { run_here(launch, units) });
+        let thread = without_signals(|| builder.spawn_scoped(scope, || unsafe { run_here(launch, units) }));
         let thread = thread.map_err(|cause| error!(OutOfHostMemory, "cannot start a thread for a kernel: {cause}"))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use ochre_runtime::guest::{self, PerProcess};
 use smallvec::SmallVec;
@@ -48,10 +48,12 @@ pub fn share(units: &Range<u32>, seats: usize, work: &(dyn Fn(&mut Seat<'_>) + S
 }
 
 fn share_among(workers: &'static [Worker], work: &(dyn Fn(&mut Seat<'_>) + Sync)) {
-    let job = Job { workers, work, helpers: AtomicU32::new(0) };
+    let job = Job { workers, work, helpers: AtomicU32::new(0), failed: AtomicBool::new(false) };
     let mut seat = Seat { index: 0, job: &job, unoffered: (1..workers.len()).collect() };
     seat.offer(false);
     work(&mut seat);
+    drop(seat);
+    assert!(!job.failed.into_inner(), "a worker left its part of a command undone");
 }
 
 struct Job<'a> {
@@ -60,6 +62,8 @@ struct Job<'a> {
     work: &'a (dyn Fn(&mut Seat<'_>) + Sync),
     /// The offers that are open or being served, and [`CALLER_SLEEPS`].
     helpers: AtomicU32,
+    /// A worker has panicked, which the calling thread passes on.
+    failed: AtomicBool,
 }
 
 const CALLER_SLEEPS: u32 = 1 << 31;
@@ -188,8 +192,7 @@ impl Worker {
             job.wake(index * WAKE_FAN + 1..(index + 1) * WAKE_FAN + 1);
             let mut seat = Seat { index, job, unoffered: SmallVec::new() };
             if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| (job.work)(&mut seat))).is_err() {
-                // Work that this thread claimed is undone, and nothing could say which.
-                std::process::abort();
+                job.failed.store(true, Relaxed);
             }
             &raw const job.helpers
         };
@@ -244,6 +247,16 @@ mod tests {
             assert_eq!(taken.into_inner(), (1 << 17) - 1);
             std::thread::sleep(Duration::from_millis(5));
         }
+    }
+
+    #[test]
+    #[should_panic = "a worker left its part"]
+    fn a_panic_in_a_worker_reaches_the_caller() {
+        let both_here = Barrier::new(2);
+        share_among(workers(2), &|seat| {
+            both_here.wait();
+            assert_eq!(seat.index(), 0);
+        });
     }
 
     #[test]

@@ -27,6 +27,10 @@ pub(crate) fn read(key: Key) -> Option<Vec<u8>> {
     Cache::of_user()?.read(key)
 }
 
+pub(crate) fn has(key: Key) -> bool {
+    Cache::of_user().is_some_and(|cache| cache.path(key).exists())
+}
+
 /// Stores an entry in the background, which is also where `bytes` runs.
 pub(crate) fn write(key: Key, bytes: impl FnOnce() -> Vec<u8> + Send + 'static) {
     let Some(cache) = Cache::of_user() else { return };

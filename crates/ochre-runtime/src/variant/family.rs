@@ -1,16 +1,16 @@
 //! The variants for one shape: a quick one, and the better ones that its use has paid for.
 
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ochre_ir::Effort;
 use ochre_ir::launch::Facts;
 
 use super::watch::{Served, Watch};
-use super::{Linked, Shape};
+use super::{Compiled, Linked, Shape};
 use crate::device::{Pattern, Record, Variant};
 use crate::guest::lock;
-use crate::{Result, background};
+use crate::{Result, background, cache};
 
 /// The most variants of full effort in a family. The last folds no value, so it serves all that remains.
 const TUNED: usize = 8;
@@ -50,12 +50,12 @@ fn forced_effort() -> Option<Effort> {
 
 impl Family {
     pub(super) fn new(linked: Arc<Linked>, kernel: usize, shape: Shape) -> Result<Family> {
-        let start = Instant::now();
         let forced = forced_effort().or(linked.program.module().settings.opt_disable.then_some(Effort::Quick));
         let facts = shape.facts();
-        let first = linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick))?;
-        let (module, compile_time) = (linked.program.module(), start.elapsed());
-        let watch = || Watch::new(module, &module.kernels[kernel], &facts, compile_time);
+        let Compiled { variant: first, time: compile_time, is_from_cache } =
+            linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick))?;
+        let module = linked.program.module();
+        let watch = || Watch::new(module, &module.kernels[kernel], &facts, compile_time, is_from_cache);
         let watch = Mutex::new(forced.is_none().then(watch));
         Ok(Family { linked, kernel, shape, first, compile_time, tuned: Default::default(), watch })
     }
@@ -95,20 +95,22 @@ impl Family {
         }
         let mut facts = self.shape.facts();
         let open_fields = watch.fold(&mut facts, served, room > 1);
+        if watch.hopes_for_cache() && !cache::has(self.linked.key(self.kernel, &facts, Effort::Full)) {
+            return watch.missed_cache();
+        }
         let family = Arc::downgrade(self);
         background::compile(move || family.upgrade().map_or(Ok(()), |family| family.tune(facts, open_fields)));
     }
 
     fn tune(&self, facts: Facts, open_fields: usize) -> Result<()> {
-        let start = Instant::now();
         let compiled = self.linked.compile(self.kernel, &facts, Effort::Full);
         let mut watch = lock(&self.watch);
-        let variant = compiled.inspect_err(|_| *watch = None)?;
+        let Compiled { variant, time, is_from_cache } = compiled.inspect_err(|_| *watch = None)?;
         if let Some(slot) = self.tuned.iter().find(|slot| slot.get().is_none()) {
             slot.get_or_init(|| Tuned { pattern: Pattern::of(&facts), open_fields, variant });
         }
         if let Some(watch) = watch.as_mut() {
-            watch.compiled(start.elapsed());
+            watch.compiled(time, is_from_cache);
         }
         Ok(())
     }

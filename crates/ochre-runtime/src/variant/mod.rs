@@ -38,27 +38,48 @@ pub(crate) struct Linked {
     pub key: Key,
 }
 
+struct Compiled {
+    variant: Arc<dyn Variant>,
+    /// How long the compiler took, in whichever process it ran.
+    time: Duration,
+    is_from_cache: bool,
+}
+
 impl Linked {
-    fn compile(&self, kernel: usize, facts: &Facts, effort: Effort) -> Result<Arc<dyn Variant>> {
-        let start = Instant::now();
+    fn key(&self, kernel: usize, facts: &Facts, effort: Effort) -> Key {
         let name = &self.program.kernels()[kernel].name;
+        Key::of((self.key, name, facts, effort, &self.device.description().target_id))
+    }
+
+    fn compile(&self, kernel: usize, facts: &Facts, effort: Effort) -> Result<Compiled> {
+        let start = Instant::now();
+        let (name, key) = (&self.program.kernels()[kernel].name, self.key(kernel, facts, effort));
         let request = Request { program: &self.program, kernel, facts, effort };
-        let key = Key::of((self.key, name, facts, effort, &self.device.description().target_id));
         let compile = || {
             dump(&*self.device, request, key);
-            if let Some(variant) = cache::read(key).and_then(|compiled| self.device.load(&compiled).ok()) {
-                return Ok((variant, "loaded from the cache"));
-            }
-            let compiled = self.device.compile(request)?;
-            let variant = crate::device::timed("load", || self.device.load(&compiled))?;
-            cache::write(key, || compiled);
-            Ok((variant, "compiled"))
+            self.load_cached(key).map_or_else(|| self.compile_anew(request, key), Ok)
         };
-        let (variant, how) = guest::compile(compile)
+        let compiled = guest::compile(compile)
             .map_err(|cause| error!(OutOfResources, "kernel '{name}' cannot be compiled: {}", cause.sentence()))?;
+        let how = if compiled.is_from_cache { "loaded from the cache" } else { "compiled" };
         let (local_size, time) = (facts.local_size(), start.elapsed().as_secs_f64() * 1e3);
         log(format_args!("kernel '{name}' {how} in {time:.2} ms (effort {effort:?}, local size {local_size:?})"));
-        Ok(variant)
+        Ok(compiled)
+    }
+
+    fn load_cached(&self, key: Key) -> Option<Compiled> {
+        let entry = cache::read(key)?;
+        let (time, code) = postcard::take_from_bytes(&entry).ok()?;
+        Some(Compiled { variant: self.device.load(code).ok()?, time, is_from_cache: true })
+    }
+
+    fn compile_anew(&self, request: Request<'_>, key: Key) -> Result<Compiled> {
+        let start = Instant::now();
+        let code = self.device.compile(request)?;
+        let variant = crate::device::timed("load", || self.device.load(&code))?;
+        let time = start.elapsed();
+        cache::write(key, move || [postcard::to_stdvec(&time).unwrap_or_default(), code].concat());
+        Ok(Compiled { variant, time, is_from_cache: false })
     }
 }
 

@@ -44,14 +44,16 @@ pub(super) struct Watch {
     streak: Duration,
     compile_time: Duration,
     compiling: bool,
+    /// The last variant came from the disk cache, so the next may cost as little.
+    hopes_for_cache: bool,
 }
 
 impl Watch {
-    pub fn new(module: &Module, kernel: &Kernel, fixed: &Facts, quick_compile_time: Duration) -> Watch {
+    pub fn new(module: &Module, kernel: &Kernel, fixed: &Facts, quick_compile_time: Duration, cached: bool) -> Watch {
         let mut fields = header_fields();
         fields.retain(|&(offset, _)| fixed.read(offset, 1).is_none());
         fields.extend(argument_fields(&module.functions[kernel.entry], kernel));
-        Watch::of(fields, quick_compile_time * FULL_OVER_QUICK)
+        Watch { hopes_for_cache: cached, ..Watch::of(fields, quick_compile_time * FULL_OVER_QUICK) }
     }
 
     fn of(mut fields: Vec<(u32, u32)>, compile_time: Duration) -> Watch {
@@ -64,6 +66,7 @@ impl Watch {
             streak: Duration::ZERO,
             compile_time,
             compiling: false,
+            hopes_for_cache: false,
         }
     }
 
@@ -80,9 +83,10 @@ impl Watch {
             }
             self.latest.copy_from_slice(record);
         }
+        let cost = if self.hopes_for_cache { Duration::ZERO } else { self.compile_time };
         let (spent, patience) = match served {
-            Served::Quickly => (&mut self.quick_time, self.compile_time.max(LEAST_PATIENCE)),
-            Served::Partly => (&mut self.streak, (self.compile_time * STREAK_OVER_FULL).max(LEAST_STREAK)),
+            Served::Quickly => (&mut self.quick_time, cost.max(LEAST_PATIENCE)),
+            Served::Partly => (&mut self.streak, (cost * STREAK_OVER_FULL).max(LEAST_STREAK)),
             Served::Fully => return false,
         };
         *spent += time;
@@ -106,9 +110,18 @@ impl Watch {
         self.fields.len() - folded().count()
     }
 
-    pub fn compiled(&mut self, time: Duration) {
+    pub fn hopes_for_cache(&self) -> bool {
+        self.hopes_for_cache
+    }
+
+    /// Takes back the last yes of [`Watch::observe`], which counted on the cache.
+    pub fn missed_cache(&mut self) {
+        (self.hopes_for_cache, self.compiling) = (false, false);
+    }
+
+    pub fn compiled(&mut self, time: Duration, cached: bool) {
         (self.quick_time, self.streak) = (Duration::ZERO, Duration::ZERO);
-        (self.compile_time, self.compiling) = (time, false);
+        (self.compile_time, self.compiling, self.hopes_for_cache) = (time, false, cached);
     }
 }
 
@@ -157,13 +170,22 @@ mod tests {
     }
 
     #[test]
+    fn the_cache_is_tried_early_and_the_compiler_is_not() {
+        let mut watch = Watch { hopes_for_cache: true, ..Watch::of(Vec::new(), 100 * MS) };
+        assert!(watch.observe(&[0], 4 * MS, Served::Quickly));
+        watch.missed_cache();
+        assert!(!watch.observe(&[0], 90 * MS, Served::Quickly));
+        assert!(watch.observe(&[0], 6 * MS, Served::Quickly));
+    }
+
+    #[test]
     fn a_value_that_changes_stays_open_until_it_has_held_for_long() {
         let mut watch = Watch::of(vec![(0, 1), (1, 1), (2, 1)], 10 * MS);
         let due: Vec<_> = (0..4).map(|step| watch.observe(&[7, 8, step, step], 4 * MS, Served::Quickly)).collect();
         assert_eq!(due, [false, false, true, false]);
         assert_eq!(folded(&watch, Served::Quickly, true), (vec![(0, vec![7, 8])], 1));
         assert_eq!(folded(&watch, Served::Quickly, false), (vec![], 3));
-        watch.compiled(20 * MS);
+        watch.compiled(20 * MS, false);
 
         assert!((0..100).all(|step| !watch.observe(&[7, 8, step, 0], 150 * MS, Served::Partly)));
         // The last byte is no field, so it does not end the streak.
