@@ -42,7 +42,7 @@ T __sub_group_collect(Operation operation, Span span, T x, uint cluster) {
     TN(2) sums = (TN(2))(x, span == SPAN_scan_exclusive ? identity(x, operation) : x);
     uint present = active();
     if (__builtin_expect(present == low_bits(WHOLE), 1)) {
-        // Written out, because the optimiser leaves a loop with a shuffle in it rolled.
+        // Written out, so that the partners are constants in a quick compile too.
         if (cluster > 1) sums = merge_blocks(operation, sums, 1, present, true);
         if (cluster > 2) sums = merge_blocks(operation, sums, 2, present, true);
         if (cluster > 4) sums = merge_blocks(operation, sums, 4, present, true);
