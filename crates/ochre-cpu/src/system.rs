@@ -235,10 +235,13 @@ pub unsafe fn copy_streaming(from: *const u8, to: *mut u8, size: usize) {
     // SAFETY: every access lies in the two ranges, and the lines from `head` to `tail` are aligned.
     unsafe {
         ptr::copy_nonoverlapping(from, to, head);
-        for line in (head..tail).step_by(CACHE_LINE) {
-            let (from, to) = (from.add(line).cast::<__m128i>(), to.add(line).cast::<__m128i>());
-            let parts = [0, 1, 2, 3].map(|part| _mm_loadu_si128(from.add(part)));
-            (0..4).for_each(|part| _mm_stream_si128(to.add(part), parts[part]));
+        let (source, target) = (from.add(head).cast::<__m128i>(), to.add(head).cast::<__m128i>());
+        for line in 0..(tail - head) / CACHE_LINE {
+            let (source, target) = (source.add(4 * line), target.add(4 * line));
+            _mm_stream_si128(target, _mm_loadu_si128(source));
+            _mm_stream_si128(target.add(1), _mm_loadu_si128(source.add(1)));
+            _mm_stream_si128(target.add(2), _mm_loadu_si128(source.add(2)));
+            _mm_stream_si128(target.add(3), _mm_loadu_si128(source.add(3)));
         }
         ptr::copy_nonoverlapping(from.add(tail), to.add(tail), size - tail);
     }
