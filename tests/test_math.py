@@ -6,17 +6,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pyopencl as cl
 import pytest
 
 TOOLS = Path(__file__).resolve().parent.parent / "tools"
 sys.path.insert(0, str(TOOLS))
 
 from accuracy import cases, evaluate, measure, ulp_errors  # noqa: E402
-from math_functions import FUNCTIONS, TYPES  # noqa: E402
+from math_functions import FUNCTIONS, TYPES, UNLIMITED  # noqa: E402
 
 CASES = 3000
-REPRODUCIBLE = "-cl-ochre-reproducible"
+DEVICE = os.environ["OCHRE_TEST_DEVICE"]
+REPRODUCIBLE = "--options=-cl-ochre-reproducible"
 INF, NAN = np.inf, np.nan
 
 # call, then (x, y, result) for each case. These are exact, by the specification or because programs count on it.
@@ -59,13 +59,7 @@ def same(a, b):
 def test_errors_are_within_the_bound(queue, function):
     for type_name, limit in function.limits.items():
         worst = measure(queue, function, type_name, CASES)
-        assert worst.ulps <= min(limit, 16 if limit == INF else limit), f"{type_name}: {worst}"
-
-
-@pytest.mark.parametrize("function", [f for f in FUNCTIONS if 3 in f.limits.values()], ids=lambda f: f.name)
-def test_reproducible_mode_keeps_the_bound(queue, function):
-    worst = measure(queue, function, "float", CASES, REPRODUCIBLE)
-    assert worst.ulps <= function.limits["float"], worst
+        assert worst.ulps <= (16 if limit == UNLIMITED else limit), f"{type_name}: {worst}"
 
 
 @pytest.mark.parametrize("type_name", TYPES)
@@ -155,19 +149,37 @@ def test_sqrt_is_correctly_rounded_on_request(queue):
         assert same(results, np.sqrt(x)).all()
 
 
-def digests(names, device, level=None):
-    command = [sys.executable, TOOLS / "accuracy.py", "--digests", f"--options={REPRODUCIBLE}", f"--cases={CASES}"]
+def accuracy_script(*arguments, device="cpu", level=None):
+    """The lines that tools/accuracy.py prints. It fails if an error is out of bounds."""
+    command = [sys.executable, TOOLS / "accuracy.py", f"--cases={CASES}", f"--device={device}", *arguments]
     environment = os.environ | ({"OCHRE_CPU_FEATURES": level} if level else {})
-    command += ["--device", device, "--only", ",".join(names)]
-    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.splitlines()
+
+
+def lower_levels():
+    return ["sse4.2", "avx2"] if "avx512f" in Path("/proc/cpuinfo").read_text() else ["sse4.2"]
+
+
+DEPEND_ON_THE_DEVICE = "--only=exp,exp2,erf,erfc,pow,ldexp,rsqrt,sqrt,normalize"
+
+
+@pytest.mark.parametrize("level", lower_levels())
+def test_the_bounds_hold_on_older_processors(level):
+    assert len(accuracy_script(DEPEND_ON_THE_DEVICE, level=level)) == 27
+
+
+def test_the_bounds_hold_in_reproducible_mode():
+    assert len(accuracy_script(DEPEND_ON_THE_DEVICE, REPRODUCIBLE, device=DEVICE)) == 27
 
 
 @pytest.mark.parametrize("part", range(8))
-def test_reproducible_mode_gives_the_same_bits_everywhere(ctx, part):
+def test_reproducible_mode_gives_the_same_bits_everywhere(part):
     """Compares this device with the CPU at each lower level, where `fma` and `half` are done in software."""
     names = [function.name for function in FUNCTIONS[part::8]]
-    here = digests(names, "gpu" if ctx.devices[0].type & cl.device_type.GPU else "cpu")
+    arguments = ["--digests", REPRODUCIBLE, f"--only={','.join(names)}"]
+    here = accuracy_script(*arguments, device=DEVICE)
     assert len(here) >= len(names)
-    has_avx512 = "avx512f" in Path("/proc/cpuinfo").read_text()
-    for level in ["sse4.2", "avx2"] if has_avx512 else ["sse4.2"]:
-        assert digests(names, "cpu", level) == here, level
+    for level in lower_levels():
+        assert accuracy_script(*arguments, level=level) == here, level
