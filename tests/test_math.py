@@ -88,6 +88,11 @@ def test_angles_that_are_nearest_to_a_multiple_of_half_pi(queue, type_name, angl
         assert ulp_errors(results, getattr(np, name)(x.astype(np.longdouble))).max() <= 4
 
 
+def test_atan_does_not_inherit_the_rounding_of_half_pi(queue):
+    x = np.linspace(4, 100, 5000, dtype=np.float32)
+    assert ulp_errors(evaluate(queue, "float", "atan(x)", {"x": x}), np.arctan(x.astype(np.longdouble))).max() < 0.8
+
+
 @pytest.mark.parametrize("type_name", TYPES)
 def test_nextafter_and_the_limit_of_fract(queue, type_name):
     inputs, info = cases(type_name, CASES), np.finfo(TYPES[type_name])

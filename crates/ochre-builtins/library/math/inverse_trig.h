@@ -24,7 +24,7 @@ BUILTIN T acos(T x) {
 static T folded_atan(T t, bool complement) {
     T z = t * t;
     T angle = fma(t * z, ATAN_TAIL(z), t);
-    return t == 1 ? PI / 4 : complement ? PI / 2 - angle : angle;
+    return t == 1 ? PI / 4 : complement ? PI_HI / 2 - (angle - PI_LO / 2) : angle;
 }
 
 BUILTIN T atan(T x) {
