@@ -184,7 +184,6 @@ impl Preprocessor<'_> {
                 if let Some(meant) = look_alike(c) {
                     diagnostic.label(format!("write the ASCII character {meant}"));
                 }
-                return;
             }
             None if matches!(bytes, [0xfe | 0xff]) && token.loc.offset == 1 => diagnostics
                 .fatal(token.loc, "the source is UTF-16, and was cut off at its first zero byte")
