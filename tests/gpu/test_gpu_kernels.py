@@ -68,6 +68,21 @@ def test_bad_inline_ptx_fails_the_build_and_is_quoted(ctx):
         cl.Program(ctx, 'kernel void k(global int *a) { asm("frobnicate.u32 %0;" : "=r"(*a)); }').build()
 
 
+def test_atomic_addition_of_floats_keeps_denormals_and_signed_zeros(run):
+    source = """
+    kernel void k(global atomic_float *sums, global const float *addends, global float *old) {
+        size_t at = get_global_id(0);
+        for (int turn = 0; turn < 2; turn++) old[at] = atomic_fetch_add(sums + at, addends[at]);
+        atomic_fetch_add(sums + get_global_size(0), 0x1p-149f);
+    }"""
+    sizes = np.float32([0, 2**-149, 1e-40, 2**-126, 1.5 * 2**-126, 2**-101, 2**-100, 1.25 * 2**-100, 1, 1e30])
+    starts, addends = (grid.ravel() for grid in np.meshgrid(*[np.concatenate([sizes, -sizes])] * 2))
+    sums, old = np.append(starts, np.float32(0)), np.zeros_like(starts)
+    run(source, starts.shape, None, sums, addends, old, options="-cl-std=CL3.0")
+    assert old.tobytes() == (starts + addends).tobytes()
+    assert sums[:-1].tobytes() == (old + addends).tobytes() and sums.view(np.uint32)[-1] == starts.size
+
+
 def test_a_record_too_large_for_a_parameter(run):
     source = """
     typedef struct { int at[1000]; } Table;

@@ -1,8 +1,8 @@
 //! The instructions that a GPU has and the common lowering does not know.
 
-use ochre_ir::{Access, AtomicOp, Binary, Cast, Flags, Op, Order, Scalar, Scope, Space, Type, Unary, ValueData};
+use ochre_ir::{Access, AtomicOp, Binary, Cast, Flags, Op, Scalar, Scope, Space, Type, Unary, ValueData};
 
-use super::{Nvptx, asm};
+use super::{Nvptx, asm, atomics};
 use crate::emitter::{Opcode::*, Val};
 use crate::lower::Lowering;
 
@@ -32,15 +32,7 @@ impl Nvptx<'_> {
                 call("llvm.nvvm.shfl.sync.idx.i32", &[present, args[0], args[1], emit.i32(WARP_SIZE - 1)])
             }
             Op::Atomic { op, order, scope } if !matches!(op, AtomicOp::Load | AtomicOp::Store) => {
-                // LLVM drops the order of a read-modify-write here, so fences give it.
-                if matches!(order, Order::Release | Order::AcqRel | Order::SeqCst) {
-                    at.fence(order, scope);
-                }
-                let old = at.atomic(data, args, op, Order::Relaxed, scope);
-                if matches!(order, Order::Acquire | Order::AcqRel | Order::SeqCst) {
-                    at.fence(Order::Acquire, scope);
-                }
-                old
+                atomics::modify(at, data, args, op, order, scope)
             }
             Op::Load(access) if at.function.ty(data.args[0]).space() == Some(Space::Constant) => {
                 let load = emit.load(at.ty(data.ty), at.address(data, 0, args[0]), access.align());

@@ -1,6 +1,7 @@
 //! The NVIDIA target: a kernel's scalar IR to PTX. A work-item is a thread, a sub-group a warp, a work-group a block.
 
 mod asm;
+mod atomics;
 mod bytes;
 mod ids;
 mod instructions;
