@@ -181,8 +181,9 @@ impl Preprocessor<'_> {
                 let message =
                     format!("the character '{}' (U+{:04X}) is not part of OpenCL C", c.escape_debug(), c as u32);
                 let diagnostic = diagnostics.error(token.loc, message);
-                if let Some(meant) = look_alike(c) {
-                    diagnostic.label(format!("write the ASCII character {meant}"));
+                match look_alike(c) {
+                    Some(meant) => diagnostic.label(format!("write the ASCII character {meant}")),
+                    None => diagnostic,
                 }
             }
             None if matches!(bytes, [0xfe | 0xff]) && token.loc.offset == 1 => diagnostics
