@@ -3,13 +3,14 @@
 //! It is the primary context, which a host that uses CUDA itself has too. It is current only inside Ochre's calls.
 
 use std::ops::Deref;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, Weak};
 
 use ochre_runtime::{Result, guest};
 
 use crate::clock::Clock;
 use crate::describe::Hardware;
 use crate::driver::{Driver, Handle, cuda};
+use crate::fence::RawStream;
 use crate::memory::Spares;
 
 pub struct Context {
@@ -19,6 +20,10 @@ pub struct Context {
     /// Events that are not in use: those without times, and those with.
     pub spare_events: [Mutex<Vec<Handle>>; 2],
     pub clock: Clock,
+    /// The queues' streams.
+    streams: Mutex<Vec<Weak<RawStream>>>,
+    /// Read while a kernel is launched, and written while the GPU is kept idle.
+    launching: RwLock<()>,
 }
 
 /// The driver, while a context is current on this thread.
@@ -40,6 +45,8 @@ impl Context {
             spare_memory: Mutex::default(),
             spare_events: Default::default(),
             clock: Clock::default(),
+            streams: Mutex::default(),
+            launching: RwLock::default(),
         })
     }
 
@@ -49,6 +56,31 @@ impl Context {
         driver.check_process()?;
         driver.check(cuda!(driver, push_context(self.handle)), "use the GPU")?;
         Ok(Current { context: self, _stays_on_its_thread: std::marker::PhantomData })
+    }
+}
+
+impl Current {
+    pub fn add_stream(&self) -> Result<Arc<RawStream>> {
+        let stream = Arc::new(RawStream::new(self)?);
+        let mut streams = guest::lock(&self.context.streams);
+        streams.retain(|old| old.strong_count() > 0);
+        streams.push(Arc::downgrade(&stream));
+        Ok(stream)
+    }
+
+    /// To be held while a kernel is launched.
+    #[inline]
+    pub fn launching(&self) -> RwLockReadGuard<'static, ()> {
+        self.context.launching.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For the calls in which CUDA would wait for every running kernel, and spin. This sleeps first instead.
+    pub fn when_idle<T>(&self, call: impl FnOnce() -> T) -> T {
+        let _no_launch = self.context.launching.write().unwrap_or_else(PoisonError::into_inner);
+        let streams = guest::lock(&self.context.streams).clone();
+        // After a fault nothing runs, and the call finds the error for itself.
+        streams.iter().filter_map(Weak::upgrade).for_each(|stream| _ = stream.wait(self));
+        call()
     }
 }
 

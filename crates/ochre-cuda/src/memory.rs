@@ -107,8 +107,8 @@ impl Drop for Block {
 
 /// This fails only after a fault, which has been reported.
 fn free(cuda: &Current, raw: Raw) {
-    let _ = match raw.side {
+    let _ = cuda.when_idle(|| match raw.side {
         Side::Device => cuda!(cuda, free(raw.address)),
         Side::Host => cuda!(cuda, free_host(raw.address)),
-    };
+    });
 }

@@ -21,7 +21,7 @@ pub struct GpuStream {
 
 impl GpuStream {
     pub fn new(context: &'static Context) -> Result<GpuStream> {
-        Ok(GpuStream { raw: Arc::new(RawStream::new(&context.enter()?)?), last_fence: Mutex::new(None) })
+        Ok(GpuStream { raw: context.enter()?.add_stream()?, last_fence: Mutex::new(None) })
     }
 
     /// Makes the stream ready to take more work.

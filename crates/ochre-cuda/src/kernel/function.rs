@@ -28,7 +28,7 @@ pub struct Function {
 impl Function {
     /// `image` is the machine code for `form`.
     pub fn load(cuda: &Current, form: &Form, image: &[u8]) -> Result<Function> {
-        let (module, handle) = Module::load(cuda, image, &form.entry)?;
+        let (module, handle) = cuda.when_idle(|| Module::load(cuda, image, &form.entry))?;
         let Form { plan, dynamic_local_bytes, .. } = *form;
         Ok(Function { _module: module, handle, plan, dynamic_local_bytes, unlimited: OnceLock::new() })
     }
@@ -40,6 +40,7 @@ impl Function {
         if shared > 0 {
             self.unlimited.get_or_init(|| self.lift_shared_limit(cuda)).clone()?;
         }
+        let _launching = cuda.launching();
         let (function, none) = (self.handle, std::ptr::null());
         let status =
             cuda!(cuda, launch(function, x, y, z, width, height, depth, shared, stream.handle, &parameter, none));
