@@ -43,7 +43,7 @@ def main() -> int:
                     marks.append(text(right + 4, y, f"{ratio:.1f}"))
     axes = []
     for panel, (title, _) in enumerate(PANELS.values()):
-        axes.append(text(place(panel, 1), 18, f"{title}: times as fast as the best peer", 'font-weight="bold"'))
+        axes.append(text(place(panel, 1), 18, f"{title}: lead over the best peer", 'font-weight="bold"'))
         for ratio in (2**power for power in range(MOST + 1)):
             colour = "#444" if ratio == 1 else "#e4e4e4"
             axes.append(f'<path d="M{place(panel, ratio):.0f} 44V{y + 6}" stroke="{colour}"/>')

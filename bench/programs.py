@@ -68,10 +68,13 @@ def many_kernels(vendors: str) -> Result:
 def clpeak(vendors: str) -> Result:
     """The time for 100 GB, or 10^11 operations, at the rate of the best vector width."""
     text = output_of(vendors, "clpeak", "--global-bandwidth", "--compute-sp", "--compute-dp", "--compute-integer")
-    sections = [section for section in text.split("\n\n") if re.search(r"\(G(BPS|FLOPS|IOPS)\)", section)]
-    rates = [max(map(float, re.findall(r": ([\d.]+)", section))) for section in sections]
-    names = ("bandwidth", "float", "double", "integer")
-    return {f"clpeak {name}": 100 / rate for name, rate in zip(names, rates, strict=True)}
+    titles = {"bandwidth": "Global memory", "float": "Single-", "double": "Double-", "integer": "Integer compute"}
+    figures = {}
+    for name, title in titles.items():
+        rates = re.findall(r": ([\d.]+)", text.partition(title)[2].partition("\n\n")[0])
+        if rates:
+            figures[f"clpeak {name}"] = 100 / max(map(float, rates))
+    return figures
 
 
 def hashcat(vendors: str, program: Path, name: str, mode: int, hashes: float) -> Result:
