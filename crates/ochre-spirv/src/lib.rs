@@ -1,0 +1,3 @@
+//! Internal to Ochre: SPIR-V to IR.
+
+#![forbid(unsafe_code)]
