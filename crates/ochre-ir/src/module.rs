@@ -130,6 +130,8 @@ pub struct KernelParam {
     pub is_const: bool,
     pub is_restrict: bool,
     pub is_volatile: bool,
+    /// The most bytes that the memory behind a pointer may have.
+    pub max_size: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -141,6 +143,8 @@ pub struct Kernel {
     /// The size of the launch record with all the arguments.
     pub record_size: u32,
     pub required_local_size: Option<[u64; 3]>,
+    /// How many sub-groups a work-group has to have.
+    pub required_sub_groups: Option<u32>,
     /// As `CL_KERNEL_ATTRIBUTES` spells them.
     pub attributes: String,
     /// Whether the local size has to divide the global size.

@@ -49,6 +49,7 @@ impl Lowering<'_> {
             params,
             record_size: end.next_multiple_of(RECORD_ALIGN) as u32,
             required_local_size: function.traits.required_local_size,
+            required_sub_groups: None,
             attributes: function.traits.kernel_attributes.join(" "),
             uniform_groups: self.rules.uniform_groups,
         });
@@ -98,6 +99,7 @@ impl Lowering<'_> {
             is_const: is_const || space == Some(Space::Constant),
             is_restrict: pointee.is_some() && param.ty.qualifiers.is_restrict,
             is_volatile,
+            max_size: None,
         }
     }
 }

@@ -136,8 +136,18 @@ fn kernel(tokens: &mut Tokens, symbols: &Symbols) -> Parsed<Kernel> {
     let uniform_groups = tokens.eat("uniform_groups");
     let required_local_size =
         if tokens.eat("local_size") { Some([tokens.number()?, tokens.number()?, tokens.number()?]) } else { None };
+    let required_sub_groups = if tokens.eat("sub_groups") { Some(tokens.number()?) } else { None };
     let attributes = if tokens.eat("attributes") { tokens.string()? } else { String::new() };
-    Ok(Kernel { name, entry, params: Vec::new(), record_size, required_local_size, attributes, uniform_groups })
+    Ok(Kernel {
+        name,
+        entry,
+        params: Vec::new(),
+        record_size,
+        required_local_size,
+        required_sub_groups,
+        attributes,
+        uniform_groups,
+    })
 }
 
 fn param(tokens: &mut Tokens) -> Parsed<KernelParam> {
@@ -160,5 +170,6 @@ fn param(tokens: &mut Tokens) -> Parsed<KernelParam> {
         is_const: tokens.eat("const"),
         is_restrict: tokens.eat("restrict"),
         is_volatile: tokens.eat("volatile"),
+        max_size: if tokens.eat("max_size") { Some(tokens.number()?) } else { None },
     })
 }

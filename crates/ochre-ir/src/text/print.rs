@@ -134,6 +134,9 @@ fn write_param(f: &mut Formatter, param: &KernelParam) -> fmt::Result {
     }
     write!(f, " offset {} size {}", param.offset, param.size)?;
     write_set(f, &[(param.is_const, "const"), (param.is_restrict, "restrict"), (param.is_volatile, "volatile")])?;
+    if let Some(size) = param.max_size {
+        write!(f, " max_size {size}")?;
+    }
     writeln!(f)
 }
 
@@ -203,6 +206,9 @@ impl<'m> Printer<'m> {
         write_set(f, &[(kernel.uniform_groups, "uniform_groups")])?;
         if let Some([x, y, z]) = kernel.required_local_size {
             write!(f, " local_size {x} {y} {z}")?;
+        }
+        if let Some(count) = kernel.required_sub_groups {
+            write!(f, " sub_groups {count}")?;
         }
         if !kernel.attributes.is_empty() {
             write!(f, " attributes {}", quoted(&kernel.attributes))?;
