@@ -54,6 +54,11 @@ impl Preprocessed<'_> {
         preprocess::print(&self.tokens)
     }
 
+    /// Each line that was read, with its file's name and its number as messages give them.
+    pub fn lines(&self) -> impl Iterator<Item = (&str, u32, &[u8])> {
+        self.tokens.sources.lines().map(|place| (&**place.name, place.line, place.text))
+    }
+
     pub fn compile(self) -> Outcome {
         let Preprocessed { tokens, options, environment } = self;
         let dialect = Dialect::new(options, &environment);

@@ -186,6 +186,12 @@ impl Sources {
         file.renumberings.push(Renumbering { from, line, name });
     }
 
+    /// The start of each line of each file.
+    pub fn lines(&self) -> impl Iterator<Item = Place<'_>> {
+        let starts = self.files.iter().flat_map(|file| file.text.lines.iter().map(|start| file.start + start));
+        starts.filter_map(|offset| self.place(offset))
+    }
+
     pub fn place(&self, offset: u32) -> Option<Place<'_>> {
         let file = self.file(offset)?;
         let Text { bytes, lines } = &*file.text;

@@ -4,6 +4,8 @@ mod compile;
 mod driver;
 mod info;
 mod run;
+#[allow(dead_code)]
+mod watch;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

@@ -1,6 +1,6 @@
 //! `ochre run`: becomes the program, so that its signals, streams and exit status are its own.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::process::CommandExt;
@@ -21,25 +21,34 @@ pub struct Arguments {
 }
 
 pub fn run(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, String> {
-    let program = &arguments.command[0];
-    let mut command = Command::new(program);
+    let cause = command(driver, &arguments.command)?.exec();
+    Ok(ExitCode::from(explain_failure(&arguments.command[0], &cause)))
+}
+
+/// A program and its arguments, ready to start with Ochre as the only platform.
+pub fn command(driver: &Driver, words: &[OsString]) -> Result<Command, String> {
+    let mut command = Command::new(&words[0]);
     let mut vendors = vendors(driver.path())?.into_os_string();
     // Old versions of Khronos's loader join the folder and the file's name with nothing between.
     vendors.push("/");
-    command.args(&arguments.command[1..]).env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
+    command.args(&words[1..]).env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
     let chosen = std::env::var_os(CPU_AS_GPU).is_some_and(|value| !value.is_empty());
     if !chosen && driver.devices(CL_DEVICE_TYPE_GPU)?.is_empty() && !driver.devices(CL_DEVICE_TYPE_CPU)?.is_empty() {
         eprintln!("ochre: there is no GPU, so the CPU stands in for one ({CPU_AS_GPU}=0 turns this off)");
         command.env(CPU_AS_GPU, "1");
     }
-    let cause = command.exec();
+    Ok(command)
+}
+
+/// Says why a program did not start, and gives the exit status for that.
+pub fn explain_failure(program: &OsStr, cause: &io::Error) -> u8 {
     let missing = cause.kind() == ErrorKind::NotFound;
     let local = Path::new(".").join(program);
     let bare = missing && !program.as_encoded_bytes().contains(&b'/') && local.is_file();
     let hint = if bare { format!("; for the file in this folder, write {}", local.display()) } else { String::new() };
     eprintln!("ochre: cannot run {}: {cause}{hint}", program.display());
     // As shells report these.
-    Ok(ExitCode::from(if missing { 127 } else { 126 }))
+    if missing { 127 } else { 126 }
 }
 
 /// A folder that lists the library alone, which is the one way to choose a driver that all loaders understand.

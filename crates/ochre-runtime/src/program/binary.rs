@@ -125,7 +125,8 @@ mod tests {
     use super::*;
 
     fn sample() -> Vec<u8> {
-        let unit = |source: &[u8], alone| Unit { source: source.into(), options: "-D N=4".into(), alone, module: None };
+        let unit =
+            |source: &[u8], alone| Unit { source: source.into(), options: "-D N=4".into(), alone, ..Unit::default() };
         let units = vec![unit(b"int f(void);", false), unit(b"", true)];
         Product::new(BinaryType::Executable, units, Some((Key::of("this build"), Arc::default()))).write()
     }

@@ -30,7 +30,7 @@ impl Program {
             let units = units_of(std::slice::from_ref(loaded), &parsed);
             let is_unchanged = units.iter().zip(&loaded.units).all(|(new, old)| new.options == old.options);
             let (product, executable) = match loaded.essence.as_ref().filter(|_| is_unchanged) {
-                Some(essence) => (Arc::clone(loaded), Some(Executable::link(device, essence, log)?)),
+                Some(essence) => (Arc::clone(loaded), Some(Executable::link(device, essence, &units, log)?)),
                 None => make_executable(device, units, log)?,
             };
             // The program gets the bytes back that it gave.
@@ -162,7 +162,7 @@ impl Program {
 
 fn make_executable(device: &Arc<DeviceId>, mut units: Vec<Unit>, log: &mut String) -> Made {
     let essence = essence(device, &units, log)?;
-    let executable = Executable::link(device, &essence, log)?;
+    let executable = Executable::link(device, &essence, &units, log)?;
     units.iter_mut().for_each(|unit| unit.module = None);
     Some((Product::new(BinaryType::Executable, units, Some(essence)), Some(executable)))
 }

@@ -26,8 +26,9 @@ pub struct Emit<'a> {
 pub fn emit(device: &Arc<DeviceId>, job: &Emit<'_>, log: &mut String) -> Result<String> {
     guest::compile(|| {
         let unit = Unit::compile(device, job.source, job.options, &[], true, log);
-        let essence = unit.and_then(|unit| essence(device, &[unit], log));
-        let Some(executable) = essence.and_then(|essence| Executable::link(device, &essence, log)) else {
+        let units = Vec::from_iter(unit);
+        let essence = units.first().and_then(|_| essence(device, &units, log));
+        let Some(executable) = essence.and_then(|essence| Executable::link(device, &essence, &units, log)) else {
             bail!(BuildProgramFailure, "the program has errors")
         };
         let chosen = match job.kernel {

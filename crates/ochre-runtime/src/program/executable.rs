@@ -6,6 +6,7 @@ use ochre_ir::{Kernel, KernelParam, Module, ParamKind};
 use ochre_opt::Usage;
 
 use super::binary::Essence;
+use super::listing::{self, Listing};
 use super::printf_buffer::PrintfBuffers;
 use super::prune::prune;
 use super::unit::{CACHED_SIZE, Unit, merge};
@@ -51,12 +52,18 @@ pub(super) fn essence(device: &DeviceId, units: &[Unit], log: &mut String) -> Op
 
 impl Executable {
     /// Adds the built-ins, or says in the log why not. Runs in [`guest::compile`].
-    pub(super) fn link(device: &Arc<DeviceId>, (key, module): &Essence, log: &mut String) -> Option<Arc<Executable>> {
+    pub(super) fn link(
+        device: &Arc<DeviceId>,
+        (key, module): &Essence,
+        units: &[Unit],
+        log: &mut String,
+    ) -> Option<Arc<Executable>> {
         let link = || ochre_opt::link(vec![Module::clone(module)], ochre_builtins::library());
         let program = timed("link", link).map_err(|errors| *log += &errors).ok()?;
         check(device, &program).map_err(|cause| *log += &format!("error: {cause}\n")).ok()?;
 
-        let linked = Arc::new(Linked { device: Arc::clone(device.backend()), program, key: *key });
+        let listing = if listing::is_wanted() { Listing::new(program.module(), units) } else { Listing::default() };
+        let linked = Arc::new(Linked { device: Arc::clone(device.backend()), program, key: *key, listing });
         let kernel = |index| (Variants::new(Arc::clone(&linked), index), OnceLock::new());
         let executable = Executable {
             device: Arc::clone(device),
@@ -74,6 +81,12 @@ impl Executable {
 
     pub fn program(&self) -> &ochre_opt::Program {
         &self.linked.program
+    }
+
+    /// Empty unless [`listing::is_wanted`].
+    #[allow(dead_code)]
+    pub fn listing(&self) -> &Listing {
+        &self.linked.listing
     }
 
     pub fn kernels(&self) -> &[Kernel] {

@@ -4,6 +4,7 @@ mod binary;
 mod build;
 mod emit;
 mod executable;
+pub(crate) mod listing;
 mod printf_buffer;
 mod prune;
 mod query;

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use ochre_clc::{Environment, Options};
 use ochre_ir::Module;
 
+use super::listing;
 use crate::DeviceId;
 use crate::cache::{self, Key};
 use crate::device::{Kind, timed};
@@ -26,6 +27,8 @@ pub(crate) struct Unit {
     pub alone: bool,
     /// Missing if the unit came from a binary or the disk cache knew it. Its executable may be stored too.
     pub module: Option<Arc<Module>>,
+    /// The text as it was written, if a tool will quote it.
+    pub files: Option<listing::Files>,
 }
 
 fn with_environment<T>(device: &DeviceId, alone: bool, work: impl FnOnce(Environment<'_>) -> T) -> T {
@@ -60,6 +63,7 @@ impl Unit {
             let preprocess = || ochre_clc::preprocess(source, &parsed, &environment).map(|done| (done.text(), done));
             let (text, preprocessed) = timed("preprocess", preprocess).map_err(|errors| *log += &errors).ok()?;
             unit.source = text.into();
+            unit.files = listing::is_wanted().then(|| listing::files(&preprocessed, false));
 
             // The entry holds only the log, which quotes the source as it was written.
             let entry = (unit.source.len() >= CACHED_SIZE).then(|| Key::of((unit.key(device), source, headers)));

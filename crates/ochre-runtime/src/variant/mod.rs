@@ -20,6 +20,7 @@ pub(crate) use shape::{Extent, Shape};
 use crate::cache::{self, Key};
 use crate::device::{Device, Request, Stage, Variant};
 use crate::guest::{self, lock};
+use crate::program::listing::Listing;
 use crate::{Result, error, log};
 
 /// How many families may differ in what they assume of the arguments.
@@ -36,6 +37,7 @@ pub(crate) struct Linked {
     pub program: ochre_opt::Program,
     /// Stands for the program's sources and options.
     pub key: Key,
+    pub listing: Listing,
 }
 
 struct Compiled {
