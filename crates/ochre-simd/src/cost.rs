@@ -5,6 +5,8 @@ use ochre_ir::{Binary, Block, Cast, Function, Op, Unary, Value};
 use crate::divergence::Shapes;
 use crate::neighbours::moved_type;
 
+const MEMORY_BYTES_PER_CYCLE: f32 = 8.0;
+
 /// What an instruction takes of the core's throughput, and how long its result takes.
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -46,6 +48,10 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16)
         let each = if matches!(data.op, Op::Store(_)) { 2.5 } else { 1.8 };
         return match shapes[data.args[0]].step().map(i64::unsigned_abs) {
             Some(0) => scalar,
+            // Memory sets the pace, whatever the tile.
+            Some(step) if step <= 16 * size && matches!(data.op, Op::Load(access) if access.streaming) => {
+                cycles(lanes * step as f32 / MEMORY_BYTES_PER_CYCLE, 8.0)
+            }
             Some(step) if step == size => cycles(scalar.throughput * 2.0 * size.div_ceil(4) as f32, 8.0),
             Some(step) if step <= 8 * size => cycles(4.0, 12.0),
             _ => cycles(each * lanes, 15.0 + each * lanes),

@@ -84,7 +84,7 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
         && defer::mark(&mut module.functions[module.kernels[0].entry], facts);
     let has_long_rows = !survey.needs_groups() || facts.local_size().is_some_and(|[row, ..]| row >= 16);
     if effort == Effort::Full && has_long_rows && !survey.waits {
-        streaming::mark(&mut module.functions[module.kernels[0].entry], facts);
+        streaming::mark(&mut module.functions[module.kernels[0].entry], facts, !survey.needs_groups());
     }
     let Lowered { mut module, arrangement, mut frame, local_bytes, has_barriers: cut } =
         Lowered::choose(&module, &survey, facts, &small, *machine);

@@ -128,7 +128,8 @@ impl Backend for X86<'_> {
             Op::MaskedStore(access) => self.masked_store(at, args, access),
             Op::Gather { scale, access } => self.gather(at, data, args, scale, access),
             Op::Scatter { scale, access } => self.scatter(at, data, args, scale, access),
-            Op::Prefetch => emit.apply("llvm.prefetch", &[args[0], emit.i32(0), emit.i32(3), emit.i32(1)]),
+            // Into the second cache: streams that are a power of two apart would evict each other from the first.
+            Op::Prefetch => emit.apply("llvm.prefetch", &[args[0], emit.i32(0), emit.i32(2), emit.i32(1)]),
             _ => return Ok(None),
         }))
     }

@@ -42,7 +42,7 @@ impl Widener<'_> {
                 }
                 Some(step) if step == -size => {
                     let (first, mask) = this.reversed(address, part, mask, size);
-                    let loaded = this.load_run(ty, first, mask, access);
+                    let loaded = this.load_run(ty, first, mask, cached(access));
                     this.reverse(loaded)
                 }
                 _ if let Some(flips) = this.swizzle_of(address, size as u64) => {
@@ -128,6 +128,10 @@ impl Widener<'_> {
 
     /// Loads a vector from consecutive addresses.
     pub(super) fn load_run(&mut self, ty: Type, first: Value, mask: Mask, access: Access) -> Value {
+        if access.streaming {
+            let ahead = self.out.b().offset(first, crate::streaming::AHEAD);
+            self.out.b().emit(Op::Prefetch, Type::VOID, &[ahead]);
+        }
         match mask {
             Mask::Lanes(mask) if self.may_overreach(access) => {
                 let first = self.unless_empty(first, mask);
