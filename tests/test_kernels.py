@@ -221,3 +221,60 @@ def test_a_group_may_wait_for_the_one_before(run):
     order = np.zeros(200, np.int32)
     run(source, (200,), (1,), np.zeros(1, np.int32), order)
     assert_array_equal(order, np.arange(200))
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+def test_a_kernel_that_waits_with_its_buffers_is_compiled_ahead(log, ctx, queue, overlap):
+    if not queue.device.host_unified_memory or queue.device.max_compute_units < 2:
+        pytest.skip("only a CPU with a second core compiles ahead")
+    source = """kernel void reverse(global int *in, global int *out, local int *tile, int amount) {
+        size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0), x = get_local_id(0);
+        tile[x] = in[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[i] = tile[get_local_size(0) - 1 - x];
+        out[i] += in[i] * amount;
+    }"""
+    program, values = built(ctx, ADD + source), np.arange(120, dtype=np.int32)
+    first, second, one, other = (
+        cl.Kernel(program, "k"),
+        cl.Kernel(program, "reverse"),
+        *(upload(ctx, values) for _ in "ab"),
+    )
+    second.set_arg(0, one)
+    second.set_arg(1, other)
+    first.set_args(one, np.int32(0))
+    launch(queue, first, (120,))
+    logged, deadline = "", time.monotonic() + 60
+    while "kernel 'reverse' compiled" not in logged and time.monotonic() < deadline:
+        time.sleep(0.05)
+        logged += log()
+    assert "kernel 'reverse' compiled" in logged
+    time.sleep(0.2)
+
+    # The code took the buffers to lie apart, so it cannot serve a launch in which they are one.
+    out = one if overlap else other
+    second.set_args(one, out, cl.LocalMemory(80), np.int32(1000))
+    launch(queue, second, (40, 3), (20, 1))
+    mirrored = values.reshape(-1, 20)[:, ::-1].ravel()
+    assert_array_equal(download(queue, out), mirrored + (mirrored if overlap else values) * 1000)
+    assert ("kernel 'reverse' compiled" in log()) == overlap
+
+
+def test_a_sweep_through_large_buffers_keeps_its_results_in_the_full_variant(log, ctx, queue):
+    source = """kernel void k(global const int *a, global const int4 *b, global int *out) {
+        size_t i = get_global_id(0);
+        out[i] = a[i] - a[i + 1] + a[get_global_size(0) - i] + b[i].x + b[i].w;
+    }"""
+    n, rng = (1 << 22) + 5, np.random.default_rng(1)
+    a, b = rng.integers(0, 1000, n + 1, np.int32), rng.integers(0, 1000, (n, 4), np.int32)
+    kernel, buffers = cl.Kernel(built(ctx, source), "k"), [upload(ctx, array) for array in (a, b, a[:n])]
+    kernel.set_args(*buffers)
+    logged, deadline = "", time.monotonic() + 60
+    while "effort Full" not in logged and time.monotonic() < deadline:
+        launch(queue, kernel, (n,))
+        queue.finish()
+        logged += log()
+    assert "effort Full" in logged
+    cl.enqueue_fill_buffer(queue, buffers[2], np.int32(-1), 0, 4 * n)
+    launch(queue, kernel, (n,))
+    assert_array_equal(download(queue, buffers[2]), a[:n] - a[1:] + a[:0:-1] + b[:, 0] + b[:, 3])

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString};
 use std::sync::{Arc, Mutex};
 
 use crate::guest::lock;
+use crate::kernel::Waiting;
 use crate::memory::{Memories, SharedMemory};
 use crate::queue::graph::Graph;
 use crate::{Code, DeviceId, Error, Handle, Head, Info, Object, Platform, Result, cl, ensure, object, properties};
@@ -39,6 +40,7 @@ pub struct Context {
     pub(crate) graph: Graph,
     pub(crate) shared: SharedMemory,
     pub(crate) memories: Memories,
+    pub(crate) waiting: Waiting,
 }
 
 object!(Context, "cl_context", InvalidContext, |context| Some(context));
@@ -63,6 +65,7 @@ impl Context {
             listener,
             destructors: Destructors::default(),
             graph: Graph::new(),
+            waiting: Waiting::default(),
             shared: SharedMemory::default(),
         }))
     }

@@ -12,6 +12,8 @@ pub struct Usage {
     pub local_bytes: u64,
     /// The private objects of the deepest call path.
     pub private_bytes: u64,
+    /// The instructions of all the functions that it reaches.
+    pub instructions: usize,
     /// Whether it may reach a work-group barrier.
     pub barriers: bool,
     pub sub_groups: bool,
@@ -34,6 +36,7 @@ impl Usage {
             let written = written_pointers(function, &written_params);
             let mut deepest = 0;
             for value in instructions(function) {
+                usage.instructions += 1;
                 match function[value].op {
                     Op::Call(callee) => deepest = deepest.max(stack_bytes[callee]),
                     Op::GlobalAddr(id) if program.module.globals[id].space == Space::Local => _ = locals.insert(id),

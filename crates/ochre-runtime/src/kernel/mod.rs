@@ -5,12 +5,14 @@ mod enqueue;
 mod plan;
 mod query;
 mod range;
+mod waiting;
 
 use std::sync::{Arc, Mutex};
 
 use arguments::Arguments;
 use ochre_ir::KernelParam;
 pub use range::Range;
+pub(crate) use waiting::Waiting;
 
 use crate::guest::lock;
 use crate::program::{Attachment, Executable};
@@ -46,7 +48,9 @@ impl Kernel {
             return Err(differs());
         }
         let arguments = Mutex::new(Arguments::new(first));
-        Ok(Arc::new(Kernel { head: Head::new::<Kernel>(), attachment, places, arguments }))
+        let kernel = Arc::new(Kernel { head: Head::new::<Kernel>(), attachment, places, arguments });
+        kernel.context().waiting.add(&kernel);
+        Ok(kernel)
     }
 
     /// Every kernel that has one definition for all devices.

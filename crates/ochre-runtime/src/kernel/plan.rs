@@ -110,6 +110,9 @@ impl Kernel {
         local_size: Option<[u32; 3]>,
     ) -> Result<Prepared> {
         let (executable, place) = self.on(device)?;
+        if arguments.prepared.is_none() && executable.variants(place).is_empty() {
+            self.context().waiting.compile_ahead(device);
+        }
         let (usage, description) = (executable.usage(place)?, device.description());
         let local_size = local_size.map_or_else(|| self.local_size(device, range), Ok)?;
         let mut bindings = self.bind(arguments, memories, device, &usage.writes)?;
@@ -132,6 +135,17 @@ impl Kernel {
         let (executable, writes) = (Arc::clone(executable), bindings.writes);
         let plan = Arc::new(Plan { launches, executable, writes, prints: usage.printf, may_wait });
         Ok(Prepared { device: Arc::clone(device), range: *range, local_size, plan })
+    }
+
+    /// What the arguments alone say of a launch's shape.
+    pub(super) fn shape_of_arguments(
+        &self,
+        arguments: &mut Arguments,
+        memories: &[Arc<Mem>],
+        device: &DeviceId,
+    ) -> Result<Shape> {
+        let writes = vec![false; arguments.list.len()];
+        Ok(self.bind(arguments, memories, device, &writes)?.shape)
     }
 
     /// Puts the addresses, images and samplers into the record.

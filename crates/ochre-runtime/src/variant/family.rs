@@ -35,7 +35,7 @@ struct Tuned {
 }
 
 /// The one effort that `OCHRE_EFFORT` allows.
-fn forced_effort() -> Option<Effort> {
+fn effort_from_environment() -> Option<Effort> {
     static FORCED: OnceLock<Option<Effort>> = OnceLock::new();
     *FORCED.get_or_init(|| match std::env::var("OCHRE_EFFORT").unwrap_or_default().as_str() {
         "" => None,
@@ -48,12 +48,18 @@ fn forced_effort() -> Option<Effort> {
     })
 }
 
+/// The effort of a program whose variants are compiled once, and never in the background.
+pub(super) fn forced_effort(linked: &Linked) -> Option<Effort> {
+    effort_from_environment().or(linked.program.module().settings.opt_disable.then_some(Effort::Quick))
+}
+
 impl Family {
-    pub(super) fn new(linked: Arc<Linked>, kernel: usize, shape: Shape) -> Result<Family> {
-        let forced = forced_effort().or(linked.program.module().settings.opt_disable.then_some(Effort::Quick));
+    /// A `stand_in` takes the place of the quick variant.
+    pub(super) fn new(linked: Arc<Linked>, kernel: usize, shape: Shape, stand_in: Option<Compiled>) -> Result<Family> {
+        let forced = forced_effort(&linked);
         let facts = shape.facts();
         let Compiled { variant: first, time: compile_time, is_from_cache } =
-            linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick))?;
+            stand_in.map_or_else(|| linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick)), Ok)?;
         let module = linked.program.module();
         let watch = || Watch::new(module, &module.kernels[kernel], &facts, compile_time, is_from_cache);
         let watch = Mutex::new(forced.is_none().then(watch));

@@ -30,6 +30,8 @@ const GIVEN_LOCAL_SIZES: usize = 8;
 const CHOSEN_LOCAL_SIZES: usize = 2;
 /// After so much waiting for one kernel's variants, the program's local sizes count for no more than the device's.
 const COMPILE_BUDGET: Duration = Duration::from_millis(300);
+/// The most instructions in a kernel that is compiled on the chance of a launch.
+const LARGEST_STAND_IN: usize = 2000;
 
 /// A linked program and the device that compiles its kernels.
 pub(crate) struct Linked {
@@ -103,16 +105,67 @@ fn dump(device: &dyn Device, request: Request<'_>, key: Key) {
     }
 }
 
+/// Code that is compiled before a kernel's first launch.
+#[derive(Default)]
+enum StandIn {
+    #[default]
+    Absent,
+    Wanted,
+    /// With the arguments that it is for.
+    Ready(Box<(Shape, Compiled)>),
+    /// The first launch has come.
+    Late,
+}
+
 /// The families of one kernel on one device.
 pub(crate) struct Variants {
     linked: Arc<Linked>,
     kernel: usize,
     families: Mutex<Vec<Arc<Family>>>,
+    stand_in: Arc<Mutex<StandIn>>,
 }
 
 impl Variants {
     pub fn new(linked: Arc<Linked>, kernel: usize) -> Variants {
-        Variants { linked, kernel, families: Mutex::default() }
+        Variants { linked, kernel, families: Mutex::default(), stand_in: Arc::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        lock(&self.families).is_empty()
+    }
+
+    /// Has code for these arguments and any small range compiled in the background, if that takes little time.
+    /// The first launch uses it in place of its quick variant, if it is there by then.
+    pub fn prepare_stand_in(&self, arguments: Shape) {
+        if family::forced_effort(&self.linked).is_some() {
+            return;
+        }
+        match &mut *lock(&self.stand_in) {
+            state @ StandIn::Absent => *state = StandIn::Wanted,
+            _ => return,
+        }
+        let (kernel, linked, state) = (self.kernel, Arc::downgrade(&self.linked), Arc::clone(&self.stand_in));
+        crate::background::compile(move || {
+            let is_wanted = || matches!(*lock(&state), StandIn::Wanted);
+            let Some(linked) = linked.upgrade() else { return Ok(()) };
+            // Inside the compiler's gate, no `fork` finds the state locked.
+            guest::compile(|| {
+                if is_wanted() && linked.program.usage(kernel).instructions <= LARGEST_STAND_IN {
+                    let compiled = linked.compile(kernel, &arguments.facts_for_small_ranges(), Effort::Quick)?;
+                    if let state @ StandIn::Wanted = &mut *lock(&state) {
+                        *state = StandIn::Ready(Box::new((arguments, compiled)));
+                    }
+                }
+                Ok(())
+            })
+        });
+    }
+
+    fn take_stand_in(&self, shape: &Shape) -> Option<Compiled> {
+        match std::mem::replace(&mut *lock(&self.stand_in), StandIn::Late) {
+            StandIn::Ready(ready) if ready.0.stands_in_for(shape) => Some(ready.1),
+            _ => None,
+        }
     }
 
     /// The family for a launch, compiled now if need be. `given` says that the program chose the local size.
@@ -131,7 +184,8 @@ impl Variants {
             shape
         };
         // Launches of other shapes go on meanwhile. Two threads that race for one shape both compile, and one wins.
-        let family = Arc::new(Family::new(Arc::clone(&self.linked), self.kernel, shape)?);
+        let stand_in = self.take_stand_in(&shape);
+        let family = Arc::new(Family::new(Arc::clone(&self.linked), self.kernel, shape, stand_in)?);
         let mut families = lock(&self.families);
         if let Some(first) = families.iter().find(|first| first.shape() == family.shape()) {
             return Ok(Arc::clone(first));

@@ -100,10 +100,25 @@ impl Shape {
         both == *self
     }
 
-    pub fn facts(&self) -> Facts {
+    /// Whether code for [`Shape::facts_for_small_ranges`] is right for a launch.
+    pub fn stands_in_for(&self, launch: &Shape) -> bool {
+        launch.small_range && self.words == launch.words && self.covers_arguments(launch)
+    }
+
+    /// The facts of the arguments, for any range that is small.
+    pub fn facts_for_small_ranges(&self) -> Facts {
         let mut facts = Facts::default();
-        facts.small_range = self.small_range;
+        facts.small_range = true;
         facts.buffers = self.buffers.to_vec();
+        for (offset, word) in &self.words {
+            facts.fix(*offset, &word.to_le_bytes());
+        }
+        facts
+    }
+
+    pub fn facts(&self) -> Facts {
+        let mut facts = self.facts_for_small_ranges();
+        facts.small_range = self.small_range;
         facts.fix(Header::WORK_DIM, &self.dimensions.to_le_bytes());
         let unused = [
             (Header::GLOBAL_OFFSET, 0u64),
@@ -122,9 +137,6 @@ impl Shape {
             let bytes = size.map(u32::to_le_bytes).concat();
             facts.fix(Header::LOCAL_SIZE, &bytes);
             facts.fix(Header::ENQUEUED_LOCAL_SIZE, &bytes);
-        }
-        for (offset, word) in &self.words {
-            facts.fix(*offset, &word.to_le_bytes());
         }
         facts
     }

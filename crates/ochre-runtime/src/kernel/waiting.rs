@@ -1,0 +1,74 @@
+//! Kernels that have been given their memory but have not been launched.
+//!
+//! A program that sets up a whole pipeline first would wait for each kernel's code in turn. So while one first launch
+//! compiles, another core compiles [stand-ins](crate::variant::Variants::prepare_stand_in) for the kernels that wait.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, Weak};
+
+use ochre_ir::ParamKind;
+
+use super::Kernel;
+use super::arguments::{Argument, Arguments};
+use crate::DeviceId;
+use crate::guest::lock;
+
+/// Only the latest kernels are looked at, so that a first launch costs the same however many there are.
+const MOST_WAITING: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Waiting(Mutex<VecDeque<Weak<Kernel>>>);
+
+impl Waiting {
+    pub fn add(&self, kernel: &Arc<Kernel>) {
+        let mut kernels = lock(&self.0);
+        if kernels.len() == MOST_WAITING {
+            kernels.pop_front();
+        }
+        kernels.push_back(Arc::downgrade(kernel));
+    }
+
+    /// Call it at a kernel's first launch. A device with memory of its own is left out: it would have to allocate.
+    pub fn compile_ahead(&self, device: &DeviceId) {
+        let description = device.description();
+        if !description.host_memory || description.compute_units < 2 {
+            return;
+        }
+        // No lock is held while a kernel may be dropped.
+        let mut kernels = std::mem::take(&mut *lock(&self.0));
+        kernels.retain(|kernel| kernel.upgrade().is_some_and(|kernel| kernel.stays_waiting(device)));
+        let mut all = lock(&self.0);
+        kernels.append(&mut all);
+        *all = kernels.split_off(kernels.len().saturating_sub(MOST_WAITING));
+    }
+}
+
+impl Kernel {
+    fn stays_waiting(&self, device: &DeviceId) -> bool {
+        // A kernel whose arguments are locked is in use, as the one being launched is.
+        let Ok(mut arguments) = self.arguments.try_lock() else { return false };
+        if arguments.prepared.is_some() {
+            return false;
+        }
+        let Some(memories) = self.all_memories(&arguments) else { return true };
+        if let Ok((executable, place)) = self.on(device)
+            && let Ok(shape) = self.shape_of_arguments(&mut arguments, &memories, device)
+        {
+            executable.variants(place).prepare_stand_in(shape);
+        }
+        false
+    }
+
+    /// The memory objects, if there are some and nothing that a shape depends on is missing.
+    fn all_memories(&self, arguments: &Arguments) -> Option<Vec<Arc<crate::Mem>>> {
+        let mut memories = Vec::new();
+        for (param, argument) in self.definition().params.iter().zip(&arguments.list) {
+            match argument {
+                Argument::Unset if !matches!(param.kind, ParamKind::Value | ParamKind::Local) => return None,
+                Argument::Memory(memory) => memories.push(memory.upgrade()?),
+                _ => {}
+            }
+        }
+        (!memories.is_empty()).then_some(memories)
+    }
+}
