@@ -31,6 +31,10 @@ pub struct Header {
     pub variables: u64,
     /// The address of the `printf` buffer, if the kernel prints.
     pub printf_buffer: u64,
+    /// What [`crate::Op::Service`] calls, if the kernel uses queues on the device.
+    pub service: u64,
+    /// The `queue_t` that `get_default_queue` gives such a kernel.
+    pub default_queue: u64,
 }
 
 /// Offsets in the record. Those of arrays are of dimension 0.
@@ -46,6 +50,8 @@ impl Header {
     pub const LOCAL_ARGUMENTS_SIZE: u32 = offset_of!(Header, local_arguments_size) as u32;
     pub const VARIABLES: u32 = offset_of!(Header, variables) as u32;
     pub const PRINTF_BUFFER: u32 = offset_of!(Header, printf_buffer) as u32;
+    pub const SERVICE: u32 = offset_of!(Header, service) as u32;
+    pub const DEFAULT_QUEUE: u32 = offset_of!(Header, default_queue) as u32;
     /// Where the arguments may start. The record itself is aligned to 16 bytes, so no argument can count on more.
     pub const SIZE: u32 = (size_of::<Header>() as u32).next_multiple_of(16);
 
@@ -67,6 +73,8 @@ impl Header {
             local_arguments_size: word(Header::LOCAL_ARGUMENTS_SIZE),
             variables: long(Header::VARIABLES),
             printf_buffer: long(Header::PRINTF_BUFFER),
+            service: long(Header::SERVICE),
+            default_queue: long(Header::DEFAULT_QUEUE),
         }
     }
 
@@ -87,6 +95,8 @@ impl Header {
         put(&self.local_arguments_size.to_le_bytes());
         put(&self.variables.to_le_bytes());
         put(&self.printf_buffer.to_le_bytes());
+        put(&self.service.to_le_bytes());
+        put(&self.default_queue.to_le_bytes());
     }
 }
 

@@ -115,6 +115,11 @@ pub enum ParamKind {
     Image(ImageKind, ImageAccess),
     /// The `u32` of [`crate::launch::sampler`], which is also what a sampler is in the IR.
     Sampler,
+    /// A pipe: its device address, which is read as a global buffer's is. With it go the end that the kernel has, and
+    /// the bytes of its packets, or 0 if their type is not known.
+    Pipe(ImageAccess, u32),
+    /// A `queue_t`: a `u64`, which is also what a queue is in the IR.
+    Queue,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -149,6 +154,9 @@ pub struct Kernel {
     pub attributes: String,
     /// Whether the local size has to divide the global size.
     pub uniform_groups: bool,
+    /// It runs a block for `enqueue_kernel`, and the host does not see it. Its parameters are what the block has
+    /// captured, and after those the `Local` ones.
+    pub is_block: bool,
 }
 
 /// The build options that still matter after the front end.

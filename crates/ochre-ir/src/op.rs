@@ -344,6 +344,11 @@ pub enum Op {
     Ballot,
     /// (`I32` value, `I32` index): the value that the sub-group's work-item of that index passes; any if it is not here.
     SubGroupShuffle,
+    /// The `I32` index of one of the module's kernels. Linking keeps it up to date, and then makes it a constant.
+    KernelIndex(u32),
+    /// (`I64` service, generic pointer): calls the runtime, for each work-item in turn, and gives its `I64` answer.
+    /// The service is the address of a pointer to a C function, which gets both arguments. Only for a CPU.
+    Service,
 
     /// (arguments...). `Void`: see `Result`.
     Call(FuncId),
@@ -419,6 +424,6 @@ impl Op {
     }
 
     fn is_opaque(self) -> bool {
-        matches!(self, Op::Atomic { .. } | Op::Fence { .. } | Op::Barrier(_) | Op::Call(_) | Op::Asm(_))
+        matches!(self, Op::Atomic { .. } | Op::Fence { .. } | Op::Barrier(_) | Op::Call(_) | Op::Asm(_) | Op::Service)
     }
 }

@@ -158,7 +158,8 @@ impl Shapes {
                 return Shape::differing(seeds.spread.without(Spread::LANES.when(agreed)));
             }
             Op::Reduce(_) => return Shape::UNIFORM,
-            Op::Atomic { .. } | Op::Call(_) | Op::Result(_) | Op::Ballot | Op::SubGroupShuffle => return unknown,
+            Op::Atomic { .. } | Op::Call(_) | Op::Result(_) | Op::Service => return unknown,
+            Op::Ballot | Op::SubGroupShuffle => return unknown,
             _ => None,
         };
         known.map_or(Shape::differing(all), |shape| shape.on(all))

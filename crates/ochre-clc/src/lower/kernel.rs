@@ -52,6 +52,7 @@ impl Lowering<'_> {
             required_sub_groups: None,
             attributes: function.traits.kernel_attributes.join(" "),
             uniform_groups: self.rules.uniform_groups,
+            is_block: false,
         });
     }
 

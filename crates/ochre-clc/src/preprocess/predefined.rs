@@ -161,6 +161,8 @@ const LIBRARY_CONSTANTS: &[(&str, u32)] = &[
     ("__LAUNCH_LOCAL_ARGUMENTS_SIZE", Header::LOCAL_ARGUMENTS_SIZE),
     ("__LAUNCH_VARIABLES", Header::VARIABLES),
     ("__LAUNCH_PRINTF_BUFFER", Header::PRINTF_BUFFER),
+    ("__LAUNCH_SERVICE", Header::SERVICE),
+    ("__LAUNCH_DEFAULT_QUEUE", Header::DEFAULT_QUEUE),
     ("__IMAGE_DATA", offset_of!(Image, data) as u32),
     ("__IMAGE_ROW_PITCH", offset_of!(Image, row_pitch) as u32),
     ("__IMAGE_SLICE_PITCH", offset_of!(Image, slice_pitch) as u32),

@@ -237,6 +237,8 @@ impl WorkItem {
             Op::Barrier(scope) => self.wait(scope),
             Op::Ballot | Op::SubGroupShuffle => self.wait(Scope::SubGroup),
             Op::Result(index) => self.results[index as usize],
+            Op::KernelIndex(index) => index.into(),
+            Op::Service => return Err("the interpreter has no queues on the device".to_owned()),
             Op::Asm(_) => return Err("the interpreter runs no inline PTX".to_owned()),
             _ => return Err(format!("{op:?} is no instruction of a work-item")),
         })

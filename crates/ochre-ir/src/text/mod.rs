@@ -106,6 +106,7 @@ const PLAIN_OPS: Words<Op> = &[
     (Op::SubGroupSize, "sub_group_size"),
     (Op::Ballot, "ballot"),
     (Op::SubGroupShuffle, "sub_group_shuffle"),
+    (Op::Service, "service"),
     (Op::Splat, "splat"),
     (Op::Extract, "extract"),
     (Op::Insert, "insert"),

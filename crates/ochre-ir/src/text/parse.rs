@@ -134,6 +134,7 @@ fn kernel(tokens: &mut Tokens, symbols: &Symbols) -> Parsed<Kernel> {
     let entry = symbols.function(tokens)?;
     let record_size = tokens.labelled("record")?;
     let uniform_groups = tokens.eat("uniform_groups");
+    let is_block = tokens.eat("block");
     let required_local_size =
         if tokens.eat("local_size") { Some([tokens.number()?, tokens.number()?, tokens.number()?]) } else { None };
     let required_sub_groups = if tokens.eat("sub_groups") { Some(tokens.number()?) } else { None };
@@ -147,6 +148,7 @@ fn kernel(tokens: &mut Tokens, symbols: &Symbols) -> Parsed<Kernel> {
         required_sub_groups,
         attributes,
         uniform_groups,
+        is_block,
     })
 }
 
@@ -163,7 +165,11 @@ fn param(tokens: &mut Tokens) -> Parsed<KernelParam> {
                 tokens.one_of("an access qualifier", IMAGE_ACCESSES)?,
             ),
             "sampler" => ParamKind::Sampler,
-            other => return Err(format!("expected value, buffer, local, image or sampler, found `{other}`")),
+            "pipe" => ParamKind::Pipe(tokens.one_of("an access qualifier", IMAGE_ACCESSES)?, tokens.number()?),
+            "queue" => ParamKind::Queue,
+            other => {
+                return Err(format!("expected value, buffer, local, image, sampler, pipe or queue, found `{other}`"));
+            }
         },
         offset: tokens.labelled("offset")?,
         size: tokens.labelled("size")?,

@@ -181,6 +181,7 @@ impl<'t> Body<'t> {
             "slot_addr" => Op::SlotAddr(tokens.read("a slot", |name| self.slots.get(name).copied())?),
             "global_addr" => Op::GlobalAddr(self.symbols.global(tokens)?),
             "argument" => Op::Argument(tokens.number()?),
+            "kernel_index" => Op::KernelIndex(tokens.number()?),
             "in_space" => Op::InSpace(tokens.one_of("a space", SPACES)?),
             "load" => Op::Load(access(tokens)?),
             "store" => Op::Store(access(tokens)?),

@@ -131,6 +131,8 @@ fn write_param(f: &mut Formatter, param: &KernelParam) -> fmt::Result {
             write!(f, "image {} {}", word(IMAGE_KINDS, kind), word(IMAGE_ACCESSES, access))?
         }
         ParamKind::Sampler => write!(f, "sampler")?,
+        ParamKind::Pipe(access, packet) => write!(f, "pipe {} {packet}", word(IMAGE_ACCESSES, access))?,
+        ParamKind::Queue => write!(f, "queue")?,
     }
     write!(f, " offset {} size {}", param.offset, param.size)?;
     write_set(f, &[(param.is_const, "const"), (param.is_restrict, "restrict"), (param.is_volatile, "volatile")])?;
@@ -203,7 +205,7 @@ impl<'m> Printer<'m> {
     fn kernel(&self, f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
         let entry = name_in(&self.functions, kernel.entry);
         write!(f, "kernel {} entry {entry} record {}", quoted(&kernel.name), kernel.record_size)?;
-        write_set(f, &[(kernel.uniform_groups, "uniform_groups")])?;
+        write_set(f, &[(kernel.uniform_groups, "uniform_groups"), (kernel.is_block, "block")])?;
         if let Some([x, y, z]) = kernel.required_local_size {
             write!(f, " local_size {x} {y} {z}")?;
         }
@@ -290,6 +292,7 @@ impl<'m> Printer<'m> {
             Op::SlotAddr(slot) => format!("slot_addr({slot})"),
             Op::GlobalAddr(global) => format!("global_addr({})", name_in(&self.globals, global)),
             Op::Argument(offset) => format!("argument({offset})"),
+            Op::KernelIndex(index) => format!("kernel_index({index})"),
             Op::InSpace(space) => format!("in_space({space})"),
             Op::Load(access) => format!("load({access})"),
             Op::Store(access) => format!("store({access})"),

@@ -41,6 +41,10 @@ pub(super) fn check(module: &Module, function: &Function, data: &ValueData) -> V
         (Op::GlobalAddr(id), []) => {
             ty == Type::ptr(module.globals.get(id).ok_or_else(|| format!("the module has no {id}"))?.space)
         }
+        (Op::KernelIndex(index), []) => {
+            require!((index as usize) < module.kernels.len(), "the module has no kernel {index}");
+            ty == Type::I32
+        }
         (Op::Call(id), _) => {
             let params = &module.functions.get(id).ok_or_else(|| format!("the module has no {id}"))?.params;
             require!(*args == **params, "the callee wants ({}), not ({})", list(params), list(&args));
@@ -189,6 +193,7 @@ fn work_item(op: Op, ty: Type, args: &[Type]) -> bool {
         (Op::Launch, []) => ty == Type::ptr(Space::Launch),
         (Op::Argument(_), []) => [Space::Global, Space::Constant, Space::Local].map(Type::ptr).contains(&ty),
         (Op::Id(_, 0..3), []) => ty == Type::I64,
+        (Op::Service, &[Type::I64, words]) => ty == Type::I64 && words == Type::ptr(Space::Generic),
         (Op::Trait(_), []) => ty == Type::BOOL,
         (Op::Fence { .. } | Op::Barrier(Scope::SubGroup | Scope::WorkGroup), []) => ty == Type::VOID,
         (Op::SubGroupSize, []) | (Op::Ballot, [Type::BOOL]) | (Op::SubGroupShuffle, [Type::I32, Type::I32]) => {

@@ -8,7 +8,7 @@ mod variables;
 use std::sync::OnceLock;
 
 use cranelift_entity::PrimaryMap;
-use ochre_ir::{FuncId, Function, Kernel, Library, Module, Space};
+use ochre_ir::{Binary, FuncId, Function, Kernel, Library, Module, Op, Space, Type};
 
 use resolve::Resolver;
 use symbols::Merger;
@@ -42,6 +42,7 @@ impl Program {
         for array in module.globals.values_mut().filter(|global| global.space == Space::Local && global.size >= 16) {
             array.align = array.align.max(16);
         }
+        number_blocks(&mut module);
         Program {
             library,
             variables: Variables::lay_out(&module),
@@ -80,6 +81,24 @@ impl Program {
         let id = merger.builtin(symbol)?;
         Resolver::new(&mut merger, self.library).function(id);
         Some((Program::new(merger.finish().ok()?, self.library), id))
+    }
+}
+
+/// Gives each block's kernel a name of its own, and turns the references to it into sums of constants, which fold.
+fn number_blocks(module: &mut Module) {
+    if !module.kernels.iter().any(|kernel| kernel.is_block) {
+        return;
+    }
+    for (index, kernel) in module.kernels.iter_mut().enumerate().filter(|(_, kernel)| kernel.is_block) {
+        kernel.name = format!("{}.{index}", kernel.name);
+    }
+    for function in module.functions.values_mut() {
+        for value in function.values.keys() {
+            if let Op::KernelIndex(index) = function[value].op {
+                let sum = [index.into(), 0].map(|bits| function.constant(Type::I32, bits));
+                (function[value].op, function[value].args) = (Op::Binary(Binary::Add), sum[..].into());
+            }
+        }
     }
 }
 

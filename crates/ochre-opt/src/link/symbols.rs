@@ -61,6 +61,7 @@ impl Merger {
         let first_position = self.module.locations.len() as u32;
         let moved = |at: Position| if at == Position::NONE { at } else { Position(at.0 + first_position) };
         let (first_file, first_asm) = (self.module.files.len(), self.module.asms.len());
+        let first_kernel = self.module.kernels.len() as u32;
         files.into_iter().for_each(|(_, file)| _ = self.module.files.push(file));
         asms.into_iter().for_each(|(_, asm)| _ = self.module.asms.push(asm));
         self.module.locations.extend(locations.into_iter().map(|mut location| {
@@ -87,6 +88,7 @@ impl Merger {
                     Op::Call(callee) => *callee = function_ids[*callee],
                     Op::GlobalAddr(global) => *global = global_ids[*global],
                     Op::Asm(asm) => *asm = AsmId::new(asm.index() + first_asm),
+                    Op::KernelIndex(index) => *index += first_kernel,
                     _ => {}
                 }
             }
@@ -94,7 +96,7 @@ impl Merger {
         }
         for mut kernel in kernels {
             kernel.entry = function_ids[kernel.entry];
-            if self.kernels.insert(kernel.name.clone()) {
+            if kernel.is_block || self.kernels.insert(kernel.name.clone()) {
                 self.module.kernels.push(kernel);
             } else if self.errors.is_empty() {
                 let position = self.module.functions[kernel.entry].position;

@@ -19,6 +19,8 @@ pub struct Usage {
     pub sub_groups: bool,
     pub printf: bool,
     pub inline_asm: bool,
+    /// Whether it uses queues on the device, or their events.
+    pub device_queues: bool,
     /// For each parameter: whether the kernel may write to the buffer or image.
     pub writes: Vec<bool>,
 }
@@ -33,6 +35,7 @@ impl Usage {
         for id in callees_first(kernel.entry, |id| program.prepared(id)) {
             let function = program.prepared(id);
             usage.printf |= function.linkage == Linkage::Builtin && function.name.contains("__printf");
+            usage.device_queues |= function.linkage == Linkage::Builtin && function.name == "get_default_queue";
             let written = written_pointers(function, &written_params);
             let mut deepest = 0;
             for value in instructions(function) {
@@ -46,6 +49,7 @@ impl Usage {
                     }
                     Op::Barrier(_) => usage.barriers = true,
                     Op::Asm(_) => usage.inline_asm = true,
+                    Op::Service => usage.device_queues = true,
                     _ => {}
                 }
             }
@@ -60,6 +64,7 @@ impl Usage {
         usage.writes = Vec::from_iter(kernel.params.iter().map(|param| match param.kind {
             ParamKind::Buffer(Space::Global) => written_arguments.contains(&param.offset),
             ParamKind::Image(_, access) => access != ImageAccess::ReadOnly,
+            ParamKind::Pipe(..) => true,
             _ => false,
         }));
         usage

@@ -47,7 +47,7 @@ impl Classifier<'_> {
                 Op::Load(Access { volatile: true, .. }) | Op::Store(_) | Op::Zero { .. } | Op::Atomic { .. } => 1,
                 Op::Copy { from, .. } => 1 + usize::from(from.volatile),
                 Op::Call(callee) if !self.context.summary(callee).writes.meets(Regions::GLOBAL) => 0,
-                Op::Call(_) | Op::Asm(_) => return None,
+                Op::Call(_) | Op::Asm(_) | Op::Service => return None,
                 _ => 0,
             };
             for &pointer in &data.args[..pointers] {

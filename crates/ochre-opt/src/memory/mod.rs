@@ -85,7 +85,7 @@ impl Regions {
         match function[value].op {
             Op::Atomic { .. } => Regions::SHARED | Regions::of(function, function[value].args[0], Access::aligned(1)),
             Op::Fence { .. } | Op::Barrier(_) => Regions::SHARED,
-            Op::Asm(_) => Regions::ALL,
+            Op::Asm(_) | Op::Service => Regions::ALL,
             _ => Regions::NONE,
         }
     }

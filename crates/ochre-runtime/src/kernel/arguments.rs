@@ -118,6 +118,7 @@ impl Kernel {
                 ensure!(size != 0, InvalidArgSize, "{named} is local memory, whose size must not be 0");
                 Argument::Local(size as u64)
             }
+            ParamKind::Pipe(..) | ParamKind::Queue => bail!(InvalidArgValue, "the device cannot take {named}"),
             ParamKind::Sampler => {
                 let sampler = lookup::<Sampler>(handle("cl_sampler")?);
                 let sampler =

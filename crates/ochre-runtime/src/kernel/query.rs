@@ -30,9 +30,9 @@ impl Kernel {
         match name {
             cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER => out.value(match param.kind {
                 ParamKind::Buffer(Space::Constant) => cl::CL_KERNEL_ARG_ADDRESS_CONSTANT,
-                ParamKind::Buffer(_) | ParamKind::Image(..) => cl::CL_KERNEL_ARG_ADDRESS_GLOBAL,
+                ParamKind::Buffer(_) | ParamKind::Image(..) | ParamKind::Pipe(..) => cl::CL_KERNEL_ARG_ADDRESS_GLOBAL,
                 ParamKind::Local => cl::CL_KERNEL_ARG_ADDRESS_LOCAL,
-                ParamKind::Value | ParamKind::Sampler => cl::CL_KERNEL_ARG_ADDRESS_PRIVATE,
+                ParamKind::Value | ParamKind::Sampler | ParamKind::Queue => cl::CL_KERNEL_ARG_ADDRESS_PRIVATE,
             }),
             cl::CL_KERNEL_ARG_ACCESS_QUALIFIER => out.value(match param.kind {
                 ParamKind::Image(_, ImageAccess::ReadOnly) => cl::CL_KERNEL_ARG_ACCESS_READ_ONLY,

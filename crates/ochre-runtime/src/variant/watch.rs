@@ -143,7 +143,7 @@ fn argument_fields(entry: &Function, kernel: &Kernel) -> Vec<(u32, u32)> {
         ParamKind::Value if floats.contains(&param.offset.into()) || param.size > LARGEST_FOLDED_ARGUMENT => None,
         ParamKind::Value | ParamKind::Local => Some((param.offset, param.size)),
         ParamKind::Image(..) => Some((param.offset + pitch, order - pitch)),
-        ParamKind::Buffer(_) | ParamKind::Sampler => None,
+        ParamKind::Buffer(_) | ParamKind::Sampler | ParamKind::Pipe(..) | ParamKind::Queue => None,
     });
     fields.filter(|&(_, size)| size > 0).collect()
 }

@@ -9,6 +9,7 @@ mod call;
 mod lanes;
 mod memory;
 mod pending;
+mod service;
 mod swizzle;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
@@ -294,6 +295,7 @@ impl<'a> Widener<'a> {
             }
             Op::Store(access) => self.store(value, access),
             Op::Atomic { .. } => self.atomic(value),
+            Op::Service => self.service(value),
             Op::Call(callee) => self.call(value, callee),
             Op::Result(index) => self.result(value, index),
             Op::Ballot => self.ballot(value),
