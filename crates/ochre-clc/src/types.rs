@@ -318,6 +318,8 @@ pub struct Record {
     pub is_complete: bool,
     /// A member is const, so it cannot be assigned as a whole.
     pub has_const: bool,
+    /// Every byte belongs to a value: there is no padding and no union.
+    pub is_unpadded: bool,
     pub fields: Vec<Field>,
     pub size: u64,
     pub align: u64,
@@ -374,6 +376,12 @@ impl Types {
 
     pub fn record(&self, ty: Type) -> Option<&Record> {
         if let Kind::Record(record) = ty.kind { Some(&self.records[record]) } else { None }
+    }
+
+    /// Whether every byte of an object belongs to a value.
+    pub fn is_unpadded(&self, ty: Type) -> bool {
+        let ty = self.innermost(ty);
+        self.record(ty).map_or(ty.width() != 3, |record| record.is_unpadded)
     }
 
     pub fn is_complete(&self, ty: Type) -> bool {

@@ -250,6 +250,8 @@ impl Flags {
     pub const REASSOCIATE: Flags = Flags(16);
     /// An `F32` `FDiv` or `Sqrt` may be as inexact as the specification allows by default.
     pub const APPROXIMATE: Flags = Flags(32);
+    /// Every byte of this `Copy` belongs to a value: its type has no padding and no union.
+    pub const UNPADDED: Flags = Flags(64);
 
     pub const fn has(self, flags: Flags) -> bool {
         self.0 & flags.0 == flags.0
@@ -356,6 +358,11 @@ pub enum Op {
     Asm(AsmId),
     /// (call or asm): one of its results. These follow it at once in its block.
     Result(u32),
+    /// (`I64` address, the same for all work-items; `I64` words...): the `I64` that a [`HostFunction`] makes of the
+    /// words. It exists on the CPU alone. Like a fence, it may read and write all memory but the private.
+    Host,
+    /// As `Host`, for a function that touches no memory that the kernel sees.
+    Notify,
 
     // The rest appear only after vectorization.
     /// (scalar): the same in every lane.
@@ -386,7 +393,13 @@ pub enum Op {
     },
     /// (pointer): asks for the cache line; never faults.
     Prefetch,
+    /// (`I64` address, pointer, `I32` lanes, `I32` mask): calls a [`HostFunction`].
+    CallAddress,
 }
+
+/// Serves the work-items of one vector: those whose bits are set in `mask`, of which there is at least one.
+/// `words[index * lanes + lane]` is one of a work-item's words, and its result takes the place of the first.
+pub type HostFunction = unsafe extern "C" fn(words: *mut u64, lanes: u32, mask: u32);
 
 impl Op {
     /// Whether this is a constant or undefined value, which needs no definition in a block.
@@ -403,7 +416,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         match self {
             Op::Load(access) | Op::MaskedLoad(access) | Op::Gather { access, .. } => access.volatile,
-            Op::Prefetch => true,
+            Op::Prefetch | Op::Notify => true,
             _ => self.writes_memory(),
         }
     }
@@ -424,6 +437,7 @@ impl Op {
     }
 
     fn is_opaque(self) -> bool {
-        matches!(self, Op::Atomic { .. } | Op::Fence { .. } | Op::Barrier(_) | Op::Call(_) | Op::Asm(_) | Op::Service)
+        matches!(self, Op::Atomic { .. } | Op::Fence { .. } | Op::Barrier(_) | Op::Call(_) | Op::Asm(_))
+            || matches!(self, Op::Service | Op::Host | Op::CallAddress)
     }
 }

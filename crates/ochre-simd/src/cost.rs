@@ -29,7 +29,7 @@ pub fn of_scalar(function: &Function, value: Value) -> Cost {
         Op::Store(_) => cycles(0.7, 1.0),
         Op::Atomic { .. } => cycles(4.0, 8.0),
         // Vectors make a call in turn, so more of them hide nothing.
-        Op::Call(_) | Op::Service => cycles(40.0, 0.0),
+        Op::Call(_) | Op::Service | Op::Host | Op::Notify => cycles(40.0, 0.0),
         Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => cycles(6.0, 14.0),
         Op::Binary(Binary::FDiv) | Op::Unary(Unary::Sqrt) => cycles(4.0, 13.0),
         Op::Binary(Binary::Mul | Binary::SMulHi | Binary::UMulHi) => cycles(1.0, 3.0),

@@ -159,7 +159,7 @@ impl Shapes {
             }
             Op::Reduce(_) => return Shape::UNIFORM,
             Op::Atomic { .. } | Op::Call(_) | Op::Result(_) | Op::Service => return unknown,
-            Op::Ballot | Op::SubGroupShuffle => return unknown,
+            Op::Host | Op::Notify | Op::Ballot | Op::SubGroupShuffle => return unknown,
             _ => None,
         };
         known.map_or(Shape::differing(all), |shape| shape.on(all))

@@ -106,10 +106,15 @@ impl Output {
 
     /// Room on the stack for one vector, shared by all who use the same name.
     pub fn buffer(&mut self, name: &'static str) -> Value {
+        self.buffer_of(name, 128)
+    }
+
+    /// As [`Output::buffer`], with one size for each name.
+    pub fn buffer_of(&mut self, name: &'static str, size: u64) -> Value {
         if let Some(&address) = self.buffers.get(name) {
             return address;
         }
-        let address = self.reserve(name, 128);
+        let address = self.reserve(name, size);
         self.buffers.insert(name, address);
         address
     }

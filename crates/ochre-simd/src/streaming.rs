@@ -73,7 +73,7 @@ fn mark_stores(function: &mut Function, flow: &Flow, items: u64) {
                 }
                 Op::Load(access) | Op::Store(access) => _ = revisited.insert(access.alias_class),
                 // Streaming stores are not ordered by fences or atomics.
-                Op::Atomic { .. } | Op::Fence { .. } | Op::Service => return,
+                Op::Atomic { .. } | Op::Fence { .. } | Op::Service | Op::Host => return,
                 _ => {}
             }
         }

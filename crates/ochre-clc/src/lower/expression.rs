@@ -167,7 +167,7 @@ impl Lowering<'_> {
             }
             ExprKind::Assign(_, target, value) => {
                 let (from, to) = (self.address(value), self.address(target));
-                self.fill(to, Some(from), self.unit.types.size(ty));
+                self.fill(to, Some(from), ty);
                 to
             }
             _ => {

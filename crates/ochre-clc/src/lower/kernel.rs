@@ -67,7 +67,7 @@ impl Lowering<'_> {
             Kind::Image(..) => smallvec::smallvec![address.pointer],
             Kind::Record(_) => {
                 let copy = self.slot(param.name, param.ty);
-                self.fill(copy, Some(address), self.unit.types.size(param.ty));
+                self.fill(copy, Some(address), param.ty);
                 smallvec::smallvec![copy.pointer]
             }
             _ => self.load(address.into(), param.ty),

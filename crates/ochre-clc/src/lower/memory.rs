@@ -1,6 +1,6 @@
 //! Objects: their addresses, loads, stores and initialisation.
 
-use ochre_ir::{self as ir, Access, Cast, Compare, Op, SlotData, Space, Value};
+use ochre_ir::{self as ir, Access, Cast, Compare, Flags, Op, SlotData, Space, Value};
 
 use super::constant::evaluate;
 use super::{Components, Lowering};
@@ -211,15 +211,18 @@ impl Lowering<'_> {
         }
     }
 
-    /// Copies `size` bytes, or without a source, clears them.
-    pub(super) fn fill(&mut self, to: Address, from: Option<Address>, size: u64) {
+    /// Copies an object, or without a source, clears it.
+    pub(super) fn fill(&mut self, to: Address, from: Option<Address>, ty: Type) {
         const PIECE: u64 = 1 << 31;
+        let size = self.unit.types.size(ty);
+        let flags = if self.unit.types.is_unpadded(ty) { Flags::UNPADDED } else { Flags::NONE };
         for offset in (0..size).step_by(PIECE as usize) {
             let (bytes, to) = ((size - offset).min(PIECE) as u32, self.further(to, offset));
             match from.map(|from| self.further(from, offset)) {
-                Some(from) => self.emit(
+                Some(from) => self.emit_with(
                     Op::Copy { bytes, to: to.access, from: from.access },
                     ir::Type::VOID,
+                    flags,
                     &[to.pointer, from.pointer],
                 ),
                 None => self.emit(Op::Zero { bytes, to: to.access }, ir::Type::VOID, &[to.pointer]),
@@ -231,7 +234,7 @@ impl Lowering<'_> {
         let ty = self.unit[id].ty;
         if ty.is_aggregate() {
             let from = self.address(id);
-            self.fill(place.address, Some(from), self.unit.types.size(ty));
+            self.fill(place.address, Some(from), ty);
         } else {
             let values = self.value(id);
             self.store(place, &values);
@@ -265,9 +268,9 @@ impl Lowering<'_> {
             self.not_constant(Type::VOID);
             return;
         }
-        let (Some(address), size) = (self.variable_address(id), self.unit.types.size(variable.ty)) else { return };
+        let Some(address) = self.variable_address(id) else { return };
         if table.is_some() || initializer.has_gaps {
-            self.fill(address, table, size);
+            self.fill(address, table, variable.ty);
         }
         for &(offset, part) in initializer.parts.iter().filter(|_| table.is_none()) {
             // Only in `{0}` is it sure that no earlier part has written there.

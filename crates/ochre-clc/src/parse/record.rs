@@ -156,8 +156,11 @@ impl Parser<'_> {
                 field.ty.qualifiers.is_const || types.record(types.innermost(field.ty)).is_some_and(|r| r.has_const);
             fields.push(Field { offset, ..field });
         }
+        let padded = size.next_multiple_of(align);
+        let filled = fields.iter().fold(0u64, |sum, field| sum.saturating_add(types.size(field.ty)));
+        let is_unpadded = !is_union && filled == padded && fields.iter().all(|field| types.is_unpadded(field.ty));
         let record = &mut types.records[id];
-        *record = Record { fields, size: size.next_multiple_of(align), align, has_const, is_complete: true, ..*record };
+        *record = Record { fields, size: padded, align, has_const, is_unpadded, is_complete: true, ..*record };
         if size > SIZE_LIMIT {
             self.check.error(loc, format!("this type is larger than {SIZE_LIMIT} bytes"));
         }

@@ -69,6 +69,7 @@ const FLAGS: Words<Flags> = &[
     (Flags::NO_SIGNED_ZEROS, "no_signed_zeros"),
     (Flags::REASSOCIATE, "reassociate"),
     (Flags::APPROXIMATE, "approximate"),
+    (Flags::UNPADDED, "unpadded"),
 ];
 
 const LINKAGES: Words<Linkage> = &[
@@ -112,6 +113,9 @@ const PLAIN_OPS: Words<Op> = &[
     (Op::Insert, "insert"),
     (Op::Permute, "permute"),
     (Op::Prefetch, "prefetch"),
+    (Op::Host, "host"),
+    (Op::Notify, "notify"),
+    (Op::CallAddress, "call_address"),
 ];
 
 fn switches(settings: &mut Settings) -> [(&mut bool, &'static str); 5] {

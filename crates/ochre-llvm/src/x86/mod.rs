@@ -135,6 +135,11 @@ impl Backend for X86<'_> {
             Op::Scatter { scale, access } => self.scatter(at, data, args, scale, access),
             // Into the second cache: streams that are a power of two apart would evict each other from the first.
             Op::Prefetch => emit.apply("llvm.prefetch", &[args[0], emit.i32(0), emit.i32(2), emit.i32(1)]),
+            Op::CallAddress => {
+                let (pointer, word) = (emit.pointer(0), emit.int(32));
+                let callee = emit.cast(llvm_sys::LLVMOpcode::LLVMIntToPtr, args[0], pointer);
+                emit.call(emit.signature(emit.void(), &[pointer, word, word]), callee, &args[1..])
+            }
             _ => return Ok(None),
         }))
     }

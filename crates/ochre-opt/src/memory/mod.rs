@@ -84,8 +84,8 @@ impl Regions {
     fn exchanged_by(function: &Function, value: Value) -> Regions {
         match function[value].op {
             Op::Atomic { .. } => Regions::SHARED | Regions::of(function, function[value].args[0], Access::aligned(1)),
-            Op::Fence { .. } | Op::Barrier(_) => Regions::SHARED,
-            Op::Asm(_) | Op::Service => Regions::ALL,
+            Op::Fence { .. } | Op::Barrier(_) | Op::Host => Regions::SHARED,
+            Op::Asm(_) | Op::Service | Op::CallAddress => Regions::ALL,
             _ => Regions::NONE,
         }
     }

@@ -6,6 +6,7 @@
 mod atomic;
 mod block;
 mod call;
+mod host;
 mod lanes;
 mod memory;
 mod pending;
@@ -297,6 +298,7 @@ impl<'a> Widener<'a> {
             Op::Atomic { .. } => self.atomic(value),
             Op::Service => self.service(value),
             Op::Call(callee) => self.call(value, callee),
+            Op::Host | Op::Notify => self.host(value),
             Op::Result(index) => self.result(value, index),
             Op::Ballot => self.ballot(value),
             Op::SubGroupShuffle => self.sub_group_shuffle(value),

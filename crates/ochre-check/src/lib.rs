@@ -1,0 +1,1 @@
+//! Internal to Ochre: finds faults in kernels.
