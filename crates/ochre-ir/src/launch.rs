@@ -31,7 +31,7 @@ pub struct Header {
     pub variables: u64,
     /// The address of the `printf` buffer, if the kernel prints.
     pub printf_buffer: u64,
-    /// What [`crate::Op::Service`] calls, if the kernel uses queues on the device.
+    /// For a kernel that uses queues on the device: the runtime's state, which starts with a [`crate::HostFunction`].
     pub service: u64,
     /// The `queue_t` that `get_default_queue` gives such a kernel.
     pub default_queue: u64,

@@ -348,9 +348,6 @@ pub enum Op {
     SubGroupShuffle,
     /// The `I32` index of one of the module's kernels. Linking keeps it up to date, and then makes it a constant.
     KernelIndex(u32),
-    /// (`I64` service, generic pointer): calls the runtime, for each work-item in turn, and gives its `I64` answer.
-    /// The service is the address of a pointer to a C function, which gets both arguments. Only for a CPU.
-    Service,
 
     /// (arguments...). `Void`: see `Result`.
     Call(FuncId),
@@ -363,6 +360,8 @@ pub enum Op {
     Host,
     /// As `Host`, for a function that touches no memory that the kernel sees.
     Notify,
+    /// As `Host`, for a function that may also touch private memory, through words that were generic pointers.
+    Service,
 
     // The rest appear only after vectorization.
     /// (scalar): the same in every lane.

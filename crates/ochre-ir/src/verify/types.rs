@@ -193,8 +193,9 @@ fn work_item(op: Op, ty: Type, args: &[Type]) -> bool {
         (Op::Launch, []) => ty == Type::ptr(Space::Launch),
         (Op::Argument(_), []) => [Space::Global, Space::Constant, Space::Local].map(Type::ptr).contains(&ty),
         (Op::Id(_, 0..3), []) => ty == Type::I64,
-        (Op::Service, &[Type::I64, words]) => ty == Type::I64 && words == Type::ptr(Space::Generic),
-        (Op::Host | Op::Notify, [_, _, ..]) => ty == Type::I64 && args.iter().all(|&arg| arg == Type::I64),
+        (Op::Host | Op::Notify | Op::Service, [_, _, ..]) => {
+            ty == Type::I64 && args.iter().all(|&arg| arg == Type::I64)
+        }
         (Op::CallAddress, &[Type::I64, words, Type::I32, Type::I32]) => ty == Type::VOID && is_pointer(words),
         (Op::Trait(_), []) => ty == Type::BOOL,
         (Op::Fence { .. } | Op::Barrier(Scope::SubGroup | Scope::WorkGroup), []) => ty == Type::VOID,

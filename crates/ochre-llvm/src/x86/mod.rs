@@ -9,7 +9,7 @@ mod permute;
 use llvm_sys::core::LLVMAddFunction;
 use ochre_ir::{Binary, Effort, Flags, FuncId, Module, Op, Scalar, Scope, Space, Type, Unary, Value, ValueData};
 
-use crate::emitter::{Emitter, FloatTest::*, Opcode, Ty, Val};
+use crate::emitter::{Emitter, FloatTest::*, Ty, Val};
 use crate::lower::{self, Backend, Lowering};
 use crate::unit::{CodeGenLevel, MachineSpec, Output, Unit};
 use cpu::{Cpu, Level};
@@ -122,11 +122,6 @@ impl Backend for X86<'_> {
                 let store = emit.store(args[0], args[1], access.align());
                 emit.annotate(store, c"nontemporal", emit.node(&[emit.number(1)]));
                 at.describe_store(store, access)
-            }
-            Op::Service => {
-                let (word, pointer) = (emit.int(64), emit.pointer(0));
-                let function = emit.load(pointer, emit.cast(Opcode::LLVMIntToPtr, args[0], pointer), 8);
-                emit.call(emit.signature(word, &[word, pointer]), function, args)
             }
             Op::Permute => self.permute(at, data.ty, args[0], args[1]),
             Op::MaskedLoad(access) => self.masked_load(at, data, args, access),

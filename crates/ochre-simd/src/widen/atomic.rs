@@ -137,7 +137,7 @@ fn or_byte(ty: Type) -> Type {
     if ty == Type::VOID { Type::I8 } else { ty }
 }
 
-pub(super) fn for_each_lane(out: &mut Output, mask: Value, body: impl FnOnce(&mut Output, Value)) {
+fn for_each_lane(out: &mut Output, mask: Value, body: impl FnOnce(&mut Output, Value)) {
     let [header, turn, after] = [(); 3].map(|()| out.add_block());
     let (all, left, none) =
         (out.mask_bits(mask), out.function.add_param(header, Type::I32), out.constant(Type::I32, 0));

@@ -10,7 +10,6 @@ mod host;
 mod lanes;
 mod memory;
 mod pending;
-mod service;
 mod swizzle;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
@@ -296,9 +295,8 @@ impl<'a> Widener<'a> {
             }
             Op::Store(access) => self.store(value, access),
             Op::Atomic { .. } => self.atomic(value),
-            Op::Service => self.service(value),
             Op::Call(callee) => self.call(value, callee),
-            Op::Host | Op::Notify => self.host(value),
+            Op::Host | Op::Notify | Op::Service => self.host(value),
             Op::Result(index) => self.result(value, index),
             Op::Ballot => self.ballot(value),
             Op::SubGroupShuffle => self.sub_group_shuffle(value),
