@@ -113,4 +113,9 @@ impl Machine {
     pub fn lanes(&self) -> u16 {
         (self.vector_bytes / 4) as u16
     }
+
+    /// Whether one instruction loads some lanes of such a vector.
+    pub fn masks_loads(&self, ty: ochre_ir::Type) -> bool {
+        self.mask_registers || (self.vector_bytes >= 32 && ty.bits() >= 32)
+    }
 }

@@ -3,6 +3,7 @@
 use ochre_ir::{Binary, Block, Cast, Function, Op, Unary, Value};
 
 use crate::divergence::Shapes;
+use crate::likely;
 use crate::neighbours::moved_type;
 
 const MEMORY_BYTES_PER_CYCLE: f32 = 8.0;
@@ -46,6 +47,10 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16)
     if let Op::Load(_) | Op::Store(_) = data.op {
         let size = moved_type(function, value).bytes();
         let each = if matches!(data.op, Op::Store(_)) { 2.5 } else { 1.8 };
+        let is_likely_dense = || {
+            let most = if matches!(data.op, Op::Store(_)) { size } else { 4 * size };
+            likely::address_step(function, shapes, data.args[0]).is_some_and(|step| (1..=most as i64).contains(&step))
+        };
         return match shapes[data.args[0]].step().map(i64::unsigned_abs) {
             Some(0) => scalar,
             // Memory sets the pace, whatever the tile.
@@ -54,6 +59,7 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16)
             }
             Some(step) if step == size => cycles(scalar.throughput * 2.0 * size.div_ceil(4) as f32, 8.0),
             Some(step) if step <= 8 * size => cycles(4.0, 12.0),
+            None if is_likely_dense() => cycles(8.0, 20.0),
             _ => cycles(each * lanes, 15.0 + each * lanes),
         };
     }

@@ -3,13 +3,23 @@
 use ochre_ir::{Binary, Cast, Function, Op, Value};
 
 use crate::divergence::Shapes;
-use crate::edit::split_factor;
+use crate::edit::{split_factor, split_offsets};
 
-const DEEPEST: u32 = 10;
+/// With shorter rows, a vector is rarely one run or two.
+const SHORTEST_ROW: u64 = 8;
+const DEEPEST: u32 = 14;
 
 /// The step that a value's lanes have in most vectors.
 pub fn step(function: &Function, shapes: &Shapes, value: Value) -> Option<i64> {
     guess(function, shapes, value, DEEPEST)
+}
+
+/// The bytes between the lanes of an address in most vectors, if it is a uniform pointer and one index that differs.
+pub fn address_step(function: &Function, shapes: &Shapes, address: Value) -> Option<i64> {
+    let (root, offsets, _) = split_offsets(function, address);
+    let mut differing = offsets.iter().filter(|&&offset| !shapes[offset].is_uniform());
+    let (&offset, None) = (differing.next()?, differing.next()) else { return None };
+    step(function, shapes, offset).filter(|_| shapes[root].is_uniform())
 }
 
 fn guess(function: &Function, shapes: &Shapes, value: Value, depth: u32) -> Option<i64> {
@@ -30,7 +40,10 @@ fn guess(function: &Function, shapes: &Shapes, value: Value, depth: u32) -> Opti
         Op::Binary(Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax) => either(of(0)?, of(1)?),
         Op::Binary(Binary::URem | Binary::SRem | Binary::And | Binary::Or) if of(1)? == 0 => of(0),
         Op::Binary(Binary::And | Binary::Or) if of(0)? == 0 => of(1),
-        // A quotient by a row's length is the row.
+        // A quotient by a row's length is the row, also where it is found by a multiplication and a shift.
+        Op::Binary(Binary::LShr | Binary::AShr) if let Some(count) = function.as_constant(data.args[1]) => {
+            (of(0)?.unsigned_abs() <= (1 << count.min(62)) / SHORTEST_ROW).then_some(0)
+        }
         Op::Binary(Binary::UDiv | Binary::SDiv | Binary::UMulHi | Binary::SMulHi | Binary::LShr | Binary::AShr) => {
             (of(0)?.abs() <= 1 && of(1)? == 0).then_some(0)
         }

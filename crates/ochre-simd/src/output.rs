@@ -208,18 +208,37 @@ impl Output {
 
     /// Runs one of two stretches of code, and gives the values of the one that ran.
     pub fn either(&mut self, condition: Value, mut arm: impl FnMut(&mut Output, bool) -> Values) -> Values {
+        let mut fork = self.open_either(condition);
+        while let Some(taken) = self.next_arm(&mut fork) {
+            let values = arm(self, taken);
+            self.close_arm(&fork, &values);
+        }
+        self.close_either(fork)
+    }
+
+    pub fn open_either(&mut self, condition: Value) -> Fork {
         let [then, otherwise, after] = [(); 3].map(|()| self.add_block());
         self.b().branch(condition, then, otherwise);
-        for (block, taken) in [(then, true), (otherwise, false)] {
-            self.block = block;
-            let values = arm(self, taken);
-            if taken {
-                values.iter().for_each(|&value| _ = self.function.add_param(after, self.function.ty(value)));
-            }
-            self.b().jump(after, &values);
+        Fork { arms: [(then, true), (otherwise, false)].into_iter(), after }
+    }
+
+    /// Goes to the start of the next arm, and tells whether the condition holds there.
+    pub fn next_arm(&mut self, fork: &mut Fork) -> Option<bool> {
+        let (block, taken) = fork.arms.next()?;
+        self.block = block;
+        Some(taken)
+    }
+
+    pub fn close_arm(&mut self, fork: &Fork, values: &[Value]) {
+        if self.function[fork.after].params.is_empty() {
+            values.iter().for_each(|&value| _ = self.function.add_param(fork.after, self.function.ty(value)));
         }
-        self.block = after;
-        self.function[after].params.iter().copied().collect()
+        self.b().jump(fork.after, values);
+    }
+
+    pub fn close_either(&mut self, fork: Fork) -> Values {
+        self.block = fork.after;
+        self.function[fork.after].params.iter().copied().collect()
     }
 
     /// Starts a loop that counts `start`, `start + step` and so on below `end`. It runs at least once.
@@ -243,6 +262,11 @@ impl Output {
         self.b().end(Terminator::Branch(more, [Edge::new(header, &[next]), Edge::new(after, &[])]));
         self.block = after;
     }
+}
+
+pub struct Fork {
+    arms: std::array::IntoIter<(Block, bool), 2>,
+    after: Block,
 }
 
 pub struct Counter {

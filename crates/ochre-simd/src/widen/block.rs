@@ -1,11 +1,13 @@
 //! Moves neighbouring elements as blocks, and shuffles them between the order of memory and that of lanes.
 //!
-//! Where lanes are a few elements apart, the whole stretch moves as vectors (*dense*). Where they are far apart or
-//! anywhere, each lane moves its own short row, and the rows are transposed.
+//! Where lanes are a few elements apart, rising or falling, the whole stretch moves as vectors (*dense*); a load that is
+//! only likely to be so tests it first. Where they are far apart or anywhere, each lane moves its own short row, and
+//! the rows are transposed.
 
-use ochre_ir::{Binary, Block, Cast, Type, Value};
+use ochre_ir::{Access, Binary, Block, Cast, Type, Value, Values};
 use rustc_hash::FxHashMap;
 
+use super::memory::{cached, gather};
 use super::{Mask, Part, Widener};
 use crate::neighbours::{self, Member, moved_type};
 use crate::output::flat;
@@ -16,7 +18,8 @@ use crate::shape::Spread;
 const ROW_BYTES: i64 = 16;
 
 enum Transfer {
-    Dense(Vec<Member>),
+    /// With the bytes from lane to lane.
+    Dense(Vec<Member>, i64),
     Rows(Vec<Member>),
 }
 
@@ -36,10 +39,11 @@ pub(super) struct Grouped {
 }
 
 impl Widener<'_> {
-    /// Whether `members` neighbours at this address are best moved with the whole stretch between the lanes.
-    pub(super) fn is_dense(&self, address: Value, size: i64, members: usize) -> bool {
-        let most = if members == 1 { 4 } else { 3 * members as i64 }.min(self.tile.lanes.into());
-        self.shapes[address].step().is_some_and(|step| step % size == 0 && (2..=most).contains(&(step / size)))
+    /// The bytes between the lanes, if `members` neighbours at this address are best moved with the whole stretch.
+    pub(super) fn dense_step(&self, address: Value, size: i64, members: usize, stores: bool) -> Option<i64> {
+        let most = if members == 1 { 4 } else { 3 * members as u64 }.min(self.tile.lanes.into());
+        let step = self.shapes[address].step().or_else(|| self.likely_step(address).filter(|_| !stores))?;
+        (step % size == 0 && (2..=most).contains(&(step / size).unsigned_abs())).then_some(step)
     }
 
     pub(super) fn plan_blocks(&self, block: Block) -> Grouped {
@@ -53,37 +57,44 @@ impl Widener<'_> {
             let mut transfers = Vec::new();
             let aligned =
                 group.members.iter().all(|member| (member.offset - group.members[0].offset) % group.size == 0);
-            let covers = |members: usize| self.shapes[group.base].step() == Some(members as i64 * group.size);
+            let covers = |step: i64| step.abs() == group.members.len() as i64 * group.size;
             if aligned
-                && self.is_dense(group.base, group.size, group.members.len())
-                && (!group.stores || self.out.machine.mask_registers || covers(group.members.len()))
+                && let Some(step) = self.dense_step(group.base, group.size, group.members.len(), group.stores)
+                && (!group.stores || self.out.machine.mask_registers || covers(step))
             {
-                let (step, mut rest) = (self.shapes[group.base].step().expect("it is dense"), &group.members[..]);
+                let mut rest = &group.members[..];
                 while let Some(first) = rest.first() {
                     let (window, after) =
-                        rest.split_at(rest.partition_point(|member| member.offset < first.offset + step));
-                    transfers.push(Transfer::Dense(window.to_vec()));
+                        rest.split_at(rest.partition_point(|member| member.offset < first.offset + step.abs()));
+                    transfers.push(Transfer::Dense(window.to_vec(), step));
                     rest = after;
                 }
-            } else if group.size >= 4 {
-                let longest = (ROW_BYTES / group.size).min(self.tile.lanes.into()) as usize;
-                for mut run in group.runs() {
-                    while run.len() > 1 {
-                        // Three elements of an aligned four are read with the fourth.
-                        let padded = !group.stores && run.len() == 3 && longest == 4 && run[0].access.align() >= 16;
-                        let (row, after) = run.split_at(if padded { 3 } else { 1 << run.len().min(longest).ilog2() });
-                        transfers.push(Transfer::Rows(row.to_vec()));
-                        run = after;
-                    }
-                }
+            } else {
+                let rows = self.rows(&group.members, group.size, group.stores);
+                transfers.extend(rows.into_iter().map(|row| Transfer::Rows(row.to_vec())));
             }
-            for Transfer::Dense(members) | Transfer::Rows(members) in &transfers {
+            for Transfer::Dense(members, _) | Transfer::Rows(members) in &transfers {
                 members.iter().for_each(|member| grouped.places.entry(member.instruction).or_default().taken = true);
             }
             let transfers = transfers.into_iter().map(|transfer| (group.base, transfer));
             grouped.places.entry(group.anchor).or_default().transfers.extend(transfers);
         }
         grouped
+    }
+
+    /// The short runs of members that each lane can move at one go.
+    fn rows<'m>(&self, members: &'m [Member], size: i64, stores: bool) -> Vec<&'m [Member]> {
+        let (longest, mut rows) = ((ROW_BYTES / size).min(self.tile.lanes.into()) as usize, Vec::new());
+        for mut run in members.chunk_by(|a, b| size >= 4 && b.offset - a.offset == size) {
+            while run.len() > 1 {
+                // Three elements of an aligned four are read with the fourth.
+                let padded = !stores && run.len() == 3 && longest == 4 && run[0].access.align() >= 16;
+                let (row, after) = run.split_at(if padded { 3 } else { 1 << run.len().min(longest).ilog2() });
+                rows.push(row);
+                run = after;
+            }
+        }
+        rows
     }
 
     /// Returns whether the instruction has been dealt with.
@@ -94,55 +105,95 @@ impl Widener<'_> {
             match transfer {
                 Transfer::Rows(members) if stores => self.store_rows(*base, members),
                 Transfer::Rows(members) => self.load_rows(*base, members),
-                Transfer::Dense(members) if stores => self.store_dense(*base, members),
-                Transfer::Dense(members) => self.load_dense(*base, members),
+                Transfer::Dense(members, step) if stores => self.store_dense(*base, *step, members),
+                Transfer::Dense(members, step) => self.load_dense(*base, *step, members),
             }
         }
         *taken
     }
 
-    pub(super) fn load_dense(&mut self, base: Value, members: &[Member]) {
-        let dense = self.dense(base, members);
+    pub(super) fn load_dense(&mut self, base: Value, step: i64, members: &[Member]) {
+        let (dense, access) = (self.dense(step, members), members[0].access);
         self.load_members(base, members, |this, part, mask| {
-            let first = this.scalar(base, part);
-            let vectors = (0..dense.factor).map(|index| {
-                // Unmasked, the last vector ends at the last element wanted, since memory may end there too.
-                let is_last = index + 1 == dense.factor && !matches!(mask, Mask::Lanes(_));
-                let early = if is_last { dense.factor - 1 - dense.columns[members.len() - 1] } else { 0 };
-                let (address, mask) = this.dense_vector(&dense, first, index, early, mask, false);
-                let loaded = this.load_run(dense.ty, address, mask, members[0].access);
-                let last = dense.lanes - 1;
-                if early == 0 {
-                    loaded
-                } else {
-                    this.out.shuffle(loaded, loaded, dense.ty.lanes, |lane| last.min(lane + early))
-                }
+            if !this.shapes[base].is_varying() {
+                let first = this.scalar(base, part);
+                return this.load_columns(&dense, first, mask, access);
+            }
+            let (at, lanes) = (this.indexed(base, part), this.mask_vector(mask));
+            let (in_order, first) = this.test_order(at, step, lanes);
+            let columns = this.either(in_order, |this, in_order| match in_order {
+                true => this.load_columns(&dense, first, mask, access).into(),
+                false => this.load_apart(base, members, part, mask),
             });
-            let vectors: Vec<Value> = vectors.collect();
-            let mut halves = FxHashMap::default();
-            dense.columns.iter().map(|&column| this.column(&vectors, column, &mut halves)).collect()
+            columns.to_vec()
         });
     }
 
-    pub(super) fn store_dense(&mut self, base: Value, members: &[Member]) {
-        let dense = self.dense(base, members);
-        self.store_members(base, members, |this, part, mask, values| {
+    /// Each member's vector, wherever the lanes are.
+    fn load_apart(&mut self, base: Value, members: &[Member], part: Part, mask: Mask) -> Values {
+        let (ty, mut from_rows) = (self.block_type(members), FxHashMap::default());
+        for row in self.rows(members, ty.lane().bytes() as i64, false) {
+            from_rows.extend(row.iter().map(|member| member.offset).zip(self.load_row(base, row, ty, part, mask)));
+        }
+        let (at, lanes) = (self.indexed(base, part), self.mask_vector(mask));
+        let mut gathered = |member: &Member| {
+            let base = self.out.b().offset(at.base, member.offset);
+            gather(self.out, ty, at.with_base(base), lanes, member.access)
+        };
+        members.iter().map(|member| from_rows.remove(&member.offset).unwrap_or_else(|| gathered(member))).collect()
+    }
+
+    /// Each member's vector, given the address of lane 0.
+    fn load_columns(&mut self, dense: &Dense, first: Value, mask: Mask, access: Access) -> Vec<Value> {
+        let (lowest, mask) = self.in_memory_order(dense, first, mask);
+        let access = if dense.falls { cached(access) } else { access };
+        let vectors = (0..dense.factor).map(|index| {
+            // Unmasked, the last vector ends at the last element wanted, since memory may end there too.
+            let is_last = index + 1 == dense.factor && !matches!(mask, Mask::Lanes(_));
+            let early = if is_last { dense.factor - 1 - dense.columns[dense.columns.len() - 1] } else { 0 };
+            let (address, mask) = self.dense_vector(dense, lowest, index, early, mask, false);
+            let loaded = self.load_run(dense.ty, address, mask, access);
+            let last = dense.lanes - 1;
+            if early == 0 {
+                loaded
+            } else {
+                self.out.shuffle(loaded, loaded, dense.ty.lanes, |lane| last.min(lane + early))
+            }
+        });
+        let (vectors, mut halves): (Vec<Value>, _) = (vectors.collect(), FxHashMap::default());
+        let column = |&column: &u64| {
+            let column = self.column(&vectors, column, &mut halves);
+            if dense.falls { self.reverse(column) } else { column }
+        };
+        dense.columns.iter().map(column).collect()
+    }
+
+    pub(super) fn store_dense(&mut self, base: Value, step: i64, members: &[Member]) {
+        let dense = self.dense(step, members);
+        self.store_members(base, members, |this, part, mask, mut values| {
+            let first = this.scalar(base, part);
+            let (lowest, mask) = this.in_memory_order(&dense, first, mask);
+            values.iter_mut().filter(|_| dense.falls).for_each(|value| *value = this.reverse(*value));
             let held = |column: u64| values[dense.columns.iter().position(|&own| own == column).unwrap_or(0)];
-            let (first, columns) = (this.scalar(base, part), (0..dense.factor).map(held).collect());
-            let gaps = members.len() as u64 != dense.factor;
+            let (columns, gaps) = ((0..dense.factor).map(held).collect(), members.len() as u64 != dense.factor);
             for (index, vector) in (0..).zip(this.interleave(columns)) {
-                let (address, mask) = this.dense_vector(&dense, first, index, 0, mask, gaps);
+                let (address, mask) = this.dense_vector(&dense, lowest, index, 0, mask, gaps);
                 this.store_run(address, vector, mask, members[0].access);
             }
         });
     }
 
-    fn dense(&self, base: Value, members: &[Member]) -> Dense {
+    fn dense(&self, step: i64, members: &[Member]) -> Dense {
         let ty = self.block_type(members);
         let (size, offset) = (ty.lane().bytes() as i64, members[0].offset);
-        let factor = (self.shapes[base].step().expect("it is dense") / size) as u64;
         let columns = members.iter().map(|member| ((member.offset - offset) / size) as u64).collect();
-        Dense { ty, lanes: ty.lanes.into(), factor, offset, columns }
+        Dense { ty, lanes: ty.lanes.into(), factor: (step / size).unsigned_abs(), falls: step < 0, offset, columns }
+    }
+
+    /// The lowest of the lanes' addresses, and the mask from there up.
+    fn in_memory_order(&mut self, dense: &Dense, first: Value, mask: Mask) -> (Value, Mask) {
+        let step = dense.factor * dense.ty.lane().bytes();
+        if dense.falls { self.reversed(first, mask, step as i64) } else { (first, mask) }
     }
 
     /// The address and mask of one of a stretch's vectors, taken `early` elements before its place.
@@ -171,67 +222,20 @@ impl Widener<'_> {
         (address, Mask::Lanes(self.out.b().binary(Binary::And, spread, wanted)))
     }
 
-    /// Every `vectors.len()`-th element from `column` on. Even factors are halved, which columns share.
-    fn column(&mut self, vectors: &[Value], column: u64, halves: &mut FxHashMap<(Value, Value, u64), Value>) -> Value {
-        let (factor, lanes) = (vectors.len() as u64, self.tile.lanes);
-        if factor.is_multiple_of(2) {
-            let parity = column % 2;
-            let half = vectors.chunks(2).map(|pair| {
-                let pick = || self.out.shuffle(pair[0], pair[1], lanes, |lane| 2 * lane + parity);
-                *halves.entry((pair[0], pair[1], parity)).or_insert_with(pick)
-            });
-            let half: Vec<Value> = half.collect();
-            return self.column(&half, column / 2, halves);
-        }
-        let width = u64::from(lanes);
-        self.assemble(vectors, |lane| ((lane * factor + column) / width, (lane * factor + column) % width))
-    }
-
-    /// The vectors that hold the columns' elements in turn.
-    fn interleave(&mut self, columns: Vec<Value>) -> Vec<Value> {
-        let (factor, lanes) = (columns.len() as u64, self.tile.lanes);
-        let width = u64::from(lanes);
-        if factor % 2 == 1 {
-            let source = |index: u64, lane: u64| ((index * width + lane) % factor, (index * width + lane) / factor);
-            return (0..factor).map(|index| self.assemble(&columns, |lane| source(index, lane))).collect();
-        }
-        let [even, odd] =
-            [0, 1].map(|parity| self.interleave(columns.iter().copied().skip(parity).step_by(2).collect()));
-        let zipped = even.into_iter().zip(odd).flat_map(|(even, odd)| {
-            [0, width / 2].map(|start| self.out.shuffle(even, odd, lanes, |lane| start + lane / 2 + lane % 2 * width))
-        });
-        zipped.collect()
-    }
-
-    /// The vector whose lane `i` is, with `(j, k) = source(i)`, lane `k` of `vectors[j]`.
-    fn assemble(&mut self, vectors: &[Value], source: impl Fn(u64) -> (u64, u64)) -> Value {
-        let (lanes, width) = (self.tile.lanes, u64::from(self.tile.lanes));
-        let mut needed: Vec<u64> = (0..width).map(|lane| source(lane).0).collect();
-        needed.sort_unstable();
-        needed.dedup();
-        let mut all = vectors[needed[0] as usize];
-        if vectors.len() > 1 {
-            all = self.out.shuffle(all, all, lanes, |lane| source(lane).1);
-        }
-        for &next in &needed[1..] {
-            let pick = |lane: u64| if source(lane).0 == next { width + source(lane).1 } else { lane };
-            all = self.out.shuffle(all, vectors[next as usize], lanes, pick);
-        }
-        all
-    }
-
     fn load_rows(&mut self, base: Value, members: &[Member]) {
-        let (ty, length) = (self.block_type(members), members.len().next_power_of_two());
-        self.load_members(base, members, |this, part, mask| {
-            let addresses = this.lane_addresses(base, members[0].offset, part, mask);
-            let row_type = ty.with_lanes(length as u16);
-            let rows: Vec<Value> =
-                addresses.iter().map(|&at| this.out.b().load(row_type, at, members[0].access)).collect();
-            let stacked =
-                (0..length).map(|first| this.concatenate(rows.iter().copied().skip(first).step_by(length).collect()));
-            let stacked = stacked.collect();
-            this.transpose(stacked)
-        });
+        let ty = self.block_type(members);
+        self.load_members(base, members, |this, part, mask| this.load_row(base, members, ty, part, mask));
+    }
+
+    fn load_row(&mut self, base: Value, members: &[Member], ty: Type, part: Part, mask: Mask) -> Vec<Value> {
+        let (addresses, length) =
+            (self.lane_addresses(base, members[0].offset, part, mask), members.len().next_power_of_two());
+        let row_type = ty.with_lanes(length as u16);
+        let rows: Vec<Value> = addresses.iter().map(|&at| self.out.b().load(row_type, at, members[0].access)).collect();
+        let stacked =
+            (0..length).map(|first| self.concatenate(rows.iter().copied().skip(first).step_by(length).collect()));
+        let stacked = stacked.collect();
+        self.transpose(stacked)
     }
 
     fn store_rows(&mut self, base: Value, members: &[Member]) {
@@ -242,32 +246,9 @@ impl Widener<'_> {
             for (lane, address) in addresses.into_iter().enumerate() {
                 let (vector, start) = (stacked[lane % length], (lane / length * length) as u64);
                 let row = this.out.shuffle(vector, vector, length as u16, |at| start + at);
-                this.out.b().store(address, row, super::memory::cached(members[0].access));
+                this.out.b().store(address, row, cached(members[0].access));
             }
         });
-    }
-
-    fn concatenate(&mut self, mut pieces: Vec<Value>) -> Value {
-        while pieces.len() > 1 {
-            let lanes = 2 * self.out.ty(pieces[0]).lanes;
-            pieces = pieces.chunks(2).map(|pair| self.out.shuffle(pair[0], pair[1], lanes, |lane| lane)).collect();
-        }
-        pieces[0]
-    }
-
-    /// Transposes each square that the same `vectors.len()` lanes of the vectors make.
-    fn transpose(&mut self, mut vectors: Vec<Value>) -> Vec<Value> {
-        let (side, lanes) = (vectors.len() as u64, self.tile.lanes);
-        for _ in 0..side.ilog2() {
-            let (low, high) = vectors.split_at(vectors.len() / 2);
-            let zipped = low.iter().zip(high).flat_map(|(&a, &b)| {
-                let pick =
-                    |start: u64, lane: u64| lane / side * side + start + lane % side / 2 + lane % 2 * u64::from(lanes);
-                [0, side / 2].map(|start| self.out.shuffle(a, b, lanes, |lane| pick(start, lane)))
-            });
-            vectors = zipped.collect();
-        }
-        vectors
     }
 
     /// Members may mix integers, floats and pointers of one size. All move as the first one's type, or as its bits.
@@ -331,6 +312,8 @@ struct Dense {
     ty: Type,
     lanes: u64,
     factor: u64,
+    /// The last lane comes first.
+    falls: bool,
     /// The bytes from the base to the stretch.
     offset: i64,
     /// Which of a lane's elements each member is, in rising order.

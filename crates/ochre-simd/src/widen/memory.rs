@@ -20,13 +20,19 @@ pub(super) struct Indexed {
     roomy: bool,
 }
 
+impl Indexed {
+    pub fn with_base(self, base: Value) -> Indexed {
+        Indexed { base, ..self }
+    }
+}
+
 impl Widener<'_> {
     pub(super) fn load(&mut self, load: Value, access: Access) {
         let (address, ty) = (self.source[load].args[0], flat(self.source.ty(load)));
         let (shape, size) = (self.shapes[address], ty.bytes() as i64);
-        if self.is_dense(address, size, 1) {
+        if let Some(step) = self.dense_step(address, size, 1, false) {
             let (base, offset) = split_constant(self.source, address);
-            return self.load_dense(base, &[Member { instruction: load, offset, access }]);
+            return self.load_dense(base, step, &[Member { instruction: load, offset, access }]);
         }
         let axes = self.shapes[load].axes;
         self.define(load, |this, part| {
@@ -41,7 +47,8 @@ impl Widener<'_> {
                     this.load_run(ty, first, mask, access)
                 }
                 Some(step) if step == -size => {
-                    let (first, mask) = this.reversed(address, part, mask, size);
+                    let highest = this.scalar(address, part);
+                    let (first, mask) = this.reversed(highest, mask, size);
                     let loaded = this.load_run(ty, first, mask, cached(access));
                     this.reverse(loaded)
                 }
@@ -56,9 +63,9 @@ impl Widener<'_> {
     pub(super) fn store(&mut self, store: Value, access: Access) {
         let (address, value) = (self.source[store].args[0], self.source[store].args[1]);
         let (shape, size) = (self.shapes[address], self.source.ty(value).bytes() as i64);
-        if self.is_dense(address, size, 1) && self.out.machine.mask_registers {
+        if let Some(step) = self.dense_step(address, size, 1, true).filter(|_| self.out.machine.mask_registers) {
             let (base, offset) = split_constant(self.source, address);
-            return self.store_dense(base, &[Member { instruction: store, offset, access }]);
+            return self.store_dense(base, step, &[Member { instruction: store, offset, access }]);
         }
         let same_everywhere = shape.is_uniform() && self.shapes[value].is_uniform();
         let axes = if same_everywhere { shape.axes | self.shapes[value].axes } else { self.axes_of_arguments(store) };
@@ -74,7 +81,8 @@ impl Widener<'_> {
                     self.store_run(first, vector, mask, access);
                 }
                 Some(step) if step == -size => {
-                    let ((first, mask), vector) = (self.reversed(address, part, mask, size), self.reverse(vector));
+                    let highest = self.scalar(address, part);
+                    let ((first, mask), vector) = (self.reversed(highest, mask, size), self.reverse(vector));
                     self.store_run(first, vector, mask, access);
                 }
                 _ if let Some(flips) = self.swizzle_of(address, size as u64) => {
@@ -196,13 +204,12 @@ impl Widener<'_> {
     }
 
     /// For lanes whose addresses fall: the lowest address, and the mask in the order of memory.
-    fn reversed(&mut self, address: Value, part: Part, mask: Mask, size: i64) -> (Value, Mask) {
-        let highest = self.scalar(address, part);
+    pub(super) fn reversed(&mut self, highest: Value, mask: Mask, size: i64) -> (Value, Mask) {
         let lowest = self.out.b().offset(highest, -size * (i64::from(self.tile.lanes) - 1));
         (lowest, if let Mask::Lanes(mask) = mask { Mask::Lanes(self.reverse(mask)) } else { mask })
     }
 
-    fn reverse(&mut self, vector: Value) -> Value {
+    pub(super) fn reverse(&mut self, vector: Value) -> Value {
         let lanes = self.tile.lanes;
         self.out.shuffle(vector, vector, lanes, |lane| u64::from(lanes) - 1 - lane)
     }
@@ -242,38 +249,20 @@ impl Widener<'_> {
 
     /// Gathers, unless the lanes turn out to be neighbours where that is likely.
     fn load_scattered(&mut self, address: Value, part: Part, ty: Type, mask: Mask, access: Access) -> Value {
-        let (at, lanes) = (self.indexed(address, part), self.mask_vector(mask));
-        let size = ty.lane().bytes();
-        if self.out.effort == Effort::Quick || size != at.scale.into() || !self.is_likely_near(address) {
-            return gather(self.out, ty, at, lanes, access);
+        let at = self.indexed(address, part);
+        if self.likely_step(address) == Some(ty.lane().bytes() as i64) {
+            return self.load_in_runs(at, ty, mask, access);
         }
-        let (in_order, first) = self.test_order(at, lanes);
-        let loaded = self.out.either(in_order, |out, in_order| {
-            smallvec![match mask {
-                Mask::All if in_order => out.b().load(ty, first, access),
-                _ if in_order => load_masked(out, ty, first, lanes, access),
-                _ => gather(out, ty, at, lanes, access),
-            }]
-        });
-        loaded[0]
-    }
-
-    /// Whether the active lanes' indices rise by one from that of lane 0, and the address of that lane.
-    fn test_order(&mut self, at: Indexed, mask: Value) -> (Value, Value) {
-        let first = self.out.extract(at.index, 0);
-        let expected = self.out.strided(self.out.block, first, 1, self.tile.lanes);
-        let astray = self.out.b().compare(Compare::Ne, at.index, expected);
-        let astray = self.out.b().binary(Binary::And, astray, mask);
-        let astray = self.out.reduce(Binary::Or, astray);
-        (self.out.b().not(astray), element(self.out, at, first))
+        let lanes = self.mask_vector(mask);
+        gather(self.out, ty, at, lanes, access)
     }
 
     fn scatter(&mut self, address: Value, part: Part, vector: Value, mask: Mask, access: Access) {
         let (at, lanes) = (self.indexed(address, part), self.mask_vector(mask));
         let op = Op::Scatter { scale: at.scale, access };
-        let size = self.out.ty(vector).lane().bytes();
-        if self.out.effort == Effort::Full && size == at.scale.into() && self.is_likely_near(address) {
-            let (in_order, first) = self.test_order(at, lanes);
+        let size = self.out.ty(vector).lane().bytes() as i64;
+        if self.likely_step(address) == Some(size) {
+            let (in_order, first) = self.test_order(at, size, lanes);
             self.out.either(in_order, |out, in_order| {
                 match in_order {
                     true => out.b().emit(Op::MaskedStore(access), Type::VOID, &[first, vector, lanes]),
@@ -313,15 +302,6 @@ impl Widener<'_> {
         });
         each.collect()
     }
-
-    /// Whether an address comes from the ids by steps that mostly keep neighbours together: clamping, wrapping round.
-    fn is_likely_near(&self, address: Value) -> bool {
-        let (root, offsets, _) = split_offsets(self.source, address);
-        let mut differing = offsets.iter().filter(|&&offset| !self.shapes[offset].is_uniform());
-        let index = differing.next().map(|&offset| split_factor(self.source, offset).0);
-        self.shapes[root].is_uniform()
-            && index.is_some_and(|index| crate::likely::step(self.source, self.shapes, index) == Some(1))
-    }
 }
 
 pub(super) fn cached(access: Access) -> Access {
@@ -347,17 +327,16 @@ pub(super) fn element(out: &mut Output, at: Indexed, index: Value) -> Value {
     out.b().ptr_add(at.base, bytes)
 }
 
-fn load_masked(out: &mut Output, ty: Type, first: Value, mask: Value, access: Access) -> Value {
+pub(super) fn load_masked(out: &mut Output, ty: Type, first: Value, mask: Value, access: Access) -> Value {
     let masked = |out: &mut Output| out.b().emit(Op::MaskedLoad(access), ty, &[first, mask]);
-    let is_an_instruction = out.machine.mask_registers || (out.machine.vector_bytes >= 32 && ty.bits() >= 32);
-    if is_an_instruction || out.function[mask].op.is_literal() {
+    if out.machine.masks_loads(ty) || out.function[mask].op.is_literal() {
         return masked(out);
     }
     let full = out.reduce(Binary::And, mask);
     out.either(full, |out, is_full| smallvec![if is_full { out.b().load(ty, first, access) } else { masked(out) }])[0]
 }
 
-fn gather(out: &mut Output, ty: Type, at: Indexed, mask: Value, access: Access) -> Value {
+pub(super) fn gather(out: &mut Output, ty: Type, at: Indexed, mask: Value, access: Access) -> Value {
     let size = ty.lane().bytes();
     if size >= 4 || access.align() < size || access.volatile || out.machine.vector_bytes < 32 {
         let op = Op::Gather { scale: at.scale, access };

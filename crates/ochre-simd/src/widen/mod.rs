@@ -6,10 +6,12 @@
 mod atomic;
 mod block;
 mod call;
+mod guess;
 mod host;
 mod lanes;
 mod memory;
 mod pending;
+mod shuffles;
 mod swizzle;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};

@@ -90,6 +90,15 @@ impl Generator {
             }
             14 => (format!("min((uint){text} - {small}u, {}u)", most / 2), most / 2),
             15 => (format!("(max((int){text}, {small}) - {small})"), most.saturating_sub(small)),
+            16 | 17 => {
+                // A tile's rows, in a wider array.
+                let (row, pitch) = (small + 7, small + 7 + power);
+                (format!("({text} / {row} * {pitch} + {text} % {row})"), most / row * pitch + row - 1)
+            }
+            18 => (
+                format!("({} * clamp((int){text} - {small}, 0, {}))", 2 + small % 3, most / 2),
+                (2 + small % 3) * (most / 2),
+            ),
             12 => (format!("(((uint){text} + {}u) >> 28)", (1 << 32) - small), 15),
             _ => (text, most),
         };
