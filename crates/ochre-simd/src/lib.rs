@@ -20,6 +20,7 @@ mod linearize;
 mod lowered;
 mod neighbours;
 mod output;
+mod pack;
 mod pause;
 mod plan;
 mod private;
@@ -76,7 +77,7 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
     let small = SmallObjects::new(&module, &survey.functions, facts);
     for &id in &survey.functions {
         copies::expand(&mut module.functions[id]);
-        neighbours::pack_narrow(&mut module.functions[id]);
+        pack::before_lowering(&mut module.functions[id], id == module.kernels[0].entry);
     }
     let defers = effort == Effort::Full
         && survey.functions.len() == 1
@@ -87,7 +88,7 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
         streaming::mark(&mut module.functions[module.kernels[0].entry], facts, !survey.needs_groups());
     }
     let Lowered { mut module, arrangement, mut frame, local_bytes, has_barriers: cut } =
-        Lowered::choose(&module, &survey, facts, &small, *machine);
+        Lowered::choose(&module, &survey, facts, &small, *machine, effort);
     let kernel = module.functions[module.kernels[0].entry].clone();
     let regions = if cut { Regions::cut(kernel, arrangement.lanes, &mut frame) } else { Regions::whole(kernel) };
     let context = Context {

@@ -1,14 +1,14 @@
 //! Settles a kernel's arrangement, which takes a trial: the cost model can judge only a kernel that has one.
 
-use ochre_ir::Module;
 use ochre_ir::launch::Facts;
+use ochre_ir::{Effort, Module};
 
 use crate::address::SmallObjects;
 use crate::arrangement::Arrangement;
 use crate::private::Frame;
 use crate::survey::Survey;
 use crate::widen::{Tile, analyse};
-use crate::{Machine, inputs, pause, plan, tiling};
+use crate::{Machine, inputs, pack, pause, plan, tiling};
 
 /// With more private memory, work-items run one at a time: a vector's frame has to stay a small object.
 const LARGEST_VECTOR_FRAME: u64 = 1 << 20;
@@ -26,14 +26,26 @@ pub struct Lowered {
 }
 
 impl Lowered {
-    pub fn choose(module: &Module, survey: &Survey, facts: &Facts, small: &SmallObjects, machine: Machine) -> Lowered {
+    pub fn choose(
+        module: &Module,
+        survey: &Survey,
+        facts: &Facts,
+        small: &SmallObjects,
+        machine: Machine,
+        effort: Effort,
+    ) -> Lowered {
         let mut wide = Lowered::new(module, survey, facts, machine.lanes());
         let tile = Tile::single(wide.arrangement.lanes);
-        if survey.sub_groups || tile.lanes == 1 {
+        if tile.lanes == 1 {
             return wide;
         }
         let kernel = &mut wide.module.functions[module.kernels[0].entry];
-        let (mut probe, params) = (kernel.clone(), plan::input_shapes(kernel, &wide.arrangement, tile.spread()));
+        let params = plan::input_shapes(kernel, &wide.arrangement, tile.spread());
+        pack::after_lowering(kernel, params.clone(), tile, small, effort);
+        if survey.sub_groups {
+            return wide;
+        }
+        let mut probe = kernel.clone();
         let (flow, shapes, _) = analyse(&mut probe, params, tile, small);
         let frame = wide.frame.size();
         if frame > LARGEST_VECTOR_FRAME || tiling::prefers_scalars(&probe, &flow, &shapes, tile.lanes, machine) {

@@ -1,10 +1,8 @@
 //! Finds, in a block, the loads or stores that are a constant distance apart and can be made at one point.
 
-use ochre_ir::{Access, Binary, Block, Function, Op, Type, Value};
-use rustc_hash::FxHashMap;
+use ochre_ir::{Access, Block, Function, Op, Type, Value};
 
-use crate::edit::{Fate, rewrite, split_constant};
-use crate::private::{from_bits, resize, to_bits};
+use crate::edit::split_constant;
 
 /// Bounds the work for each instruction, and the values that are kept waiting.
 const MOST_OPEN: usize = 16;
@@ -119,47 +117,4 @@ pub fn find(function: &Function, block: Block, wanted: impl Fn(Value, i64) -> bo
 fn may_join(group: &Neighbours, access: Access) -> bool {
     let first = group.members[0].access;
     (first.alias_class, first.invariant) == (access.alias_class, access.invariant)
-}
-
-/// Makes one 32-bit access of neighbouring bytes or halves, such as a pixel's: lanes of that width move cheaply.
-pub fn pack_narrow(function: &mut Function) {
-    let mut anchors: FxHashMap<Value, Neighbours> = FxHashMap::default();
-    for &block in ochre_ir::analysis::Cfg::new(function).order() {
-        anchors.extend(find(function, block, |_, size| size < 4).into_iter().map(|group| (group.anchor, group)));
-    }
-    if anchors.is_empty() {
-        return;
-    }
-    let words = |group: &Neighbours| -> Vec<Vec<Member>> {
-        group.runs().flat_map(|run| run.chunks_exact(4 / group.size as usize)).map(<[Member]>::to_vec).collect()
-    };
-    let packed = anchors.values().flat_map(words).flatten();
-    let mut fates: FxHashMap<Value, Fate> = packed.map(|member| (member.instruction, Fate::Remove)).collect();
-    rewrite(function, |builder, value| {
-        for group in anchors.get(&value).into_iter() {
-            for word in words(group) {
-                let address = builder.offset(group.base, word[0].offset);
-                let shifts =
-                    word.iter().map(|member| (member.instruction, 8 * (member.offset - word[0].offset) as u64));
-                if group.stores {
-                    let mut all = builder.constant(Type::I32, 0);
-                    for (store, shift) in shifts {
-                        let bits = to_bits(builder, builder.function[store].args[1]);
-                        let bits = resize(builder, bits, Type::I32);
-                        let placed = builder.binary_with_constant(Binary::Shl, bits, shift);
-                        all = builder.binary(Binary::Or, all, placed);
-                    }
-                    builder.store(address, all, word[0].access);
-                    continue;
-                }
-                let all = builder.load(Type::I32, address, word[0].access);
-                for (load, shift) in shifts {
-                    let (ty, bits) = (builder.ty(load), builder.binary_with_constant(Binary::LShr, all, shift));
-                    let bits = resize(builder, bits, Type::int(ty.bits()));
-                    fates.insert(load, Fate::Replace(from_bits(builder, bits, ty)));
-                }
-            }
-        }
-        fates.remove(&value).unwrap_or(Fate::Keep)
-    });
 }

@@ -1,0 +1,88 @@
+//! Makes one 32-bit access of neighbouring bytes or halves, such as a pixel's: lanes of that width move cheaply.
+//!
+//! The taps of a filter are left apart. Their lanes are neighbours too, so the words would overlap and be gathered.
+
+use ochre_ir::analysis::Cfg;
+use ochre_ir::{Binary, Effort, Function, Space, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::address::SmallObjects;
+use crate::edit::{Fate, rewrite};
+use crate::likely;
+use crate::neighbours::{self, Member, Neighbours};
+use crate::private::{from_bits, resize, to_bits};
+use crate::shape::Shape;
+use crate::widen::{Tile, analyse};
+
+/// With more bytes between the lanes, the stretch is not moved whole.
+const FARTHEST: u64 = 16;
+
+/// Packs what need not wait for shapes: private objects, whose layout depends on it, and all in a callee.
+pub fn before_lowering(function: &mut Function, is_kernel: bool) {
+    pack(function, |function, base| !is_kernel || is_private(function, base));
+}
+
+pub fn after_lowering(kernel: &mut Function, params: Vec<Shape>, tile: Tile, small: &SmallObjects, effort: Effort) {
+    let candidates = groups(kernel, |function, base| !is_private(function, base));
+    if candidates.is_empty() {
+        return;
+    }
+    let mut probe = kernel.clone();
+    let (_, shapes, _) = analyse(&mut probe, params, tile, small);
+    let suits_words = |group: &&Neighbours| {
+        let address = probe[group.anchor].args[0];
+        let guess = || likely::address_step(&probe, &shapes, address).filter(|_| effort == Effort::Full);
+        shapes[address].step().or_else(guess).is_none_or(|step| step % 4 == 0 || step.unsigned_abs() > FARTHEST)
+    };
+    let bases: FxHashSet<Value> = candidates.iter().filter(suits_words).map(|group| group.base).collect();
+    pack(kernel, |_, base| bases.contains(&base));
+}
+
+fn is_private(function: &Function, pointer: Value) -> bool {
+    function.ty(pointer).space() == Some(Space::Private)
+}
+
+fn groups(function: &Function, wanted: impl Fn(&Function, Value) -> bool) -> Vec<Neighbours> {
+    let in_block = |&block| neighbours::find(function, block, |base, size| size < 4 && wanted(function, base));
+    Cfg::new(function).order().iter().flat_map(in_block).collect()
+}
+
+fn pack(function: &mut Function, wanted: impl Fn(&Function, Value) -> bool) {
+    let anchors: FxHashMap<Value, Neighbours> =
+        groups(function, wanted).into_iter().map(|group| (group.anchor, group)).collect();
+    if anchors.is_empty() {
+        return;
+    }
+    let words = |group: &Neighbours| -> Vec<Vec<Member>> {
+        group.runs().flat_map(|run| run.chunks_exact(4 / group.size as usize)).map(<[Member]>::to_vec).collect()
+    };
+    let packed = anchors.values().flat_map(words).flatten();
+    let mut fates: FxHashMap<Value, Fate> = packed.map(|member| (member.instruction, Fate::Remove)).collect();
+    rewrite(function, |builder, value| {
+        for group in anchors.get(&value).into_iter() {
+            for word in words(group) {
+                let address = builder.offset(group.base, word[0].offset);
+                let shifts =
+                    word.iter().map(|member| (member.instruction, 8 * (member.offset - word[0].offset) as u64));
+                if group.stores {
+                    let mut all = builder.constant(Type::I32, 0);
+                    for (store, shift) in shifts {
+                        let bits = to_bits(builder, builder.function[store].args[1]);
+                        let bits = resize(builder, bits, Type::I32);
+                        let placed = builder.binary_with_constant(Binary::Shl, bits, shift);
+                        all = builder.binary(Binary::Or, all, placed);
+                    }
+                    builder.store(address, all, word[0].access);
+                    continue;
+                }
+                let all = builder.load(Type::I32, address, word[0].access);
+                for (load, shift) in shifts {
+                    let (ty, bits) = (builder.ty(load), builder.binary_with_constant(Binary::LShr, all, shift));
+                    let bits = resize(builder, bits, Type::int(ty.bits()));
+                    fates.insert(load, Fate::Replace(from_bits(builder, bits, ty)));
+                }
+            }
+        }
+        fates.remove(&value).unwrap_or(Fate::Keep)
+    });
+}
