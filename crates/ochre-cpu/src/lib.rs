@@ -1,6 +1,7 @@
 //! Internal to Ochre: the CPU device.
 
 pub mod compile;
+mod cores;
 mod grid;
 mod launch;
 mod memory;
@@ -58,7 +59,7 @@ fn describe() -> Description {
         target_id: format!("x86-64 {cpu:?}"),
         extensions: Vec::new(),
         queries: Vec::new(),
-        compute_units: pool::compute_units(),
+        compute_units: cores::compute_units(),
         divisible: true,
         clock_mhz: system::clock_mhz(),
         max_work_group_size: grid::MAX_GROUP_SIZE as usize,

@@ -7,13 +7,13 @@
 use std::hint::spin_loop;
 use std::ops::Range;
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use ochre_runtime::guest::{self, PerProcess};
 use smallvec::SmallVec;
 
+use crate::cores::compute_units;
 use crate::system;
 
 /// How long a thread waits for its next job, or for the last helper, before it sleeps. In nanoseconds.
@@ -22,21 +22,6 @@ const SPIN: u64 = 80_000;
 const SELFISH_SPIN: u64 = 10_000;
 /// Waking a thread takes microseconds, so each thread that joins a job wakes this many more.
 const WAKE_FAN: usize = 3;
-
-/// How many threads may run kernels at once: what affinity and the cgroup's quota allow, capped by `OCHRE_THREADS`.
-pub fn compute_units() -> u32 {
-    static UNITS: OnceLock<u32> = OnceLock::new();
-    *UNITS.get_or_init(|| {
-        let allowed = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
-        match std::env::var("OCHRE_THREADS").unwrap_or_default().trim() {
-            "" => allowed,
-            text => text.parse().ok().filter(|&cap| cap > 0).map(|cap| allowed.min(cap)).unwrap_or_else(|| {
-                ochre_runtime::log(format_args!("OCHRE_THREADS is {text:?}, not a positive number; it is ignored"));
-                allowed
-            }),
-        }
-    })
-}
 
 static WORKERS: PerProcess<Vec<Worker>> = PerProcess::new(|| (0..compute_units()).map(|_| Worker::default()).collect());
 

@@ -131,7 +131,7 @@ mod tests {
 
     #[test]
     fn copies_and_fills_change_their_rows_and_nothing_else() {
-        let units = 0..pool::compute_units();
+        let units = 0..crate::cores::compute_units();
         for (extent, row_gap, slice_gap) in CASES {
             let (mut source, from, source_starts) = layout(extent, 0, 0);
             source.iter_mut().enumerate().for_each(|(at, byte)| *byte = (at % 251) as u8);

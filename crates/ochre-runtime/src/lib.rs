@@ -15,6 +15,7 @@ mod printf;
 mod program;
 mod properties;
 mod queue;
+mod rank;
 mod sampler;
 mod variant;
 
@@ -29,4 +30,5 @@ pub use opencl_sys as cl;
 pub use platform::{DeviceId, Platform, features};
 pub use program::{Emit, Program, emit};
 pub use queue::{Access, Event, Marker, Order, Queue, Task, Use};
+pub use rank::LocalRank;
 pub use sampler::Sampler;

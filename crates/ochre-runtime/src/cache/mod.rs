@@ -3,6 +3,7 @@
 //! An entry is a file named by its key, in one of 16 folders. It holds a checksum and then its bytes, and is renamed
 //! into place, so processes share the cache with no lock. Each folder keeps to its share of the size limit.
 
+mod claim;
 mod key;
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
+pub(crate) use claim::read_or_claim;
 pub(crate) use key::Key;
 
 use crate::{background, error};

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 pub use device_id::DeviceId;
 
 use crate::device::{Device, Kind};
-use crate::{Head, Info, Result, cl, ensure, guest, object, switch_is_on};
+use crate::{Head, Info, LocalRank, Result, cl, ensure, guest, object, switch_is_on};
 
 /// Finds the devices of one kind, without starting them.
 pub type Finder = fn(Kind) -> Vec<Arc<dyn Device>>;
@@ -101,21 +101,35 @@ fn type_bit(kind: Kind) -> u64 {
     }
 }
 
-/// The devices that `OCHRE_DEVICES` names: each a kind, and perhaps a number. None at all means every device.
-struct Selection(Vec<(Kind, Option<usize>)>);
+/// The devices that `OCHRE_DEVICES` names: each a kind, and which of it. None at all means every device.
+struct Selection(Vec<(Kind, Which)>);
+
+#[derive(PartialEq)]
+enum Which {
+    All,
+    Number(usize),
+    /// The ranks on a machine take its devices in turn.
+    ByRank,
+}
 
 impl Selection {
     fn parse(text: &str) -> Selection {
         let parse_word = |word: &str| {
             let kinds = [("cpu", Kind::Cpu), ("gpu", Kind::Gpu)];
             let (kind, number) = kinds.into_iter().find_map(|(name, kind)| Some((kind, word.strip_prefix(name)?)))?;
-            Some((kind, if number.is_empty() { None } else { Some(number.parse().ok()?) }))
+            let which = match number {
+                "" => Which::All,
+                "-by-rank" if kind == Kind::Gpu => Which::ByRank,
+                _ => Which::Number(number.parse().ok()?),
+            };
+            Some((kind, which))
         };
         let words = text.split(',').map(str::trim).filter(|word| !word.is_empty());
         let chosen = words.filter_map(|word| {
             let parsed = parse_word(&word.to_ascii_lowercase());
             if parsed.is_none() {
-                let _ = writeln!(std::io::stderr(), "ochre: ignoring {word:?} in OCHRE_DEVICES; use cpu, gpu or gpu0");
+                let known = "cpu, gpu, gpu0 or gpu-by-rank";
+                let _ = writeln!(std::io::stderr(), "ochre: ignoring {word:?} in OCHRE_DEVICES; use {known}");
             }
             parsed
         });
@@ -129,7 +143,11 @@ impl Selection {
         if self.0.iter().all(|(chosen, _)| *chosen != kind) {
             return Vec::new();
         }
-        let is_chosen = |index| self.0.contains(&(kind, None)) || self.0.contains(&(kind, Some(index)));
-        finder(kind).into_iter().enumerate().filter(|(index, _)| is_chosen(*index)).map(|(_, it)| it).collect()
+        let found = finder(kind);
+        let turn = LocalRank::get().map_or(0, |rank| rank.index).checked_rem(found.len());
+        let has = |which| self.0.contains(&(kind, which));
+        let is_chosen =
+            |index| has(Which::All) || has(Which::Number(index)) || has(Which::ByRank) && turn == Some(index);
+        found.into_iter().enumerate().filter(|(index, _)| is_chosen(*index)).map(|(_, it)| it).collect()
     }
 }

@@ -35,7 +35,8 @@ pub(super) fn key(device: &DeviceId, units: &[Unit]) -> Key {
 pub(super) fn essence(device: &DeviceId, units: &[Unit], log: &mut String) -> Option<Essence> {
     let key = key(device, units);
     let is_large = units.iter().any(|unit| unit.source.len() >= CACHED_SIZE);
-    if let Some(Ok(module)) = is_large.then(|| cache::read(key)).flatten().as_deref().map(postcard::from_bytes) {
+    let (stored, _claim) = if is_large { cache::read_or_claim(key) } else { Default::default() };
+    if let Some(Ok(module)) = stored.as_deref().map(postcard::from_bytes) {
         return Some((key, module));
     }
     let module = match units {

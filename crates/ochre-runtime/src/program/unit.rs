@@ -67,7 +67,8 @@ impl Unit {
 
             // The entry holds only the log, which quotes the source as it was written.
             let entry = (unit.source.len() >= CACHED_SIZE).then(|| Key::of((unit.key(device), source, headers)));
-            if let Some(warnings) = entry.and_then(cache::read) {
+            let (stored, _claim) = entry.map(cache::read_or_claim).unwrap_or_default();
+            if let Some(warnings) = stored {
                 *log += &String::from_utf8_lossy(&warnings);
                 return Some(unit);
             }

@@ -61,7 +61,8 @@ impl Linked {
         let request = Request { program: &self.program, kernel, facts, effort };
         let compile = || {
             dump(&*self.device, request, key);
-            self.load_cached(key).map_or_else(|| self.compile_anew(request, key), Ok)
+            let (entry, _claim) = cache::read_or_claim(key);
+            entry.and_then(|entry| self.load_cached(&entry)).map_or_else(|| self.compile_anew(request, key), Ok)
         };
         let compiled = guest::compile(compile)
             .map_err(|cause| error!(OutOfResources, "kernel '{name}' cannot be compiled: {}", cause.sentence()))?;
@@ -71,9 +72,8 @@ impl Linked {
         Ok(compiled)
     }
 
-    fn load_cached(&self, key: Key) -> Option<Compiled> {
-        let entry = cache::read(key)?;
-        let (time, code) = postcard::take_from_bytes(&entry).ok()?;
+    fn load_cached(&self, entry: &[u8]) -> Option<Compiled> {
+        let (time, code) = postcard::take_from_bytes(entry).ok()?;
         Some(Compiled { variant: self.device.load(code).ok()?, time, is_from_cache: true })
     }
 
