@@ -8,8 +8,8 @@ use libloading::{Library, Symbol};
 use opencl_sys::{CL_DEVICE_NOT_FOUND, CL_SUCCESS, cl_device_type};
 
 type Handle = *mut c_void;
-type GetPlatforms = unsafe extern "C" fn(u32, *mut Handle, *mut u32) -> i32;
-type GetInfo = unsafe extern "C" fn(Handle, u32, usize, *mut u8, *mut usize) -> i32;
+pub type GetPlatforms = unsafe extern "C" fn(u32, *mut Handle, *mut u32) -> i32;
+pub type GetInfo = unsafe extern "C" fn(Handle, u32, usize, *mut u8, *mut usize) -> i32;
 
 /// The start of the dispatch table that every object's first field points to.
 #[repr(C)]

@@ -1,26 +1,47 @@
 //! The `ochre` command. It is a client of `libochre.so`, so that the compiler ships once.
 
 mod compile;
+mod doctor;
 mod driver;
+mod help;
 mod info;
+mod install;
 mod run;
+mod vendors;
 #[allow(dead_code)]
 mod watch;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+
+use crate::driver::Driver;
 
 #[derive(Parser)]
-#[command(name = "ochre", version, about = "An OpenCL driver for CPUs and NVIDIA GPUs")]
+#[command(name = "ochre", version, about = "An OpenCL driver for CPUs and NVIDIA GPUs", after_help = help::OCHRE)]
 enum Command {
     /// Describe the platform and its devices
+    #[command(after_help = help::INFO)]
     Info,
     /// Build an OpenCL C file, and show its errors or a stage of its code
+    #[command(after_help = help::COMPILE)]
     Compile(compile::Arguments),
     /// Start a program with Ochre as its only OpenCL platform
+    #[command(after_help = help::RUN)]
     Run(run::Arguments),
+    /// Register the driver beside those already there, so that every program finds it
+    #[command(after_help = help::INSTALL)]
+    Install(install::Arguments),
+    /// Undo `ochre install`
+    #[command(after_help = help::UNINSTALL)]
+    Uninstall(install::Arguments),
+    /// Say why a program does not see Ochre or the GPU, and what to do
+    #[command(after_help = help::DOCTOR)]
+    Doctor(doctor::Arguments),
+    /// Print a script that completes this command's arguments in a shell
+    #[command(after_help = help::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Writes to standard output. A reader that has seen enough, as `head` does, is no error.
@@ -32,14 +53,25 @@ fn print(text: &[u8]) -> Result<(), String> {
     }
 }
 
+fn execute(command: Command) -> Result<ExitCode, String> {
+    let say = |text: String| print(text.as_bytes()).map(|()| ExitCode::SUCCESS);
+    match command {
+        Command::Info => say(info::describe(&Driver::load()?)?),
+        Command::Compile(arguments) => compile::compile(&Driver::load()?, &arguments),
+        Command::Run(arguments) => run::run(&Driver::load()?, &arguments),
+        Command::Install(arguments) => say(install::install(Driver::load()?.path(), &arguments)?),
+        Command::Uninstall(arguments) => say(install::uninstall(&arguments)?),
+        Command::Doctor(arguments) => doctor::doctor(&arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "ochre", &mut script);
+            print(&script).map(|()| ExitCode::SUCCESS)
+        }
+    }
+}
+
 fn main() -> ExitCode {
-    let command = Command::parse();
-    let outcome = driver::Driver::load().and_then(|driver| match command {
-        Command::Info => info::describe(&driver).and_then(|text| print(text.as_bytes())).map(|()| ExitCode::SUCCESS),
-        Command::Compile(arguments) => compile::compile(&driver, &arguments),
-        Command::Run(arguments) => run::run(&driver, &arguments),
-    });
-    outcome.unwrap_or_else(|message| {
+    execute(Command::parse()).unwrap_or_else(|message| {
         eprintln!("ochre: {message}");
         ExitCode::FAILURE
     })

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -10,6 +10,7 @@ use std::process::{Command, ExitCode};
 use opencl_sys::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 
 use crate::driver::Driver;
+use crate::vendors;
 
 const CPU_AS_GPU: &str = "OCHRE_CPU_AS_GPU";
 
@@ -55,27 +56,19 @@ pub fn explain_failure(program: &OsStr, cause: &io::Error) -> u8 {
 ///
 /// Nobody is left to remove it once the program runs, so it is kept in the user's cache and used again.
 fn vendors(library: &Path) -> Result<PathBuf, String> {
-    let line = [library.as_os_str().as_encoded_bytes(), b"\n"].concat();
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     let name = format!("ochre-run/{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(library));
     let lasting = [cache, variable("XDG_RUNTIME_DIR")].into_iter().flatten();
-    if let Some(folder) = lasting.map(|home| home.join(&name)).find(|folder| list(folder, &line).is_ok()) {
+    if let Some(folder) = lasting.map(|home| home.join(&name)).find(|folder| list(folder, library).is_ok()) {
         return Ok(folder);
     }
     let folder = tempfile::Builder::new().prefix("ochre-run-").tempdir().map(tempfile::TempDir::keep);
-    let listed = folder.and_then(|folder| list(&folder, &line).map(|()| folder));
+    let listed = folder.and_then(|folder| list(&folder, library).map(|()| folder));
     listed.map_err(|cause| format!("cannot write the loader's list of drivers in the cache or in TMPDIR: {cause}"))
 }
 
-/// Another `ochre run` may be reading the folder, so the file appears whole or not at all.
-fn list(folder: &Path, line: &[u8]) -> io::Result<()> {
-    let path = folder.join("ochre.icd");
-    if std::fs::read(&path).is_ok_and(|found| found == line) {
-        return Ok(());
-    }
-    std::fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(line)?;
-    Ok(draft.persist(path).map(drop)?)
+fn list(folder: &Path, library: &Path) -> io::Result<()> {
+    let is_listed = vendors::read(&folder.join(vendors::FILE)).is_ok_and(|listed| listed == library);
+    if is_listed { Ok(()) } else { vendors::write(folder, library) }
 }

@@ -1,0 +1,79 @@
+//! `ochre doctor`: says why a program does not see Ochre or the GPU, and what to do.
+
+mod devices;
+mod loader;
+mod probe;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::driver::Driver;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Lists what a loader finds, in the process that the doctor starts for it
+    #[arg(long, hide = true, value_name = "LOADER")]
+    probe: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Fine,
+    Note,
+    Problem,
+}
+
+struct Finding {
+    verdict: Verdict,
+    fact: String,
+    advice: String,
+}
+
+impl Finding {
+    fn fine(fact: impl Into<String>) -> Finding {
+        Finding { verdict: Verdict::Fine, fact: fact.into(), advice: String::new() }
+    }
+
+    fn note(fact: impl Into<String>, advice: impl Into<String>) -> Finding {
+        Finding { verdict: Verdict::Note, fact: fact.into(), advice: advice.into() }
+    }
+
+    fn problem(fact: impl Into<String>, advice: impl Into<String>) -> Finding {
+        Finding { verdict: Verdict::Problem, fact: fact.into(), advice: advice.into() }
+    }
+
+    fn text(&self) -> String {
+        let label = match self.verdict {
+            Verdict::Fine => "ok",
+            Verdict::Note => "note",
+            Verdict::Problem => "PROBLEM",
+        };
+        let advice: String = self.advice.lines().map(|line| format!("{:9}{line}\n", "")).collect();
+        format!("{label:9}{}\n{advice}", self.fact)
+    }
+}
+
+pub fn doctor(arguments: &Arguments) -> Result<ExitCode, String> {
+    if let Some(loader) = &arguments.probe {
+        return probe::answer(loader).map(|()| ExitCode::SUCCESS);
+    }
+    let findings = Driver::load().and_then(|driver| examine(&driver)).unwrap_or_else(|cause| {
+        vec![Finding::problem(cause, "Install Ochre again: the command and the driver belong together.")]
+    });
+    let problems = findings.iter().filter(|finding| finding.verdict == Verdict::Problem).count();
+    let summary = match problems {
+        0 => "No problem found.".into(),
+        1 => "1 problem found.".into(),
+        _ => format!("{problems} problems found."),
+    };
+    crate::print(format!("{}\n{summary}\n", findings.iter().map(Finding::text).collect::<String>()).as_bytes())?;
+    Ok(if problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn examine(driver: &Driver) -> Result<Vec<Finding>, String> {
+    let version = driver.platform()?.text(opencl_sys::CL_PLATFORM_VERSION)?;
+    let mut findings = vec![Finding::fine(format!("the driver is {} ({version})", driver.path().display()))];
+    findings.extend(loader::examine(driver.path()));
+    findings.extend(devices::examine(driver)?);
+    Ok(findings)
+}
