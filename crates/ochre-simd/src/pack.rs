@@ -48,19 +48,25 @@ fn groups(function: &Function, wanted: impl Fn(&Function, Value) -> bool) -> Vec
 }
 
 fn pack(function: &mut Function, wanted: impl Fn(&Function, Value) -> bool) {
-    let anchors: FxHashMap<Value, Neighbours> =
-        groups(function, wanted).into_iter().map(|group| (group.anchor, group)).collect();
-    if anchors.is_empty() {
+    let groups = groups(function, wanted);
+    if groups.is_empty() {
         return;
     }
     let words = |group: &Neighbours| -> Vec<Vec<Member>> {
-        group.runs().flat_map(|run| run.chunks_exact(4 / group.size as usize)).map(<[Member]>::to_vec).collect()
+        // Three bytes of an aligned four are read with the fourth.
+        let pads = !group.stores && !is_private(function, group.base);
+        let is_word = |word: &&[Member]| {
+            word.len() as i64 * group.size == 4 || (pads && word.len() == 3 && word[0].access.align() >= 4)
+        };
+        let words = group.runs().flat_map(|run| run.chunks(4 / group.size as usize));
+        words.filter(is_word).map(<[Member]>::to_vec).collect()
     };
-    let packed = anchors.values().flat_map(words).flatten();
+    let anchors: FxHashMap<Value, _> = groups.into_iter().map(|group| (group.anchor, (words(&group), group))).collect();
+    let packed = anchors.values().flat_map(|(words, _)| words).flatten();
     let mut fates: FxHashMap<Value, Fate> = packed.map(|member| (member.instruction, Fate::Remove)).collect();
     rewrite(function, |builder, value| {
-        for group in anchors.get(&value).into_iter() {
-            for word in words(group) {
+        if let Some((words, group)) = anchors.get(&value) {
+            for word in words {
                 let address = builder.offset(group.base, word[0].offset);
                 let shifts =
                     word.iter().map(|member| (member.instruction, 8 * (member.offset - word[0].offset) as u64));

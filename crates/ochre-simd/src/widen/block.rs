@@ -1,13 +1,14 @@
 //! Moves neighbouring elements as blocks, and shuffles them between the order of memory and that of lanes.
 //!
-//! Where lanes are a few elements apart, rising or falling, the whole stretch moves as vectors (*dense*); a load that is
-//! only likely to be so tests it first. Where they are far apart or anywhere, each lane moves its own short row, and
-//! the rows are transposed.
+//! Where lanes are a few elements apart, rising or falling, the whole stretch moves as vectors (*dense*); a load that
+//! is only likely to be so tests it first. Where they are far apart or anywhere, each lane moves its own short row,
+//! and the rows are transposed.
 
 use ochre_ir::{Access, Binary, Block, Cast, Type, Value, Values};
 use rustc_hash::FxHashMap;
 
-use super::memory::{cached, gather};
+use super::gather::{gather, gather_bytes, gathers_words};
+use super::memory::cached;
 use super::{Mask, Part, Widener};
 use crate::neighbours::{self, Member, moved_type};
 use crate::output::flat;
@@ -84,6 +85,10 @@ impl Widener<'_> {
 
     /// The short runs of members that each lane can move at one go.
     fn rows<'m>(&self, members: &'m [Member], size: i64, stores: bool) -> Vec<&'m [Member]> {
+        if size == 1 && !stores && gathers_words(self.out) {
+            let runs = members.chunk_by(|a, b| b.offset - a.offset == 1);
+            return runs.flat_map(|run| run.chunks(4)).filter(|row| row.len() > 1).collect();
+        }
         let (longest, mut rows) = ((ROW_BYTES / size).min(self.tile.lanes.into()) as usize, Vec::new());
         for mut run in members.chunk_by(|a, b| size >= 4 && b.offset - a.offset == size) {
             while run.len() > 1 {
@@ -228,6 +233,11 @@ impl Widener<'_> {
     }
 
     fn load_row(&mut self, base: Value, members: &[Member], ty: Type, part: Part, mask: Mask) -> Vec<Value> {
+        if ty.lane() == Type::I8 {
+            let (at, lanes) = (self.indexed(base, part), self.mask_vector(mask));
+            let at = at.with_base(self.out.b().offset(at.base, members[0].offset));
+            return gather_bytes(self.out, members.len() as u64, at, lanes, members[0].access);
+        }
         let (addresses, length) =
             (self.lane_addresses(base, members[0].offset, part, mask), members.len().next_power_of_two());
         let row_type = ty.with_lanes(length as u16);

@@ -3,7 +3,8 @@
 use ochre_ir::{Access, Binary, Compare, Effort, Op, Type, Value, Values};
 use smallvec::smallvec;
 
-use super::memory::{Indexed, element, gather, load_masked};
+use super::gather::gather;
+use super::memory::{Indexed, element, load_masked};
 use super::{Mask, Widener};
 use crate::likely;
 

@@ -3,11 +3,11 @@
 use ochre_ir::{Access, Binary, Cast, Compare, Effort, Op, Type, Unary, Value};
 use smallvec::smallvec;
 
+use super::gather::gather;
 use super::{Mask, Part, Widener};
 use crate::edit::{split_constant, split_factor, split_offsets};
 use crate::neighbours::Member;
 use crate::output::{Output, POINTER, flat};
-use crate::private::{from_bits, resize};
 use crate::shape::Spread;
 
 /// The addresses of a vector's lanes, as `base + index * scale`.
@@ -17,7 +17,7 @@ pub(super) struct Indexed {
     pub index: Value,
     pub scale: u8,
     /// `index * scale` is far from overflowing the index's type.
-    roomy: bool,
+    pub roomy: bool,
 }
 
 impl Indexed {
@@ -334,31 +334,4 @@ pub(super) fn load_masked(out: &mut Output, ty: Type, first: Value, mask: Value,
     }
     let full = out.reduce(Binary::And, mask);
     out.either(full, |out, is_full| smallvec![if is_full { out.b().load(ty, first, access) } else { masked(out) }])[0]
-}
-
-pub(super) fn gather(out: &mut Output, ty: Type, at: Indexed, mask: Value, access: Access) -> Value {
-    let size = ty.lane().bytes();
-    if size >= 4 || access.align() < size || access.volatile || out.machine.vector_bytes < 32 {
-        let op = Op::Gather { scale: at.scale, access };
-        return out.b().emit(op, ty, &[at.base, at.index, mask]);
-    }
-    // No instruction gathers bytes or halves, but the aligned word around one is always safe to read.
-    let index = if at.roomy { at.index } else { out.b().cast(Cast::SExt, Type::I64.with_lanes(ty.lanes), at.index) };
-    let words = Type::I32.with_lanes(ty.lanes);
-    let start = out.b().cast(Cast::PtrToInt, Type::I64, at.base);
-    let skew = out.b().binary_with_constant(Binary::And, start, 3);
-    let (zero, index_type) = (out.constant(Type::I64, 0), out.ty(index));
-    let back = out.b().binary(Binary::Sub, zero, skew);
-    let (base, skew) = (out.b().ptr_add(at.base, back), resize(&mut out.b(), skew, index_type.lane()));
-    let (bytes, skew) = (out.b().binary_with_constant(Binary::Mul, index, at.scale.into()), out.splat(skew, ty.lanes));
-    let bytes = out.b().binary(Binary::Add, bytes, skew);
-    let aligned = out.b().binary_with_constant(Binary::And, bytes, !3);
-    let word = out.b().emit(Op::Gather { scale: 1, access }, words, &[base, aligned, mask]);
-    let mut b = out.b();
-    let byte = resize(&mut b, bytes, words);
-    // The count of a shift is taken modulo 32.
-    let shift = b.binary_with_constant(Binary::Shl, byte, 3);
-    let low = b.binary(Binary::LShr, word, shift);
-    let bits = b.cast(Cast::Trunc, Type::int(ty.bits()).with_lanes(ty.lanes), low);
-    from_bits(&mut b, bits, ty)
 }

@@ -6,6 +6,7 @@
 mod atomic;
 mod block;
 mod call;
+mod gather;
 mod guess;
 mod host;
 mod lanes;
