@@ -5,7 +5,7 @@ use ochre_ir::{Effort, Module, Target};
 use ochre_llvm::{Cpu, Level};
 use ochre_opt::Program;
 use ochre_runtime::device::{Stage, timed};
-use ochre_simd::{GroupKernel, Machine, Scratch};
+use ochre_simd::{Grain, GroupKernel, Machine, Scratch};
 use serde::{Deserialize, Serialize};
 
 pub fn target(cpu: &Cpu) -> Target {
@@ -25,8 +25,7 @@ pub struct Artifact {
     scratch: Scratch,
     /// Groups may wait for earlier ones.
     pub groups_wait: bool,
-    /// Boxes run best if they hold a multiple of this many work-items in each dimension.
-    pub tile: [u32; 3],
+    pub grain: Grain,
 }
 
 impl Artifact {
@@ -37,9 +36,9 @@ impl Artifact {
 
 pub fn compile(program: &Program, kernel: usize, facts: &Facts, cpu: &Cpu, effort: Effort) -> Result<Artifact, String> {
     let specialised = specialise(program, kernel, facts, cpu, effort);
-    let GroupKernel { module, entry, scratch, groups_wait, tile } = vectorize(specialised, facts, cpu, effort)?;
+    let GroupKernel { module, entry, scratch, groups_wait, grain } = vectorize(specialised, facts, cpu, effort)?;
     let object = timed("llvm", || ochre_llvm::object(&module, entry, cpu, effort))?;
-    Ok(Artifact { object, scratch, groups_wait, tile })
+    Ok(Artifact { object, scratch, groups_wait, grain })
 }
 
 pub fn emit(

@@ -27,9 +27,10 @@ pub fn choose_local_size(global: [u64; 3]) -> [u32; 3] {
     [x, y, largest(2, target / (x * y))].map(|size| size as u32)
 }
 
-/// Groups are numbered from 0, with x running fastest.
+/// Groups are numbered from 0, with the first dimension of `order` running fastest. Corners are in that order too.
 #[derive(Clone, Copy)]
 pub struct Grid {
+    order: [usize; 3],
     first: [u64; 3],
     size: [u64; 3],
 }
@@ -38,8 +39,9 @@ pub struct Grid {
 pub type GroupBox = [u64; 6];
 
 impl Grid {
-    pub fn of(header: &Header) -> Grid {
-        Grid { first: header.first_group, size: [0, 1, 2].map(|dim| header.end_group[dim] - header.first_group[dim]) }
+    pub fn of(header: &Header, order: [usize; 3]) -> Grid {
+        let size = order.map(|dim| header.end_group[dim] - header.first_group[dim]);
+        Grid { order, first: order.map(|dim| header.first_group[dim]), size }
     }
 
     pub fn groups(&self) -> u64 {
@@ -66,7 +68,12 @@ impl Grid {
                 }
             };
             groups.start += size.iter().product::<u64>();
-            Some(std::array::from_fn(|at| self.first[at % 3] + start[at % 3] + if at < 3 { 0 } else { size[at % 3] }))
+            let mut corners = [0; 6];
+            for (axis, dim) in self.order.into_iter().enumerate() {
+                corners[dim] = self.first[axis] + start[axis];
+                corners[3 + dim] = corners[dim] + size[axis];
+            }
+            Some(corners)
         })
     }
 }
@@ -77,7 +84,7 @@ mod tests {
 
     #[test]
     fn boxes_hold_exactly_their_run_in_order() {
-        let grid = Grid { first: [10, 20, 30], size: [3, 4, 3] };
+        let grid = Grid { order: [0, 1, 2], first: [10, 20, 30], size: [3, 4, 3] };
         let groups_of = |[x0, y0, z0, x1, y1, z1]: GroupBox| {
             (z0..z1).flat_map(move |z| (y0..y1).flat_map(move |y| (x0..x1).map(move |x| [x, y, z])))
         };
@@ -86,6 +93,13 @@ mod tests {
             assert!(grid.boxes(start..end).flat_map(groups_of).eq(expected), "{start}..{end}");
             assert!(grid.boxes(start..end).count() <= 5);
         }
+    }
+
+    #[test]
+    fn boxes_are_longest_along_the_first_dimension_of_the_order() {
+        let header = Header { first_group: [1, 0, 5], end_group: [4, 10, 7], ..Header::default() };
+        let boxes: Vec<_> = Grid::of(&header, [1, 0, 2]).boxes(7..34).collect();
+        assert_eq!(boxes, [[1, 7, 5, 2, 10, 6], [2, 0, 5, 4, 10, 6], [1, 0, 6, 2, 4, 7]]);
     }
 
     #[test]

@@ -11,6 +11,7 @@ use ochre_llvm::LoadedCode;
 use ochre_runtime::device::{Launch, Variant};
 use ochre_runtime::guest::{lock, now, without_signals};
 use ochre_runtime::{Result, error};
+use ochre_simd::Grain;
 
 use crate::compile::Artifact;
 use crate::grid::{Grid, GroupBox};
@@ -62,6 +63,10 @@ impl Loaded {
         (launch.variant() as &dyn Any).downcast_ref().expect("a launch runs on the device that loaded its variants")
     }
 
+    fn grid(&self, launch: &Launch) -> Grid {
+        Grid::of(launch.header(), self.artifact.grain.order)
+    }
+
     /// How long so many work-items should take one thread.
     fn estimate(&self, items: u64) -> Option<u64> {
         Some(self.pace.load(Relaxed)).filter(|&pace| pace > 0).map(|pace| pace.saturating_mul(items) / 1000)
@@ -86,7 +91,7 @@ fn group_size(launch: &Launch) -> u64 {
 
 pub fn is_quick(launch: &Launch) -> bool {
     let code = Loaded::best(launch);
-    let time = code.estimate(Grid::of(launch.header()).groups() * group_size(launch));
+    let time = code.estimate(code.grid(launch).groups() * group_size(launch));
     time.is_some_and(|time| time < 2 * TIME_PER_SEAT) && !code.artifact.groups_wait
 }
 
@@ -111,7 +116,8 @@ pub unsafe fn run(launch: &Launch, units: &Range<u32>) -> Result<()> {
 ///
 /// As for [`run`], and the stack has room.
 unsafe fn run_here(launch: &Launch, units: &Range<u32>) -> Result<()> {
-    let (code, grid) = (Loaded::best(launch), Grid::of(launch.header()));
+    let code = Loaded::best(launch);
+    let grid = code.grid(launch);
     let (groups, items) = (grid.groups(), grid.groups() * group_size(launch));
     let most_seats = groups.min(units.len() as u64);
     let seats_for = |time: Option<u64>| time.map_or(most_seats, |time| (time / TIME_PER_SEAT).clamp(1, most_seats));
@@ -175,9 +181,9 @@ struct Division<'a> {
 impl<'a> Division<'a> {
     fn new(launch: &'a Launch, code: &'a Loaded, groups: Range<u64>, seats: usize, estimate: Option<u64>) -> Self {
         let (header, in_order) = (launch.header(), code.artifact.groups_wait);
-        let [across, down] =
-            [0, 1].map(|dim| u64::from(code.artifact.tile[dim].div_ceil(header.local_size[dim]).max(1)));
-        let (row, share) = (Grid::of(header).row(), (groups.end - groups.start) / seats as u64);
+        let Grain { order, tile } = code.artifact.grain;
+        let [across, down] = [0, 1].map(|axis| u64::from(tile[axis].div_ceil(header.local_size[order[axis]]).max(1)));
+        let (row, share) = (code.grid(launch).row(), (groups.end - groups.start) / seats as u64);
         let piece = match () {
             () if in_order => 1,
             () if groups.start == 0 && down > 1 && share / (row * down) >= TILES_PER_SEAT => row * down,
@@ -215,7 +221,7 @@ impl<'a> Division<'a> {
     ///
     /// As for [`run_here`].
     unsafe fn work(&self, seat: &mut Seat<'_>, runner: &mut Runner<'_>) {
-        let (grid, mut share) = (Grid::of(self.launch.header()), seat.index());
+        let (grid, mut share) = (self.code.grid(self.launch), seat.index());
         let mut sample = self.estimate.map(|time| (self.share_size, time));
         let start = now();
         let (mut clock, mut charged) = (start, start);
@@ -273,7 +279,9 @@ impl<'a> Runner<'a> {
     /// Goes on with better code, if some has been compiled since the launch began.
     fn upgrade(&mut self) {
         let best = Loaded::best(self.launch);
-        if best.artifact.groups_wait == self.code.artifact.groups_wait {
+        // Boxes that are long one way may hold a single row the other way.
+        let way = |code: &Loaded| (code.artifact.groups_wait, code.artifact.grain.order[0]);
+        if way(best) == way(self.code) {
             // Without memory for it, the old code will do.
             let _ = self.adopt(best);
         }

@@ -5,6 +5,11 @@ use ochre_ir::launch::{Facts, Header};
 use crate::survey::Survey;
 use crate::{Machine, SUB_GROUP_SIZE};
 
+/// The orders of the dimensions that are tried if lanes along x have to gather.
+const OTHER_ORDERS: [[usize; 3]; 2] = [[1, 0, 2], [2, 1, 0]];
+/// Lanes run along y or z only if rows are known to be this long there.
+const SHORTEST_OTHER_ROW: u64 = 4;
+
 /// What the loops over work-items count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Walk {
@@ -33,6 +38,17 @@ pub struct Arrangement {
 impl Arrangement {
     /// Vectors have at most `widest` lanes, unless sub-groups decide.
     pub fn choose(survey: &Survey, facts: &Facts, widest: u16) -> Arrangement {
+        Arrangement::in_order(survey, facts, widest, None)
+    }
+
+    /// Those whose lanes run along another dimension than this one's.
+    pub fn alternatives(self, survey: &Survey, facts: &Facts, widest: u16) -> impl Iterator<Item = Arrangement> {
+        let orders = OTHER_ORDERS.into_iter().filter(move |dims| dims[0] != self.dims[0] && !survey.sub_groups);
+        let others = orders.map(move |dims| Arrangement::in_order(survey, facts, widest, Some(dims)));
+        others.filter(|other| other.walk != Walk::Linear && other.surest_row() >= Some(SHORTEST_OTHER_ROW))
+    }
+
+    fn in_order(survey: &Survey, facts: &Facts, widest: u16, order: Option<[usize; 3]>) -> Arrangement {
         let local_size = facts.local_size();
         let one_dimensional = facts.read(Header::WORK_DIM, 4) == Some(1);
         let global = |dim: usize| facts.read(Header::GLOBAL_SIZE + 8 * dim as u32, 8);
@@ -48,7 +64,7 @@ impl Arrangement {
         // Work-items in step cannot wait for each other.
         let lanes = if survey.waits { 1 } else { widest };
         if !survey.needs_groups() {
-            let dims = leading_first(range.map(|size| size != Some(1)));
+            let dims = order.unwrap_or(leading_first(range.map(|size| size != Some(1))));
             let lanes = range[dims[0]].map_or(lanes, |row| row.next_power_of_two().min(lanes.into()) as u16);
             let divides = |dim: usize| !survey.sees_groups[dim] || local_size.is_some();
             let tidy = |size: u32| size.is_multiple_of(lanes.into()) || size < lanes.into();
@@ -58,7 +74,7 @@ impl Arrangement {
             }
         }
         let Some(size) = local_size else { return arrange(Walk::Rows, lanes, [0, 1, 2]) };
-        let dims = leading_first(size.map(|size| size > 1));
+        let dims = order.unwrap_or(leading_first(size.map(|size| size > 1)));
         let (row, group) = (size[dims[0]], size.iter().product::<u32>());
         let fitting = |count: u32| count.next_power_of_two().min(lanes.into()) as u16;
         if row < 4 && group > row && lanes > 1 {
@@ -82,6 +98,18 @@ impl Arrangement {
 
     pub fn longest_row(&self) -> Option<u64> {
         self.longest()[0]
+    }
+
+    /// The work-items that rows are known to have, at least.
+    fn surest_row(&self) -> Option<u64> {
+        self.longest_row().or(self.group_extents().map(|[row, ..]| row.into()))
+    }
+
+    /// How many lanes of a vector have work, on average.
+    pub fn busy_lanes(&self) -> f32 {
+        // A range that is not known is taken to have many groups.
+        let lanes = u64::from(self.lanes);
+        self.longest_row().map_or(lanes as f32, |row| row as f32 / row.div_ceil(lanes) as f32)
     }
 
     /// Whether every vector is full.

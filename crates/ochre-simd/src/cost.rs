@@ -84,6 +84,13 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16)
     cycles(cost.throughput * registers, cost.latency)
 }
 
+/// Whether an instruction is a load or store whose lanes are not known to lie close together.
+pub fn is_gather(function: &Function, shapes: &Shapes, value: Value) -> bool {
+    let is_far = |step: i64| step.unsigned_abs() > 8 * moved_type(function, value).bytes();
+    matches!(function[value].op, Op::Load(_) | Op::Store(_))
+        && shapes[function[value].args[0]].step().is_none_or(is_far)
+}
+
 /// What is saved when a block is skipped.
 pub fn of_skipping(function: &Function, shapes: &Shapes, block: Block) -> f32 {
     let cost = |&value: &Value| match function[value].op {

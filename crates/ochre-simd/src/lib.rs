@@ -37,10 +37,11 @@ mod widen;
 use cranelift_entity::PrimaryMap;
 use ochre_ir::launch::{Facts, LOCAL_ALIGN};
 use ochre_ir::{Effort, FuncId, Module};
+use serde::{Deserialize, Serialize};
 
 use crate::address::SmallObjects;
 use crate::arrangement::Walk;
-use crate::lowered::Lowered;
+use crate::lowered::{Lowered, Trials};
 use crate::plan::{Context, Plan};
 use crate::regions::Regions;
 pub use crate::scratch::Scratch;
@@ -67,8 +68,16 @@ pub struct GroupKernel {
     pub scratch: Scratch,
     /// A group may wait for an earlier one, so groups must be started one by one, in order.
     pub groups_wait: bool,
-    /// Boxes run best if they hold a multiple of this many work-items in each dimension.
-    pub tile: [u32; 3],
+    pub grain: Grain,
+}
+
+/// The boxes of groups that a kernel runs best.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Grain {
+    /// The dimensions, from the one along which boxes should be longest.
+    pub order: [usize; 3],
+    /// Along the first two of those, boxes should hold a multiple of so many work-items.
+    pub tile: [u32; 2],
 }
 
 /// Vectorizes the one kernel of a specialised module.
@@ -88,7 +97,7 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
         streaming::mark(&mut module.functions[module.kernels[0].entry], facts, !survey.needs_groups());
     }
     let Lowered { mut module, arrangement, mut frame, local_bytes, has_barriers: cut } =
-        Lowered::choose(&module, &survey, facts, &small, *machine, effort);
+        Trials { module: &module, survey: &survey, facts, small: &small, machine: *machine, effort }.choose();
     let kernel = module.functions[module.kernels[0].entry].clone();
     let regions = if cut { Regions::cut(kernel, arrangement.lanes, &mut frame) } else { Regions::whole(kernel) };
     let context = Context {
@@ -121,10 +130,11 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
         ochre_opt::simplify(function);
         ochre_opt::hoist(function);
     }
-    let mut tile = [1; 3];
-    if arrangement.walk == Walk::Range {
-        tile[arrangement.dims[0]] = (largest.lanes * largest.along).into();
-        tile[arrangement.dims[1]] = largest.across.into();
-    }
-    GroupKernel { module, entry, scratch, groups_wait: survey.waits, tile }
+    let grain = match arrangement.walk {
+        Walk::Range => {
+            Grain { order: arrangement.dims, tile: [largest.lanes * largest.along, largest.across].map(u32::from) }
+        }
+        Walk::Rows | Walk::Linear => Grain { order: [0, 1, 2], tile: [1; 2] },
+    };
+    GroupKernel { module, entry, scratch, groups_wait: survey.waits, grain }
 }

@@ -1,15 +1,18 @@
 //! Settles a kernel's arrangement, which takes a trial: the cost model can judge only a kernel that has one.
 
 use ochre_ir::launch::Facts;
-use ochre_ir::{Effort, Module};
+use ochre_ir::{Block, Effort, Module};
 
 use crate::address::SmallObjects;
 use crate::arrangement::Arrangement;
 use crate::private::Frame;
 use crate::survey::Survey;
 use crate::widen::{Tile, analyse};
-use crate::{Machine, inputs, pack, pause, plan, tiling};
+use crate::{Machine, cost, inputs, pack, pause, plan, tiling};
 
+/// The model is rough, so lanes along y or z, and single work-items, must take less than these shares of the time.
+const OTHER_ORDER_GAIN: f32 = 0.65;
+const SCALAR_GAIN: f32 = 0.8;
 /// With more private memory, work-items run one at a time: a vector's frame has to stay a small object.
 const LARGEST_VECTOR_FRAME: u64 = 1 << 20;
 /// With more, grid-stride loops stay where they are, since a whole strip of work-items would keep their frames.
@@ -25,44 +28,79 @@ pub struct Lowered {
     pub has_barriers: bool,
 }
 
-impl Lowered {
-    pub fn choose(
-        module: &Module,
-        survey: &Survey,
-        facts: &Facts,
-        small: &SmallObjects,
-        machine: Machine,
-        effort: Effort,
-    ) -> Lowered {
-        let mut wide = Lowered::new(module, survey, facts, machine.lanes());
-        let tile = Tile::single(wide.arrangement.lanes);
-        if tile.lanes == 1 {
-            return wide;
+/// An arrangement over vectors, as the cost model sees it. Cycles are those of one work-item.
+struct Trial {
+    lowered: Lowered,
+    cycles: f32,
+    scalar_cycles: f32,
+    /// Some access has lanes that lie far apart.
+    gathers: bool,
+    /// The headers of the grid-stride loops.
+    strides: Vec<Block>,
+}
+
+/// What all trials of one kernel share.
+#[derive(Clone, Copy)]
+pub struct Trials<'a> {
+    pub module: &'a Module,
+    pub survey: &'a Survey,
+    pub facts: &'a Facts,
+    pub small: &'a SmallObjects<'a>,
+    pub machine: Machine,
+    pub effort: Effort,
+}
+
+impl Trials<'_> {
+    pub fn choose(self) -> Lowered {
+        let Trials { survey, facts, machine, .. } = self;
+        let first = Arrangement::choose(survey, facts, machine.lanes());
+        if survey.sub_groups || first.lanes == 1 {
+            return self.lower(first);
         }
-        let kernel = &mut wide.module.functions[module.kernels[0].entry];
-        let params = plan::input_shapes(kernel, &wide.arrangement, tile.spread());
-        pack::after_lowering(kernel, params.clone(), tile, small, effort);
-        if survey.sub_groups {
-            return wide;
+        let mut best = self.judge(first);
+        if best.gathers {
+            let others = first.alternatives(survey, facts, machine.lanes()).map(|other| self.judge(other));
+            let other = others.min_by(|a, b| a.cycles.total_cmp(&b.cycles));
+            best = other.filter(|other| other.cycles < OTHER_ORDER_GAIN * best.cycles).unwrap_or(best);
         }
-        let mut probe = kernel.clone();
-        let (flow, shapes, _) = analyse(&mut probe, params, tile, small);
-        let frame = wide.frame.size();
-        if frame > LARGEST_VECTOR_FRAME || tiling::prefers_scalars(&probe, &flow, &shapes, tile.lanes, machine) {
-            return Lowered::new(module, survey, facts, 1);
+        let Trial { mut lowered, cycles, scalar_cycles, strides, .. } = best;
+        let frame = lowered.frame.size();
+        if frame > LARGEST_VECTOR_FRAME || scalar_cycles < SCALAR_GAIN * cycles {
+            return self.lower(Arrangement::choose(survey, facts, 1));
         }
-        for header in pause::find(&probe, &flow, &shapes).into_iter().filter(|_| frame <= LARGEST_PAUSED_FRAME) {
-            pause::insert(kernel, header);
-            wide.has_barriers = true;
+        for header in strides.into_iter().filter(|_| frame <= LARGEST_PAUSED_FRAME) {
+            pause::insert(&mut lowered.module.functions[self.module.kernels[0].entry], header);
+            lowered.has_barriers = true;
         }
-        wide
+        lowered
     }
 
-    fn new(module: &Module, survey: &Survey, facts: &Facts, lanes: u16) -> Lowered {
-        let (mut module, mut frame) = (module.clone(), Frame::new());
-        let arrangement = Arrangement::choose(survey, facts, lanes);
-        let local_bytes = inputs::lower(&mut module, survey, facts, &arrangement, &mut frame);
-        survey.functions.iter().for_each(|&id| ochre_opt::simplify(&mut module.functions[id]));
-        Lowered { module, arrangement, frame, local_bytes, has_barriers: survey.barriers }
+    fn lower(self, arrangement: Arrangement) -> Lowered {
+        let (mut module, mut frame, tile) = (self.module.clone(), Frame::new(), Tile::single(arrangement.lanes));
+        let local_bytes = inputs::lower(&mut module, self.survey, self.facts, &arrangement, &mut frame);
+        self.survey.functions.iter().for_each(|&id| ochre_opt::simplify(&mut module.functions[id]));
+        if tile.lanes > 1 {
+            let kernel = &mut module.functions[self.module.kernels[0].entry];
+            let params = plan::input_shapes(kernel, &arrangement, tile.spread());
+            pack::after_lowering(kernel, params, tile, self.small, self.effort);
+        }
+        Lowered { module, arrangement, frame, local_bytes, has_barriers: self.survey.barriers }
+    }
+
+    fn judge(self, arrangement: Arrangement) -> Trial {
+        let (lowered, tile) = (self.lower(arrangement), Tile::single(arrangement.lanes));
+        let mut probe = lowered.module.functions[self.module.kernels[0].entry].clone();
+        let params = plan::input_shapes(&probe, &arrangement, tile.spread());
+        let (flow, shapes, _) = analyse(&mut probe, params, tile, self.small);
+        let [scalar_cycles, cycles] =
+            [1, tile.lanes].map(|lanes| tiling::cycles(&probe, &flow, &shapes, lanes, self.machine));
+        let mut values = flow.order.iter().flat_map(|&block| &probe[block].body);
+        Trial {
+            cycles: cycles / arrangement.busy_lanes(),
+            scalar_cycles,
+            gathers: values.any(|&value| cost::is_gather(&probe, &shapes, value)),
+            strides: pause::find(&probe, &flow, &shapes).into_iter().collect(),
+            lowered,
+        }
     }
 }

@@ -63,11 +63,9 @@ pub fn choose(
     best.0
 }
 
-/// Whether work-items are better run one at a time, as when nearly all they do is gather.
-pub fn prefers_scalars(function: &Function, flow: &Flow, shapes: &Shapes, lanes: u16, machine: Machine) -> bool {
-    let [scalar, vector] =
-        [1, lanes].map(|lanes| Model::new(function, flow, shapes, lanes, machine).cycles(Tile::single(lanes)));
-    scalar < 0.8 * vector / f32::from(lanes)
+/// The cycles that one vector of so many work-items takes.
+pub fn cycles(function: &Function, flow: &Flow, shapes: &Shapes, lanes: u16, machine: Machine) -> f32 {
+    Model::new(function, flow, shapes, lanes, machine).cycles(Tile::single(lanes))
 }
 
 /// The blocks of one loop that are in no loop inside it, or those outside all loops.

@@ -12,6 +12,8 @@ pub(super) struct Range {
     global: [u64; 3],
     local: [u64; 3],
     offset: [u64; 3],
+    /// The last dimension has the long rows, and counts fastest in `gid` and `lid`.
+    transposed: bool,
     /// How many values `gid` takes: the work-items, or more in a grid-stride loop.
     pub owners: u64,
     /// The values of the arguments `count` and `few`.
@@ -48,7 +50,11 @@ impl Range {
         let owners = global.iter().product();
         let (count, few) = (rng.u64(owners / 2..owners + 3), rng.u64(..8));
         let id_type = ["int", "int", "uint", "size_t"][rng.usize(..4)];
-        Range { dimensions, global, local, offset, owners, count, few, id_type }
+        let transposed = !features.contains(&Feature::SubGroups) && rng.u32(..3) == 0;
+        for sizes in [&mut global, &mut local, &mut offset].into_iter().filter(|_| transposed) {
+            sizes[..dimensions].reverse();
+        }
+        Range { dimensions, global, local, offset, transposed, owners, count, few, id_type }
     }
 
     pub fn items(&self) -> u64 {
@@ -69,7 +75,8 @@ impl Range {
 
     /// The linear form of an id, such as `x + width * y`. Each text has a `#` for the dimension.
     fn linear(&self, id: &str, size: &str) -> String {
-        let at = |text: &str, dim: usize| text.replace('#', &dim.to_string());
+        let place = |dim: usize| if self.transposed { self.dimensions - 1 - dim } else { dim };
+        let at = |text: &str, dim: usize| text.replace('#', &place(dim).to_string());
         let outer = |inner, dim| format!("{} + {} * ({inner})", at(id, dim), at(size, dim));
         (0..self.dimensions - 1).rev().fold(at(id, self.dimensions - 1), outer)
     }
