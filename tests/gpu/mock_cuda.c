@@ -106,7 +106,9 @@ int cuDeviceGetName(char *name, int size, int device) { return strcpy(name, "Moc
 int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 7, 16), 0; }
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = MEMORY, 0; }
 int cuDeviceGetAttribute(int *value, unsigned attribute, int device) {
-    static const int values[128] = {[11] = 1 << 16, [16] = 4, [75] = 9, [97] = 227 << 10};
+    static const int values[128] = {
+        [11] = 1 << 16, [16] = 4, [39] = 2048, [75] = 9, [81] = 228 << 10, [97] = 227 << 10,
+    };
     return *value = values[attribute], 0;
 }
 
@@ -191,7 +193,15 @@ int cuModuleGetFunction(void **function, char *module, char *name) {
     ENTER;
     return (*function = strstr(module, name)) ? 0 : INVALID_VALUE;
 }
-int cuFuncGetAttribute(int *value, unsigned attribute, void *function) { ENTER; return *value = 0; }
+/* Every kernel has 128 registers, and spills 24 bytes. */
+int cuFuncGetAttribute(int *value, unsigned attribute, void *function) {
+    ENTER;
+    return *value = attribute == 4 ? 128 : attribute == 3 ? 24 : 0, 0;
+}
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int threads, size_t shared) {
+    ENTER;
+    return *blocks = 65536 / 128 / (threads + 31 & ~31), 0;
+}
 int cuFuncSetAttribute(void *function, unsigned attribute, int value) { ENTER; return 0; }
 int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
                    unsigned layers, unsigned shared, Mark *stream, void **parameters, void **extra) {

@@ -5,20 +5,27 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use ochre_profile::{Explanation, SourceFile};
+
 use crate::driver::Driver;
 
 #[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("output").args(["emit", "explain"])))]
 pub struct Arguments {
     /// The OpenCL C source
     file: PathBuf,
     /// Print this stage of each kernel; without it, only errors and warnings are shown
     #[arg(long, value_name = "STAGE", value_parser = ["ir", "simd", "llvm", "asm", "ptx"])]
     emit: Option<String>,
+    /// Say what the compiler does with each line, for the CPU or for a GPU
+    #[arg(long, value_name = "DEVICE", value_parser = ["cpu", "gpu"], num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "cpu")]
+    explain: Option<String>,
     /// Print only this kernel
-    #[arg(long, value_name = "NAME", requires = "emit")]
+    #[arg(long, value_name = "NAME", requires = "output")]
     kernel: Option<String>,
     /// Compile for this local size, as a launch would
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = local_size, requires = "emit")]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = local_size, requires = "output")]
     local_size: Option<[u32; 3]>,
     /// Build options, as clBuildProgram takes them
     #[arg(last = true, value_name = "OPTIONS")]
@@ -72,15 +79,24 @@ fn quoted(option: &str) -> String {
     format!("{} ", option.replace('"', "\\\"").replace(char::is_whitespace, "\\ "))
 }
 
+fn explanations(encoded: &[u8]) -> Result<String, String> {
+    let (files, explanations): (Vec<SourceFile>, Vec<(String, Explanation)>) =
+        postcard::from_bytes(encoded).map_err(|cause| format!("the driver does not fit: {cause}"))?;
+    let texts =
+        explanations.iter().map(|(variant, explanation)| crate::explain::text(explanation, &files, variant, &[]));
+    Ok(texts.collect::<Vec<_>>().join("\n"))
+}
+
 pub fn compile(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, String> {
-    let Arguments { file, emit, kernel, local_size, options } = arguments;
+    let Arguments { file, emit, explain, kernel, local_size, options } = arguments;
     let source = std::fs::read(file).map_err(|cause| format!("cannot read {}: {cause}", file.display()))?;
     let c_string = |text: &str| CString::new(text).expect("no argument of a command holds a NUL");
     let source = named(&source, file);
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let beside = format!("-I{}", folder.display());
     let options = c_string(&[&beside].into_iter().chain(options).map(|option| quoted(option)).collect::<String>());
-    let [stage, kernel] = [emit, kernel].map(|text| text.as_deref().map(c_string));
+    let stage = explain.as_ref().map(|device| format!("explain-{device}")).or(emit.clone());
+    let [stage, kernel] = [&stage, kernel].map(|text| text.as_deref().map(c_string));
     let pointer = |text: &Option<CString>| text.as_ref().map_or(std::ptr::null(), |text| text.as_ptr());
     let mut output = Output::default();
     // SAFETY: the library is built together with this program, and all the pointers outlive the call.
@@ -97,6 +113,9 @@ pub fn compile(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, Strin
         )
     };
     std::io::stderr().write_all(&output.log).map_err(|cause| format!("cannot write the log: {cause}"))?;
+    if explain.is_some() && status == 0 {
+        output.code = explanations(&output.code)?.into_bytes();
+    }
     crate::print(&output.code)?;
     Ok(if status == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -15,6 +15,7 @@ Examples:
 pub const COMPILE: &str = "\
 Examples:
   ochre compile blur.cl
+  ochre compile blur.cl --explain
   ochre compile blur.cl --emit asm --local-size 16,16 -- -D RADIUS=2";
 
 pub const RUN: &str = "\
@@ -22,6 +23,12 @@ Examples:
   ochre run ./program input.dat
   OCHRE_LOG=1 ochre run python script.py
   mpirun -n 4 ochre run ./solver";
+
+pub const PROFILE: &str = "\
+Examples:
+  ochre profile ./program input.dat
+  ochre profile --html report.html python script.py
+  ochre profile --explain --trace trace.json ./program";
 
 pub const INSTALL: &str = "\
 Examples:

@@ -3,13 +3,15 @@
 mod compile;
 mod doctor;
 mod driver;
+mod explain;
 mod help;
 mod info;
 mod install;
+mod profile;
 mod run;
 mod vendors;
-#[allow(dead_code)]
 mod watch;
+mod words;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -30,6 +32,9 @@ enum Command {
     /// Start a program with Ochre as its only OpenCL platform
     #[command(after_help = help::RUN)]
     Run(run::Arguments),
+    /// Run a program, and report where its devices' time went
+    #[command(after_help = help::PROFILE)]
+    Profile(profile::Arguments),
     /// Register the driver beside those already there, so that every program finds it
     #[command(after_help = help::INSTALL)]
     Install(install::Arguments),
@@ -59,6 +64,7 @@ fn execute(command: Command) -> Result<ExitCode, String> {
         Command::Info => say(info::describe(&Driver::load()?)?),
         Command::Compile(arguments) => compile::compile(&Driver::load()?, &arguments),
         Command::Run(arguments) => run::run(&Driver::load()?, &arguments),
+        Command::Profile(arguments) => profile::profile(&Driver::load()?, &arguments),
         Command::Install(arguments) => say(install::install(Driver::load()?.path(), &arguments)?),
         Command::Uninstall(arguments) => say(install::uninstall(&arguments)?),
         Command::Doctor(arguments) => doctor::doctor(&arguments),

@@ -4,6 +4,7 @@ use ochre_ir::launch::{Facts, Header};
 use ochre_ir::{Effort, Module, Target};
 use ochre_llvm::{Cpu, Level};
 use ochre_opt::Program;
+use ochre_profile::Note;
 use ochre_runtime::device::{Stage, timed};
 use ochre_simd::{Grain, GroupKernel, Machine, Scratch};
 use serde::{Deserialize, Serialize};
@@ -61,13 +62,20 @@ pub fn emit(
     }
 }
 
+pub fn explain(program: &Program, kernel: usize, facts: &Facts, cpu: &Cpu, effort: Effort) -> Vec<Note> {
+    ochre_simd::explain(&specialise(program, kernel, facts, cpu, effort), facts, &machine(cpu), effort)
+}
+
+fn machine(cpu: &Cpu) -> Machine {
+    Machine { vector_bytes: cpu.vector_bytes(), mask_registers: cpu.level() == Level::Avx512 }
+}
+
 fn specialise(program: &Program, kernel: usize, facts: &Facts, cpu: &Cpu, effort: Effort) -> Module {
     timed("opt", || ochre_opt::specialize(program, kernel, facts, &target(cpu), effort))
 }
 
 fn vectorize(module: Module, facts: &Facts, cpu: &Cpu, effort: Effort) -> Result<GroupKernel, String> {
-    let machine = Machine { vector_bytes: cpu.vector_bytes(), mask_registers: cpu.level() == Level::Avx512 };
-    let kernel = timed("simd", || ochre_simd::vectorize(module, facts, &machine, effort));
+    let kernel = timed("simd", || ochre_simd::vectorize(module, facts, &machine(cpu), effort));
     if cfg!(debug_assertions) {
         ochre_ir::verify(&kernel.module).map_err(|fault| format!("the vectorizer wrote faulty IR: {fault}"))?;
     }

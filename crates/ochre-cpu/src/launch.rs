@@ -18,6 +18,7 @@ use crate::grid::{Grid, GroupBox};
 use crate::pool::{self, Seat};
 use crate::shares::Shares;
 use crate::system::{self, KernelMode, Mapping};
+use crate::tools::Registration;
 
 // Times are in nanoseconds.
 
@@ -45,6 +46,8 @@ type Entry = unsafe extern "C" fn(record: *const u8, scratch: *mut u8, groups: *
 
 pub struct Loaded {
     artifact: Artifact,
+    /// Dropped before the code, so that a debugger never knows of code that is gone.
+    _registration: Registration,
     code: LoadedCode,
     /// The picoseconds that a work-item has lately taken; 0 before the first launch.
     pace: AtomicU64,
@@ -55,8 +58,8 @@ pub struct Loaded {
 impl Variant for Loaded {}
 
 impl Loaded {
-    pub fn new(artifact: Artifact, code: LoadedCode) -> Loaded {
-        Loaded { artifact, code, pace: AtomicU64::new(0), trivial: AtomicU64::new(0) }
+    pub fn new(artifact: Artifact, registration: Registration, code: LoadedCode) -> Loaded {
+        Loaded { artifact, _registration: registration, code, pace: AtomicU64::new(0), trivial: AtomicU64::new(0) }
     }
 
     fn best(launch: &Launch) -> &Loaded {

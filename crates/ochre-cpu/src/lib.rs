@@ -8,6 +8,7 @@ mod memory;
 mod pool;
 mod shares;
 mod system;
+mod tools;
 mod transfer;
 
 use std::ops::Range;
@@ -15,6 +16,7 @@ use std::sync::{Arc, OnceLock};
 
 use ochre_llvm::Cpu;
 use ochre_opt::Program;
+use ochre_profile::Note;
 use ochre_runtime::device::{
     Allocation, Description, Device, Kind, Placement, Progress, Request, Stage, Stream, Svm, Variant, Work,
 };
@@ -103,10 +105,16 @@ impl Device for Processor {
         compile::emit(program, kernel, facts, features().as_ref().map_err(failure)?, effort, stage).map_err(failure)
     }
 
+    fn explain(&self, Request { program, kernel, facts, effort }: Request<'_>) -> Result<Vec<Note>> {
+        Ok(compile::explain(program, kernel, facts, features().as_ref().map_err(failure)?, effort))
+    }
+
     fn load(&self, compiled: &[u8]) -> Result<Arc<dyn Variant>> {
         let mut artifact: compile::Artifact = postcard::from_bytes(compiled).map_err(failure)?;
-        let code = ochre_llvm::load(&std::mem::take(&mut artifact.object)).map_err(failure)?;
-        Ok(Arc::new(launch::Loaded::new(artifact, code)))
+        let object = std::mem::take(&mut artifact.object);
+        let code = ochre_llvm::load(&object).map_err(failure)?;
+        let registration = tools::announce(&code, &object).map_err(failure)?;
+        Ok(Arc::new(launch::Loaded::new(artifact, registration, code)))
     }
 
     fn choose_local_size(&self, _: &Program, _: usize, global_size: [u64; 3]) -> [u32; 3] {

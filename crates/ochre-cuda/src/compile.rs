@@ -2,10 +2,12 @@
 
 use ochre_ir::{Effort, Module, Target};
 use ochre_llvm::Gpu;
+use ochre_profile::Note;
 use ochre_runtime::device::{Request, Stage, timed};
 use ochre_runtime::{Error, Result, bail, error};
 use serde::{Deserialize, Serialize};
 
+use crate::kernel::private_bytes;
 use crate::merge::{self, Merged, Plan};
 use crate::unroll;
 
@@ -39,6 +41,8 @@ pub struct Form {
     pub plan: Plan,
     /// The dynamic shared memory that it needs besides that of its arguments.
     pub dynamic_local_bytes: u32,
+    /// The bytes of private objects that it keeps in memory.
+    pub private_bytes: u32,
 }
 
 fn failed(cause: String) -> Error {
@@ -66,12 +70,22 @@ fn forms(request: Request<'_>, model: Model) -> Vec<Merged> {
 pub fn compile(request: Request<'_>, model: Model) -> Result<Compiled> {
     let lower = |Merged { plan, module, facts }| {
         let ptx = timed("llvm", || ochre_llvm::ptx(&module, &model.gpu, &facts)).map_err(failed)?;
-        Ok(Form { ptx: ptx.text, entry: ptx.entry, plan, dynamic_local_bytes: ptx.dynamic_local_bytes })
+        let (dynamic_local_bytes, private_bytes) = (ptx.dynamic_local_bytes, private_bytes(&ptx.text));
+        Ok(Form { ptx: ptx.text, entry: ptx.entry, plan, dynamic_local_bytes, private_bytes })
     };
     Ok(Compiled {
         forms: forms(request, model).into_iter().map(lower).collect::<Result<_>>()?,
         indirect_record: request.program.kernels()[request.kernel].record_size > Gpu::MAX_DIRECT_RECORD,
     })
+}
+
+/// The notes are on the form with one work-item to a thread.
+pub fn explain(request: Request<'_>, model: Model) -> Result<Vec<Note>> {
+    let module = optimize(request);
+    // LLVM unrolls too, and so may take an array out of memory after all.
+    let keeps_arrays = module.functions.values().any(|function| !function.slots.is_empty())
+        && compile(request, model)?.forms[0].private_bytes > 0;
+    Ok(ochre_simd::explain_warps(&module, request.facts, keeps_arrays))
 }
 
 pub fn emit(request: Request<'_>, stage: Stage, model: Model) -> Result<String> {

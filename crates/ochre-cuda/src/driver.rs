@@ -127,6 +127,7 @@ functions! {
     function = cuModuleGetFunction(*mut Handle, Handle, *const c_char);
     set_function_attribute = cuFuncSetAttribute(Handle, c_uint, c_int);
     function_attribute = cuFuncGetAttribute(*mut c_int, c_uint, Handle);
+    active_blocks = cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Handle, c_int, usize);
     launch = cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, *const c_void);
 }
 

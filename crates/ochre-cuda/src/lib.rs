@@ -25,6 +25,7 @@ use describe::Hardware;
 use ochre_ir::Effort;
 use ochre_ir::launch::Facts;
 use ochre_opt::Program;
+use ochre_profile::{Level, Note};
 use ochre_runtime::device::{Allocation, Description, Device, Kind, Placement, Request, Stage, Stream, Variant};
 use ochre_runtime::{Result, error};
 
@@ -83,6 +84,11 @@ impl Device for Gpu {
 
     fn emit(&self, request: Request<'_>, stage: Stage) -> Result<String> {
         compile::emit(request, stage, self.model()?)
+    }
+
+    fn explain(&self, request: Request<'_>) -> Result<Vec<Note>> {
+        let unknown = || Note::new(Level::Note, "registers", "with no GPU here, registers and occupancy are not known");
+        Ok(self.ordinal.is_none().then(unknown).into_iter().chain(compile::explain(request, self.model()?)?).collect())
     }
 
     /// Only NVIDIA's assembler can judge inline PTX.

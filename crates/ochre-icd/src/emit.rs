@@ -13,7 +13,8 @@ type Sink = unsafe extern "C" fn(*mut c_void, bool, *const u8, usize);
 
 /// Compiles a source, and gives `sink` the log and then the text of a stage. Returns an OpenCL error code.
 ///
-/// `stage` is `ir`, `simd`, `llvm`, `asm` or `ptx`; null only builds. `kernel` and `local_size` may be null.
+/// `stage` is `ir`, `simd`, `llvm`, `asm` or `ptx`; null only builds. `explain-cpu` and `explain-gpu` give encoded
+/// explanations in place of text. `kernel` and `local_size` may be null.
 ///
 /// # Safety
 ///
@@ -35,16 +36,26 @@ pub unsafe extern "C" fn ochre_compile(
     let text = guest::catch(|| unsafe {
         let optional = |text| c_str(text, "").ok().map(|text| text.to_string_lossy());
         let (stage, kernel, options) = (optional(stage), optional(kernel), options_text(options));
-        let device = if stage.as_deref() == Some("ptx") { ochre_cuda::offline() } else { ochre_cpu::device() };
+        let explains = stage.as_ref().is_some_and(|stage| stage.starts_with("explain-"));
+        let real_gpu = || ochre_cuda::devices().into_iter().find(|gpu| gpu.description().available);
+        let device = match stage.as_deref() {
+            Some("ptx") => ochre_cuda::offline(),
+            Some("explain-gpu") => real_gpu().unwrap_or_else(ochre_cuda::offline),
+            _ => ochre_cpu::device(),
+        };
         let job = Emit {
             source: std::slice::from_raw_parts(source, size),
             options: &options,
-            stage: stage.as_deref().map(stage_named).transpose()?,
+            stage: stage.as_deref().filter(|_| !explains).map(stage_named).transpose()?,
             kernel: kernel.as_deref(),
             local_size: local_size.as_ref().copied(),
         };
         let kind = device.kind();
-        ochre_runtime::emit(&DeviceId::new(device, kind), &job, &mut log)
+        let device = DeviceId::new(device, kind);
+        match explains {
+            true => ochre_runtime::explain(&device, &job, &mut log),
+            false => ochre_runtime::emit(&device, &job, &mut log).map(String::into_bytes),
+        }
     });
     if let Err(error) = &text
         && error.code() != ochre_runtime::Code::BuildProgramFailure

@@ -12,6 +12,7 @@ mod memory;
 mod object;
 mod platform;
 mod printf;
+mod profile;
 mod program;
 mod properties;
 mod queue;
@@ -28,7 +29,7 @@ pub use object::{Handle, Head, Object, lookup};
 /// The API's types and constants.
 pub use opencl_sys as cl;
 pub use platform::{DeviceId, Platform, features};
-pub use program::{Emit, Program, emit};
+pub use program::{Emit, Program, emit, explain};
 pub use queue::{Access, Event, Marker, Order, Queue, Task, Use};
 pub use rank::LocalRank;
 pub use sampler::Sampler;

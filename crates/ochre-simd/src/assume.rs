@@ -8,6 +8,7 @@ use ochre_ir::{Binary, Block, Compare, Function, Op, Replacements, Terminator, T
 
 use crate::arrangement::{Arrangement, Walk};
 use crate::divergence::Shapes;
+use crate::explain::remark::{self, Branch, Remark};
 use crate::flow::Flow;
 use crate::inputs::Input;
 use crate::shape::{Shape, Spread};
@@ -42,6 +43,8 @@ pub fn simplify_for_interior(
     let guard = guard(function, &assumptions);
     let mut replacements = Replacements::new();
     for assumption in assumptions {
+        let (Assumption::Is(tested, _) | Assumption::Gives(tested, _)) = assumption;
+        remark::note(function[tested].position, Remark::Branch(Branch::Assumed));
         match assumption {
             Assumption::Is(condition, holds) => {
                 replacements.insert(condition, function.constant(Type::BOOL, holds.into()))

@@ -13,6 +13,7 @@ mod defer;
 mod divergence;
 mod driver;
 mod edit;
+mod explain;
 mod flow;
 mod inputs;
 mod likely;
@@ -41,6 +42,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::address::SmallObjects;
 use crate::arrangement::Walk;
+use crate::explain::remark::{self, Remark};
+pub use crate::explain::{explain, explain_warps};
 use crate::lowered::{Lowered, Trials};
 use crate::plan::{Context, Plan};
 use crate::regions::Regions;
@@ -112,6 +115,7 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
     let plans: PrimaryMap<_, _> = regions.regions.values().map(|region| context.plan(region)).collect();
     let largest = plans.values().filter_map(Plan::tile).max_by_key(|tile| tile.vectors());
     let largest = largest.unwrap_or(Tile::single(arrangement.lanes));
+    remark::note(Default::default(), Remark::Arranged { arrangement, tile: largest, widest: machine.lanes() });
     let scratch = Scratch {
         local_bytes,
         frame_bytes: frame.size(),
@@ -123,8 +127,10 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
     };
     let mut callees = Callees::new(&module, arrangement.lanes);
     let driver = driver::write(&module.kernels[0].name, &context, facts, &scratch, &regions, &plans, &mut callees);
+    let position = module.functions[module.kernels[0].entry].position;
     module.functions = callees.finish(&module, &small, *machine, effort);
     let entry = module.functions.push(driver);
+    module.functions[entry].position = position;
     module.kernels.clear();
     for function in module.functions.values_mut() {
         ochre_opt::simplify(function);

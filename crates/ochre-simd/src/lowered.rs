@@ -1,10 +1,13 @@
 //! Settles a kernel's arrangement, which takes a trial: the cost model can judge only a kernel that has one.
 
 use ochre_ir::launch::Facts;
-use ochre_ir::{Block, Effort, Module};
+use ochre_ir::{Block, Effort, Function, Module};
 
 use crate::address::SmallObjects;
 use crate::arrangement::Arrangement;
+use crate::divergence::Shapes;
+use crate::explain::remark::{self, OneLane, Remark};
+use crate::flow::Flow;
 use crate::private::Frame;
 use crate::survey::Survey;
 use crate::widen::{Tile, analyse};
@@ -26,6 +29,24 @@ pub struct Lowered {
     pub local_bytes: u64,
     /// It has barriers: its own, or those that were added to grid-stride loops.
     pub has_barriers: bool,
+}
+
+impl Lowered {
+    pub fn new(module: &Module, survey: &Survey, facts: &Facts, arrangement: Arrangement) -> Lowered {
+        let (mut module, mut frame) = (module.clone(), Frame::new());
+        let local_bytes = inputs::lower(&mut module, survey, facts, &arrangement, &mut frame);
+        survey.functions.iter().for_each(|&id| ochre_opt::simplify(&mut module.functions[id]));
+        Lowered { module, arrangement, frame, local_bytes, has_barriers: survey.barriers }
+    }
+
+    /// A copy of the kernel's function, analysed for one vector.
+    pub fn probe(&self, small: &SmallObjects) -> (Function, Flow, Shapes) {
+        let (mut probe, tile) =
+            (self.module.functions[self.module.kernels[0].entry].clone(), Tile::single(self.arrangement.lanes));
+        let params = plan::input_shapes(&probe, &self.arrangement, tile.spread());
+        let (flow, shapes, _) = analyse(&mut probe, params, tile, small);
+        (probe, flow, shapes)
+    }
 }
 
 /// An arrangement over vectors, as the cost model sees it. Cycles are those of one work-item.
@@ -55,6 +76,9 @@ impl Trials<'_> {
         let Trials { survey, facts, machine, .. } = self;
         let first = Arrangement::choose(survey, facts, machine.lanes());
         if survey.sub_groups || first.lanes == 1 {
+            if survey.waits && first.lanes == 1 {
+                remark::note(Default::default(), Remark::OneLane(OneLane::Waits));
+            }
             return self.lower(first);
         }
         let mut best = self.judge(first);
@@ -66,32 +90,33 @@ impl Trials<'_> {
         let Trial { mut lowered, cycles, scalar_cycles, strides, .. } = best;
         let frame = lowered.frame.size();
         if frame > LARGEST_VECTOR_FRAME || scalar_cycles < SCALAR_GAIN * cycles {
+            let why = if frame > LARGEST_VECTOR_FRAME { OneLane::Frame(frame) } else { OneLane::Gathers };
+            remark::one_lane(why, &lowered, self.small);
             return self.lower(Arrangement::choose(survey, facts, 1));
         }
         for header in strides.into_iter().filter(|_| frame <= LARGEST_PAUSED_FRAME) {
-            pause::insert(&mut lowered.module.functions[self.module.kernels[0].entry], header);
+            let kernel = &mut lowered.module.functions[self.module.kernels[0].entry];
+            remark::note(remark::position_of_test(kernel, header), Remark::GridStride);
+            pause::insert(kernel, header);
             lowered.has_barriers = true;
         }
         lowered
     }
 
     fn lower(self, arrangement: Arrangement) -> Lowered {
-        let (mut module, mut frame, tile) = (self.module.clone(), Frame::new(), Tile::single(arrangement.lanes));
-        let local_bytes = inputs::lower(&mut module, self.survey, self.facts, &arrangement, &mut frame);
-        self.survey.functions.iter().for_each(|&id| ochre_opt::simplify(&mut module.functions[id]));
+        let mut lowered = Lowered::new(self.module, self.survey, self.facts, arrangement);
+        let tile = Tile::single(arrangement.lanes);
         if tile.lanes > 1 {
-            let kernel = &mut module.functions[self.module.kernels[0].entry];
+            let kernel = &mut lowered.module.functions[self.module.kernels[0].entry];
             let params = plan::input_shapes(kernel, &arrangement, tile.spread());
             pack::after_lowering(kernel, params, tile, self.small, self.effort);
         }
-        Lowered { module, arrangement, frame, local_bytes, has_barriers: self.survey.barriers }
+        lowered
     }
 
     fn judge(self, arrangement: Arrangement) -> Trial {
         let (lowered, tile) = (self.lower(arrangement), Tile::single(arrangement.lanes));
-        let mut probe = lowered.module.functions[self.module.kernels[0].entry].clone();
-        let params = plan::input_shapes(&probe, &arrangement, tile.spread());
-        let (flow, shapes, _) = analyse(&mut probe, params, tile, self.small);
+        let (probe, flow, shapes) = lowered.probe(self.small);
         let [scalar_cycles, cycles] =
             [1, tile.lanes].map(|lanes| tiling::cycles(&probe, &flow, &shapes, lanes, self.machine));
         let mut values = flow.order.iter().flat_map(|&block| &probe[block].body);

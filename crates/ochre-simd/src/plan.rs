@@ -8,6 +8,7 @@ use ochre_ir::{Compare, Effort, Function};
 use crate::address::SmallObjects;
 use crate::arrangement::{Arrangement, Walk};
 use crate::edit::run_only_if;
+use crate::explain::remark::{self, Branch, Remark};
 use crate::inputs::Input;
 use crate::regions::Region;
 use crate::shape::{Shape, Spread};
@@ -56,6 +57,9 @@ impl Context<'_> {
         }
         let bound = (self.arrangement.walk != Walk::Range).then(|| bound::find(&region.function)).flatten();
         let bound = bound.map(|function| self.prepare(function, Tile::single(1)));
+        if bound.is_some() {
+            remark::note(remark::position_of_test(&region.function, Function::ENTRY), Remark::Branch(Branch::Bound));
+        }
         let fast = (self.effort == Effort::Full && !self.in_turn).then(|| self.fast(&region.function)).flatten();
         let covers = |fast: &Fast| fast.guard.is_none() && self.is_divided_by(fast.tile);
         let plain = (!fast.as_ref().is_some_and(covers)).then(|| {
@@ -64,7 +68,7 @@ impl Context<'_> {
                 let [lane, filled] = [Input::Lane, Input::Filled].map(|input| input.of(&function));
                 run_only_if(&mut function, |builder| builder.compare(Compare::SLt, lane, filled));
             }
-            self.prepare(function, single)
+            remark::unless(fast.is_some(), || self.prepare(function, single))
         });
         Plan::Tiled(Box::new(Tiled { fast, plain, bound }))
     }

@@ -62,7 +62,7 @@ pub fn assemble(cuda: &Current, ptx: &str) -> Result<Vec<u8>> {
 }
 
 pub struct Module {
-    context: &'static Context,
+    pub context: &'static Context,
     handle: Handle,
 }
 

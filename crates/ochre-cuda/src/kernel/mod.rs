@@ -3,10 +3,14 @@
 mod assemble;
 mod function;
 mod meter;
+mod resources;
 
 use std::any::Any;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use ochre_ir::launch::Header;
+use ochre_profile::Note;
 use ochre_runtime::device::{Allocation, Launch, Progress, Variant, timed};
 use ochre_runtime::{Result, error, guest, log};
 use serde::{Deserialize, Serialize};
@@ -20,6 +24,7 @@ use crate::memory::{Block, Side};
 use assemble::assemble;
 use function::Function;
 use meter::Meter;
+pub use resources::private_bytes;
 
 /// A variant as the disk cache keeps it.
 #[derive(Serialize, Deserialize)]
@@ -41,9 +46,20 @@ pub struct Kernel {
     functions: Arc<[OnceLock<Function>]>,
     indirect_record: bool,
     meter: Meter,
+    latest_form: AtomicU8,
 }
 
-impl Variant for Kernel {}
+impl Variant for Kernel {
+    fn latest_form(&self) -> u8 {
+        self.latest_form.load(Ordering::Relaxed)
+    }
+
+    fn resources(&self, header: &Header) -> Vec<Note> {
+        let function = self.functions[usize::from(self.latest_form())].get();
+        let resources = function.and_then(|function| function.resources(header).map_err(log).ok());
+        resources.map_or_else(Vec::new, |resources| resources.notes())
+    }
+}
 
 impl Kernel {
     /// The first form is ready at once; the others are assembled in the background.
@@ -66,7 +82,7 @@ impl Kernel {
             };
             guest::spawn("ochre-assemble", load_rest).unwrap_or_else(log);
         }
-        Ok(Kernel { functions, indirect_record, meter })
+        Ok(Kernel { functions, indirect_record, meter, latest_form: AtomicU8::new(0) })
     }
 
     #[inline]
@@ -82,7 +98,10 @@ impl Kernel {
         let record = launch.record();
         let ready: SmallVec<[&Function; 3]> = self.functions.iter().map_while(OnceLock::get).collect();
         let start = |parameter| {
-            let start_form = |form: usize| ready[form].start(cuda, stream, launch.header(), parameter);
+            let start_form = |form: usize| {
+                self.latest_form.store(form as u8, Ordering::Relaxed);
+                ready[form].start(cuda, stream, launch.header(), parameter)
+            };
             self.meter.measure(cuda, stream, launch, ready.len(), start_form)
         };
         if !self.indirect_record {

@@ -44,8 +44,10 @@ impl<B: Backend + ?Sized> Lowering<'_, B> {
             labels[block].is_lowered = true;
             self.move_to(labels[block].handle);
             for &value in &function[block].body {
+                self.lines.iter().for_each(|lines| lines.move_to(function[value].position));
                 self.values[value] = Some(self.instruction(value)?);
             }
+            self.lines.iter().for_each(|lines| lines.move_to(function[block].position));
             self.terminator(&function[block].end, &labels);
         }
         Ok(())

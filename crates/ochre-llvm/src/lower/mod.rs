@@ -7,6 +7,7 @@ mod arithmetic;
 mod control;
 mod convert;
 mod division;
+mod lines;
 mod memory;
 mod objects;
 
@@ -18,6 +19,7 @@ use smallvec::SmallVec;
 
 use crate::emitter::{Emitter, Opcode, Ty, UNNAMED, Val};
 use crate::unit::c_string;
+use lines::{LineTables, Lines};
 pub use memory::AliasScopes;
 pub use objects::{add_global, define_constants};
 
@@ -27,6 +29,8 @@ pub trait Backend {
     const NATIVE_HALF: bool;
     /// Whether every function has the address of the launch record as a first parameter.
     const PASSES_RECORD: bool;
+    /// Whether `-g` gives the code line tables.
+    const HAS_LINE_TABLES: bool = false;
 
     /// Adds the entry function to LLVM's module.
     fn declare_entry(&self, emit: &Emitter, signature: Ty) -> Val;
@@ -76,6 +80,7 @@ pub struct Lowering<'a, B: Backend + ?Sized> {
     values: SecondaryMap<Value, Option<Val>>,
     slots: SecondaryMap<ochre_ir::Slot, Option<Val>>,
     spare_word: std::cell::OnceCell<Val>,
+    lines: Option<Lines<'a>>,
 }
 
 /// Lowers `entry` and all that it calls.
@@ -92,13 +97,15 @@ pub fn module<B: Backend>(
         functions[id] = Some(declare(emit, backend, module, id, id == entry));
     }
     let scopes = AliasScopes::new(emit, reached.iter().map(|&id| &module.functions[id]));
+    let wants_lines = B::HAS_LINE_TABLES && module.settings.debug_info;
+    let tables = wants_lines.then(|| LineTables::new(emit, module, &module.functions[entry]));
     for &id in &reached {
-        let function = &module.functions[id];
+        let (function, handle) = (&module.functions[id], functions[id].expect("declared above"));
         let mut lowering = Lowering {
             emit,
             module,
             function,
-            handle: functions[id].expect("declared above"),
+            handle,
             backend,
             is_entry: id == entry,
             objects,
@@ -108,6 +115,7 @@ pub fn module<B: Backend>(
             values: SecondaryMap::with_capacity(function.values.len()),
             slots: SecondaryMap::new(),
             spare_word: Default::default(),
+            lines: tables.as_ref().map(|tables| tables.begin(function, handle)),
         };
         lowering.body()?;
     }
@@ -147,6 +155,11 @@ pub fn reachable_functions(module: &Module, entry: FuncId) -> Result<Vec<FuncId>
 pub fn symbol(prefix: impl std::fmt::Display, name: &str) -> String {
     let name: String = name.chars().take(200).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     format!("{prefix}_{name}")
+}
+
+/// A function's name as the source has it. Its copies have a full stop and a number behind that.
+fn source_name(name: &str) -> &str {
+    name.split('.').next().filter(|name| !name.is_empty()).unwrap_or(name)
 }
 
 fn declare<B: Backend>(emit: &Emitter, backend: &B, module: &Module, id: FuncId, is_entry: bool) -> Val {

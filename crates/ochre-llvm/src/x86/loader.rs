@@ -7,9 +7,9 @@ use std::ptr::{NonNull, null_mut};
 
 use object::read::elf::ElfFile64;
 use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget};
-use object::{SectionFlags, SectionIndex, SymbolIndex, elf};
+use object::{SectionFlags, SectionIndex, SymbolIndex, SymbolKind, elf};
 
-const PAGE: usize = 4096;
+pub(super) const PAGE: usize = 4096;
 /// Each import is a `jmp [rip + 2]`, padding, and the address that it reads.
 const JUMP: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
 const IMPORT_SIZE: usize = 16;
@@ -23,7 +23,10 @@ const IMPORTS: [(&str, *const ()); 3] = [
 pub struct LoadedCode {
     start: NonNull<u8>,
     size: usize,
+    /// The offsets of the bytes that the object has filled, and of its entry.
+    image: std::ops::Range<usize>,
     entry: usize,
+    name: String,
 }
 
 // SAFETY: the mapping is owned, and nothing writes to it once it is loaded.
@@ -37,12 +40,25 @@ impl LoadedCode {
         self.start.as_ptr().wrapping_add(self.entry).cast()
     }
 
+    /// The entry's symbol.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The code and its constants, which start at a page.
+    pub fn image(&self) -> &[u8] {
+        // SAFETY: the image lies in the mapping, which is readable and no longer changes.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().add(self.image.start), self.image.len()) }
+    }
+
     fn map(size: usize) -> Result<LoadedCode, String> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_POPULATE;
         // SAFETY: a new anonymous mapping touches no existing memory.
         let start = unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         match NonNull::new(start.cast()) {
-            Some(mapped) if start != libc::MAP_FAILED => Ok(LoadedCode { start: mapped, size, entry: 0 }),
+            Some(mapped) if start != libc::MAP_FAILED => {
+                Ok(LoadedCode { start: mapped, size, image: 0..0, entry: 0, name: String::new() })
+            }
             _ => Err(format!("no memory for {size} bytes of code: {}", std::io::Error::last_os_error())),
         }
     }
@@ -66,8 +82,10 @@ pub fn load(object: &[u8]) -> Result<LoadedCode, String> {
     // SAFETY: the mapping is writable and has room for the padding and the image, and nothing else refers to it.
     let image = unsafe { std::slice::from_raw_parts_mut(code.start.as_ptr().add(padding), layout.size) };
     layout.fill(image)?;
-    let entry = file.symbol_by_name_bytes(super::ENTRY.to_bytes()).ok_or_else(|| malformed("it has no entry"))?;
-    code.entry = padding + layout.symbol(entry.index())?;
+    let entry = file.symbols().find(|symbol| symbol.is_global() && symbol.kind() == SymbolKind::Text);
+    let entry = entry.ok_or_else(|| malformed("it has no entry"))?;
+    (code.image, code.entry) = (padding..padding + layout.size, padding + layout.symbol(entry.index())?);
+    code.name = entry.name().map_err(malformed)?.into();
     // SAFETY: the range is the mapping that `code` owns.
     if unsafe { libc::mprotect(code.start.as_ptr().cast(), code.size, libc::PROT_READ | libc::PROT_EXEC) } != 0 {
         return Err(format!("this process may not run generated code: {}", std::io::Error::last_os_error()));
@@ -75,12 +93,16 @@ pub fn load(object: &[u8]) -> Result<LoadedCode, String> {
     Ok(code)
 }
 
-fn malformed(reason: impl std::fmt::Display) -> String {
+pub(super) fn is_import(name: &str) -> bool {
+    IMPORTS.iter().any(|(import, _)| *import == name)
+}
+
+pub(super) fn malformed(reason: impl std::fmt::Display) -> String {
     format!("the compiled object cannot be loaded: {reason}")
 }
 
 /// Where each section goes. The imports come first.
-struct Layout<'a> {
+pub(super) struct Layout<'a> {
     file: &'a ElfFile64<'a, LittleEndian>,
     sections: Vec<(SectionIndex, usize)>,
     size: usize,
@@ -88,7 +110,7 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    fn new(file: &'a ElfFile64<'a, LittleEndian>) -> Result<Layout<'a>, String> {
+    pub fn new(file: &'a ElfFile64<'a, LittleEndian>) -> Result<Layout<'a>, String> {
         let mut layout = Layout { file, sections: Vec::new(), size: IMPORTS.len() * IMPORT_SIZE, align: PAGE };
         for section in file.sections() {
             if matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0) {
@@ -104,10 +126,15 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
+    /// A section's offset in the image, if it is loaded.
+    pub fn start_of(&self, section: SectionIndex) -> Option<usize> {
+        self.sections.iter().find(|(index, _)| *index == section).map(|&(_, start)| start)
+    }
+
     /// A symbol's offset in the image.
     fn symbol(&self, index: SymbolIndex) -> Result<usize, String> {
         let symbol = self.file.symbol_by_index(index).map_err(malformed)?;
-        if let Some((_, start)) = self.sections.iter().find(|(section, _)| Some(*section) == symbol.section_index()) {
+        if let Some(start) = symbol.section_index().and_then(|section| self.start_of(section)) {
             return Ok(start.wrapping_add(symbol.address() as usize));
         }
         let name = symbol.name().map_err(malformed)?;

@@ -5,17 +5,15 @@ pub mod loader;
 mod masked;
 mod masks;
 mod permute;
+mod symbols;
 
 use llvm_sys::core::LLVMAddFunction;
 use ochre_ir::{Binary, Effort, Flags, FuncId, Module, Op, Scalar, Scope, Space, Type, Unary, Value, ValueData};
 
 use crate::emitter::{Emitter, FloatTest::*, Ty, Val};
 use crate::lower::{self, Backend, Lowering};
-use crate::unit::{CodeGenLevel, MachineSpec, Output, Unit};
+use crate::unit::{CodeGenLevel, MachineSpec, Output, Unit, c_string};
 use cpu::{Cpu, Level};
-
-/// The one symbol that an object offers.
-const ENTRY: &std::ffi::CStr = c"ochre_entry";
 
 const QUICK_PASSES: &str = "";
 const FULL_PASSES: &str = "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
@@ -47,7 +45,13 @@ fn optimized(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Resul
     let emit = Emitter::new(&unit);
     let mut values = module.functions.values().flat_map(|function| function.values.values());
     let streams = values.any(|data| matches!(data.op, Op::Store(access) if access.streaming));
-    lower::module(&emit, &X86 { cpu, streams }, module, entry, &lower::define_constants(&emit, module, 0)?)?;
+    lower::module(
+        &emit,
+        &X86 { cpu, streams, name: entry_symbol(&module.functions[entry].name) },
+        module,
+        entry,
+        &lower::define_constants(&emit, module, 0)?,
+    )?;
     unit.optimize(if effort == Effort::Quick { QUICK_PASSES } else { FULL_PASSES })?;
     if cpu.level() < Level::Avx512 {
         masks::widen(&emit);
@@ -55,8 +59,16 @@ fn optimized(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Resul
     Ok(unit)
 }
 
+/// The kernel's own name, which is what debuggers and profilers show, unless that means something else to the linker.
+fn entry_symbol(name: &str) -> String {
+    let symbol: String = name.chars().map(|c| if c.is_alphanumeric() || c == '$' { c } else { '_' }).collect();
+    if symbol.is_empty() || loader::is_import(&symbol) { symbol + ".kernel" } else { symbol }
+}
+
 struct X86<'a> {
     cpu: &'a Cpu,
+    /// The one symbol that an object offers.
+    name: String,
     /// Whether any store passes the caches by.
     streams: bool,
 }
@@ -64,9 +76,10 @@ struct X86<'a> {
 impl Backend for X86<'_> {
     const NATIVE_HALF: bool = false;
     const PASSES_RECORD: bool = false;
+    const HAS_LINE_TABLES: bool = true;
 
     fn declare_entry(&self, emit: &Emitter, signature: Ty) -> Val {
-        llvm!(LLVMAddFunction(emit.module, ENTRY.as_ptr(), signature))
+        llvm!(LLVMAddFunction(emit.module, c_string(&self.name).as_ptr(), signature))
     }
 
     fn describe_function(&self, emit: &Emitter, function: Val) {

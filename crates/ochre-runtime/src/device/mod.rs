@@ -15,7 +15,9 @@ pub use compile::{Request, Stage, timed};
 pub use description::{Description, Kind, Svm};
 pub use launch::Launch;
 pub(crate) use launch::{Pattern, Record};
+use ochre_ir::launch::Header;
 use ochre_opt::Program;
+use ochre_profile::Note;
 
 use crate::Result;
 
@@ -34,6 +36,11 @@ pub trait Device: Send + Sync {
 
     /// Compiles as far as `stage`, for people to read. Runs in [`crate::guest::compile`].
     fn emit(&self, request: Request<'_>, stage: Stage) -> Result<String>;
+
+    /// Says what [`Device::compile`] makes of the kernel's lines. Runs in [`crate::guest::compile`].
+    fn explain(&self, _request: Request<'_>) -> Result<Vec<Note>> {
+        Ok(Vec::new())
+    }
 
     /// Finds, while a program is linked, what would keep it from compiling later. The sentence joins the build log.
     fn check(&self, _program: &Program) -> Result<()> {
@@ -54,7 +61,17 @@ pub trait Device: Send + Sync {
 }
 
 /// A launchable variant of a kernel. The device that loaded it downcasts it. It outlives its launches.
-pub trait Variant: Any + Send + Sync {}
+pub trait Variant: Any + Send + Sync {
+    /// The number of the form that the latest launch ran in, on a device that tries several.
+    fn latest_form(&self) -> u8 {
+        0
+    }
+
+    /// What that form takes of the hardware, in a launch with this header.
+    fn resources(&self, _header: &Header) -> Vec<Note> {
+        Vec::new()
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use super::ranges::Ranges;
 use crate::device::{self, ALIGNMENT, Allocation, Device, Placement, Rows, Stream, Work};
 use crate::guest::lock;
+use crate::profile::{self, Cause, Route};
 use crate::{Access, DeviceId, Queue, Result, Task, Use, error};
 
 /// Pinning touches every page, which is too dear for a large object of which only a part may ever be mapped.
@@ -94,17 +95,21 @@ impl Memories {
         })
     }
 
-    /// Copies between the host and the memory `place`, with `own` if that is a stream of its device, and waits.
-    fn transfer(&self, place: Place, own: Option<&dyn Stream>, from: Rows, to: Rows, size: usize) -> Result<()> {
+    /// Copies between the host and the memory `place`, and waits. `own` is a queue's stream on that device, or else
+    /// why there is a copy outside any queue.
+    fn transfer(&self, place: Place, own: Result<&dyn Stream, Cause>, from: Rows, to: Rows, size: usize) -> Result<()> {
         let copy = |stream: &dyn Stream| {
             // SAFETY: both sides belong to a storage, or to the call that creates it, which outlives the wait.
             unsafe { stream.submit(&Work::Copy { from, to, extent: [size, 1, 1] }) }?;
             device::synchronize(stream)
         };
-        if let Some(stream) = own {
-            return copy(stream);
-        }
+        let cause = match own {
+            Ok(stream) => return copy(stream),
+            Err(cause) => cause,
+        };
         let Separate { device, stream } = &self.separate[place.0 - 1];
+        let route = if from.on_host { Route::ToDevice } else { Route::ToHost };
+        let copy = |stream: &dyn Stream| profile::moving(&**device, cause, route, size, || copy(stream));
         match &mut *lock(stream) {
             Some(stream) => copy(&**stream),
             none => copy(&**none.insert(device.stream(0..device.description().compute_units)?)),
@@ -193,16 +198,13 @@ impl Storage {
                 let place = if only_device { Place(1) } else { Place::HOST };
                 let (target, range) = (storage.address(memories, place)?, 0..count);
                 if only_device {
-                    memories.transfer(
-                        place,
-                        None,
-                        linear(source, true, &range),
-                        linear(target, false, &range),
-                        count,
-                    )?;
+                    let (from, to) = (linear(source, true, &range), linear(target, false, &range));
+                    memories.transfer(place, Err(Cause::Create), from, to, count)?;
                 } else {
                     // SAFETY: the caller vouches for the source, and the target is new and large enough.
-                    unsafe { (target as *mut u8).copy_from_nonoverlapping(source as *const u8, count) };
+                    let copy = || unsafe { (target as *mut u8).copy_from_nonoverlapping(source as *const u8, count) };
+                    let device = memories.on_host.as_ref().unwrap_or(memories.most_demanding());
+                    profile::moving(&**device, Cause::Create, Route::Within, count, copy);
                 }
                 storage.mark_written(place, range);
             }
@@ -279,7 +281,8 @@ impl Storage {
         let move_part = |from: Place, to: Place, part: &Range<usize>| {
             let rows = |place| Ok(linear(self.address(memories, place)?, place == Place::HOST, part));
             let device = if from == Place::HOST { to } else { from };
-            memories.transfer(device, (via.0 == device).then_some(via.1), rows(from)?, rows(to)?, part.len())
+            let own = if via.0 == device { Ok(via.1) } else { Err(Cause::Fetch) };
+            memories.transfer(device, own, rows(from)?, rows(to)?, part.len())
         };
         // The host comes first, and data from one device to another passes through it.
         for source in (0..valid.len()).map(Place).filter(|source| *source != place) {

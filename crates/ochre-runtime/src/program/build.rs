@@ -143,11 +143,12 @@ impl Program {
     fn run(&self, chosen: &[usize], failure: Code, make: impl Fn(usize, &mut String) -> Made + Sync) -> Result<()> {
         let mut outcome = Ok(());
         for &index in chosen {
-            let mut log = String::new();
+            let (mut log, start) = (String::new(), crate::profile::clock());
             let made = guest::compile(|| Ok(make(index, &mut log))).unwrap_or_else(|bug| {
                 log += &format!("error: {}\n", bug.sentence());
                 None
             });
+            crate::profile::built(start, made.is_some(), made.as_ref().and_then(|made| made.1.as_ref()));
             let build = &mut lock(&self.builds)[index];
             build.status = if made.is_some() { Status::Success } else { Status::Error };
             match made {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use ochre_ir::launch::{Header, Image, sampler};
-use ochre_ir::{Effort, Kernel, ParamKind};
+use ochre_ir::launch::{Facts, Header, Image, sampler};
+use ochre_ir::{Effort, Kernel, Op, ParamKind};
 
 use super::executable::{Executable, essence};
 use super::unit::Unit;
@@ -24,6 +24,34 @@ pub struct Emit<'a> {
 
 /// Compiles with full effort for a typical launch: buffers that do not overlap, and no value known. Adds to the log.
 pub fn emit(device: &Arc<DeviceId>, job: &Emit<'_>, log: &mut String) -> Result<String> {
+    let text = job.stage.map(|stage| move |request: Request<'_>| device.backend().emit(request, stage));
+    Ok(each_kernel(device, job, log, text)?.1.join("\n"))
+}
+
+/// As [`emit`], but gives the source files and each kernel's variant and explanation, encoded for the command.
+pub fn explain(device: &Arc<DeviceId>, job: &Emit<'_>, log: &mut String) -> Result<Vec<u8>> {
+    super::listing::ask();
+    let backend = &**device.backend();
+    let explain = |request: Request<'_>| {
+        let mut explanation = crate::profile::explain(backend, request)?;
+        // A device that only shows code loads none.
+        if let Ok(variant) = backend.compile(request).and_then(|code| backend.load(&code)) {
+            let header = Header { local_size: request.facts.local_size().unwrap_or([1; 3]), ..Header::default() };
+            explanation.notes.splice(..0, variant.resources(&header));
+        }
+        Ok((crate::profile::label(request), explanation))
+    };
+    let (executable, explanations) = each_kernel(device, job, log, Some(explain))?;
+    Ok(postcard::to_stdvec(&(&executable.listing().0, explanations)).unwrap_or_default())
+}
+
+/// Builds the program, and does `work` for each kernel that the job chooses.
+fn each_kernel<T: Send>(
+    device: &Arc<DeviceId>,
+    job: &Emit<'_>,
+    log: &mut String,
+    work: Option<impl Fn(Request<'_>) -> Result<T> + Send>,
+) -> Result<(Arc<Executable>, Vec<T>)> {
     guest::compile(|| {
         let unit = Unit::compile(device, job.source, job.options, &[], true, log);
         let units = Vec::from_iter(unit);
@@ -35,25 +63,35 @@ pub fn emit(device: &Arc<DeviceId>, job: &Emit<'_>, log: &mut String) -> Result<
             Some(name) => crate::kernel::find(executable.kernels(), name).map(|index| index..index + 1)?,
             None => 0..executable.kernels().len(),
         };
-        let Some(stage) = job.stage else { return Ok(String::new()) };
-        let text = |index| {
+        let Some(work) = work else { return Ok((executable, Vec::new())) };
+        let for_kernel = |index| {
             let kernel: &Kernel = &executable.kernels()[index];
             let required = kernel.required_local_size.map(|size| size.map(|side| side.min(u32::MAX.into()) as u32));
             let local_size = job.local_size.or(required).unwrap_or([64, 1, 1]);
             let items = local_size.iter().map(|&side| u128::from(side)).product::<u128>();
             let most = device.description().max_work_group_size as u128;
             ensure!((1..=most).contains(&items), InvalidWorkGroupSize, "a work-group has from 1 to {most} work-items");
-            let facts = typical_shape(kernel, local_size).facts();
+            let facts = typical_shape(kernel, local_size, dimensions(device, &executable, index, local_size)).facts();
             let request = Request { program: executable.program(), kernel: index, facts: &facts, effort: Effort::Full };
-            device.backend().emit(request, stage)
+            work(request)
         };
-        Ok(chosen.map(text).collect::<Result<Vec<_>>>()?.join("\n"))
+        let results = chosen.map(for_kernel).collect::<Result<_>>()?;
+        Ok((executable, results))
     })
 }
 
-fn typical_shape(kernel: &Kernel, local_size: [u32; 3]) -> Shape {
+/// As many as the local size has, or as the kernel asks for the ids of.
+fn dimensions(device: &DeviceId, executable: &Executable, kernel: usize, local_size: [u32; 3]) -> u32 {
+    let (program, target) = (executable.program(), &device.description().target);
+    let module = ochre_opt::specialize(program, kernel, &Facts::default(), target, Effort::Quick);
+    let values = module.functions.values().flat_map(|function| function.values.values());
+    let asked = values.filter_map(|data| if let Op::Id(_, dim) = data.op { Some(u32::from(dim)) } else { None });
+    asked.chain((0..3).filter(|&dim| local_size[dim as usize] > 1)).max().unwrap_or(0) + 1
+}
+
+fn typical_shape(kernel: &Kernel, local_size: [u32; 3], work_dim: u32) -> Shape {
     let mut shape = Shape::default();
-    shape.set_range(&Header { local_size, enqueued_local_size: local_size, work_dim: 3, ..Header::default() });
+    shape.set_range(&Header { local_size, enqueued_local_size: local_size, work_dim, ..Header::default() });
     let mut extents = Vec::new();
     for param in &kernel.params {
         match param.kind {

@@ -85,7 +85,6 @@ impl Executable {
     }
 
     /// Empty unless [`listing::is_wanted`].
-    #[allow(dead_code)]
     pub fn listing(&self) -> &Listing {
         &self.linked.listing
     }

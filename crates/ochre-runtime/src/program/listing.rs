@@ -1,6 +1,7 @@
 //! A program's source text by file and line, for messages that quote it. It is kept only if a tool will ask.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ochre_clc::{Environment, Options, Preprocessed};
@@ -9,9 +10,16 @@ use ochre_profile::SourceFile;
 
 use super::unit::Unit;
 
+static IS_ASKED_FOR: AtomicBool = AtomicBool::new(false);
+
+/// Keeps the text of all programs from now on.
+pub(super) fn ask() {
+    IS_ASKED_FOR.store(true, Ordering::Relaxed);
+}
+
 pub(crate) fn is_wanted() -> bool {
     static WANTED: OnceLock<bool> = OnceLock::new();
-    *WANTED.get_or_init(|| crate::switch_is_on(ochre_profile::journal::EXPLAIN))
+    IS_ASKED_FOR.load(Ordering::Relaxed) || *WANTED.get_or_init(|| crate::switch_is_on(ochre_profile::journal::EXPLAIN))
 }
 
 /// The files of one unit.

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use binary::{BinaryType, Product};
-pub use emit::{Emit, emit};
+pub use emit::{Emit, emit, explain};
 pub(crate) use executable::Executable;
 pub(crate) use printf_buffer::PrintfBuffer;
 

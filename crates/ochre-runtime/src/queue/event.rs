@@ -15,7 +15,7 @@ pub struct Event {
     owner: Owner,
     /// Rises in the order in which commands join a queue.
     pub(super) id: u64,
-    command_type: u32,
+    pub(super) command_type: u32,
     status: AtomicI32,
     queued_at: u64,
     times: OnceLock<Times>,

@@ -289,7 +289,7 @@ impl Graph {
 
     fn submit(&self, command: Command, lane: Held<'_>, claim: Claim) -> Sequel {
         let Command { event, mut task, after, .. } = command;
-        let outcome = match lane.submit(&mut *task, &after) {
+        let outcome = match lane.submit(event.command_type, &mut *task, &after) {
             Ok(Submitted::Running(start)) => {
                 lane.launch(task, Some(Arc::clone(&event)), start);
                 let elsewhere = |other: &&Arc<Event>| other.queue().map(Arc::as_ptr) != event.queue().map(Arc::as_ptr);

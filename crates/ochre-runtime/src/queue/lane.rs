@@ -11,6 +11,7 @@ use super::event::Times;
 use super::{Event, Queue, Task, runners};
 use crate::device::{Fence, Progress, Stream};
 use crate::guest::{self, lock};
+use crate::profile::Track;
 use crate::{Result, cl};
 
 /// A program that never waits still has its flights retired, and their memory freed, this often.
@@ -25,6 +26,8 @@ pub(super) struct Lane {
     /// Flights are numbered from 1. These are the last that was launched and the last that was retired.
     launched: AtomicU64,
     retired: AtomicU64,
+    /// Under `ochre profile`, the record of the stream's work.
+    track: Option<Arc<Track>>,
 }
 
 #[derive(Default)]
@@ -80,13 +83,14 @@ pub(super) struct Held<'a> {
 }
 
 impl Lane {
-    pub fn new(stream: Box<dyn Stream>) -> Lane {
+    pub fn new((stream, track): (Box<dyn Stream>, Option<Arc<Track>>)) -> Lane {
         Lane {
             stream: Mutex::new(stream),
             flights: Mutex::default(),
             retiring: Mutex::new(()),
             launched: AtomicU64::new(0),
             retired: AtomicU64::new(0),
+            track,
         }
     }
 
@@ -108,7 +112,7 @@ impl Held<'_> {
 
     /// Brings a task's data to the device and submits it, behind those of `after` that are in flight.
     #[inline]
-    pub fn submit(&self, task: &mut dyn Task, after: &[Arc<Event>]) -> Result<Submitted> {
+    pub fn submit(&self, command_type: u32, task: &mut dyn Task, after: &[Arc<Event>]) -> Result<Submitted> {
         let (queue, stream) = (self.queue, &**self.stream);
         let submitted = guest::catch(|| {
             let mut behind = !queue.lanes[self.index].is_idle();
@@ -124,6 +128,7 @@ impl Held<'_> {
             }
             times.started = queue.clock();
             let fence = if queue.profiles() { stream.fence(true)? } else { None };
+            let _submitting = queue.lanes[self.index].track.as_ref().map(|track| track.submitting(command_type));
             if task.submit(stream)? == Progress::Running || behind {
                 return Ok(Submitted::Running(Start { times, fence }));
             }
@@ -212,6 +217,7 @@ impl Queue {
     pub(super) fn retire_through(&self, submission: &Submission) {
         let lane = &self.lanes[submission.lane];
         let waited = guest::catch(|| submission.wait());
+        lane.track.iter().for_each(|track| track.collect());
         let retiring = lock(&lane.retiring);
         let mut flights = lock(&lane.flights);
         let count = flights.list.partition_point(|flight| flight.number <= submission.number);

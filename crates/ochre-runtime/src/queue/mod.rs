@@ -81,7 +81,8 @@ impl Queue {
             "the device is neither one of the context's devices nor a part of one"
         );
         let count = if flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 { 1 } else { OUT_OF_ORDER_LANES };
-        let lanes = (0..count).map(|_| device.backend().stream(device.units()).map(Lane::new));
+        let tracked = crate::profile::track_queue(&**device.backend());
+        let lanes = (0..count).map(|_| device.backend().stream(device.units()).map(&tracked).map(Lane::new));
         let queue = Arc::new(Queue {
             head: Head::new::<Queue>(),
             lanes: lanes.collect::<Result<_>>()?,
@@ -156,7 +157,7 @@ impl Queue {
     ) -> Result<Option<Arc<Event>>> {
         let queued_at = self.clock();
         let event = |status| wants_event.then(|| Event::of_command(self, command_type, status, queued_at));
-        match lane.submit(&mut task, &[])? {
+        match lane.submit(command_type, &mut task, &[])? {
             Submitted::Done(times) => {
                 drop(lane);
                 guest::catch(|| task.finish())?;

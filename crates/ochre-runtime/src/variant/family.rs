@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ochre_ir::Effort;
 use ochre_ir::launch::Facts;
+use ochre_profile::journal::Step;
 
 use super::watch::{Served, Watch};
 use super::{Compiled, Linked, Shape};
@@ -58,8 +59,8 @@ impl Family {
     pub(super) fn new(linked: Arc<Linked>, kernel: usize, shape: Shape, stand_in: Option<Compiled>) -> Result<Family> {
         let forced = forced_effort(&linked);
         let facts = shape.facts();
-        let Compiled { variant: first, time: compile_time, is_from_cache } =
-            stand_in.map_or_else(|| linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick)), Ok)?;
+        let Compiled { variant: first, time: compile_time, is_from_cache } = stand_in
+            .map_or_else(|| linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick), Step::Variant), Ok)?;
         let module = linked.program.module();
         let watch = || Watch::new(module, &module.kernels[kernel], &facts, compile_time, is_from_cache);
         let watch = Mutex::new(forced.is_none().then(watch));
@@ -109,7 +110,7 @@ impl Family {
     }
 
     fn tune(&self, facts: Facts, open_fields: usize) -> Result<()> {
-        let compiled = self.linked.compile(self.kernel, &facts, Effort::Full);
+        let compiled = self.linked.compile(self.kernel, &facts, Effort::Full, Step::BackgroundVariant);
         let mut watch = lock(&self.watch);
         let Compiled { variant, time, is_from_cache } = compiled.inspect_err(|_| *watch = None)?;
         if let Some(slot) = self.tuned.iter().find(|slot| slot.get().is_none()) {

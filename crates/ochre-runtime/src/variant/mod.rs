@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 pub(crate) use family::Family;
 use ochre_ir::Effort;
 use ochre_ir::launch::Facts;
+use ochre_profile::journal::Step;
 pub(crate) use shape::{Extent, Shape};
 
 use crate::cache::{self, Key};
@@ -55,8 +56,9 @@ impl Linked {
         Key::of((self.key, name, facts, effort, &self.device.description().target_id))
     }
 
-    fn compile(&self, kernel: usize, facts: &Facts, effort: Effort) -> Result<Compiled> {
-        let start = Instant::now();
+    /// `step` tells a profile whether a launch waits for it.
+    fn compile(&self, kernel: usize, facts: &Facts, effort: Effort, step: Step) -> Result<Compiled> {
+        let (start, profiled) = (Instant::now(), crate::profile::clock());
         let (name, key) = (&self.program.kernels()[kernel].name, self.key(kernel, facts, effort));
         let request = Request { program: &self.program, kernel, facts, effort };
         let compile = || {
@@ -69,6 +71,10 @@ impl Linked {
         let how = if compiled.is_from_cache { "loaded from the cache" } else { "compiled" };
         let (local_size, time) = (facts.local_size(), start.elapsed().as_secs_f64() * 1e3);
         log(format_args!("kernel '{name}' {how} in {time:.2} ms (effort {effort:?}, local size {local_size:?})"));
+        if let Some(start) = profiled {
+            let step = if compiled.is_from_cache { Step::CachedVariant } else { step };
+            crate::profile::compiled(self, request, key, &*compiled.variant, step, start);
+        }
         Ok(compiled)
     }
 
@@ -151,7 +157,12 @@ impl Variants {
             // Inside the compiler's gate, no `fork` finds the state locked.
             guest::compile(|| {
                 if is_wanted() && linked.program.usage(kernel).instructions <= LARGEST_STAND_IN {
-                    let compiled = linked.compile(kernel, &arguments.facts_for_small_ranges(), Effort::Quick)?;
+                    let compiled = linked.compile(
+                        kernel,
+                        &arguments.facts_for_small_ranges(),
+                        Effort::Quick,
+                        Step::BackgroundVariant,
+                    )?;
                     if let state @ StandIn::Wanted = &mut *lock(&state) {
                         *state = StandIn::Ready(Box::new((arguments, compiled)));
                     }

@@ -9,6 +9,7 @@ use super::RegionId;
 use super::cuts::Cuts;
 use crate::cost;
 use crate::divergence::{Shapes, incoming};
+use crate::explain::remark;
 use crate::flow::Flow;
 use crate::private::Frame;
 
@@ -97,6 +98,15 @@ impl Carried {
         let placed =
             live.iter().map(|(region, values)| (region, values.iter().map(|&value| (value, place(value))).collect()));
         Carried { live: placed.collect() }
+    }
+
+    pub fn remark(&self, function: &Function) {
+        let Some(cfg) = remark::is_on().then(|| Cfg::new(function)) else { return };
+        for (region, values) in self.live.iter() {
+            for &(value, _) in values.iter().filter(|(_, place)| *place != Place::Shared) {
+                remark::carried(function, &cfg, region, value, stored_type(function.ty(value)).bytes());
+            }
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use ochre_ir::{Block, Function, Op, Scope, Terminator, Value};
 use super::RegionId;
 use crate::divergence::Shapes;
 use crate::edit::split_block;
+use crate::explain::remark::{self, Remark};
 use crate::flow::Flow;
 
 #[derive(Clone, Copy)]
@@ -64,9 +65,11 @@ impl Cuts {
             let mut piece = block;
             cuts.owner[piece] = owner;
             while let Some(at) = function[piece].body.iter().position(|&value| is_barrier(function, value)) {
-                function[piece].body.remove(at);
+                let barrier = function[piece].body.remove(at);
                 piece = split_block(function, piece, at);
-                owner = Some(cuts.add(piece, !converged));
+                let region = cuts.add(piece, !converged);
+                remark::note(function[barrier].position, Remark::Barrier { region, partial: !converged });
+                owner = Some(region);
                 cuts.owner[piece] = owner;
             }
             leaving[block] = owner;

@@ -95,6 +95,7 @@ impl Regions {
         }
         let cuts = cuts::Cuts::choose(&mut function, &flow, &shapes, &waiting);
         let carried = carry::Carried::plan(&mut function, &cuts, &shapes, frame);
+        carried.remark(&function);
         extract::regions(&function, &cuts, &carried, lanes, frame)
     }
 }

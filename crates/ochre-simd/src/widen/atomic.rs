@@ -5,6 +5,7 @@ use smallvec::smallvec;
 
 use super::{Mask, Part, Widener};
 use crate::defer::DEFERRED;
+use crate::explain::remark::Form;
 use crate::output::{Output, flat};
 
 /// One work-item's atomic instruction.
@@ -25,12 +26,16 @@ impl Widener<'_> {
         let atomic = Atomic { instruction: data.op, op, ty: flat(data.ty), unshared };
         let (operands, wanted) = (&data.args[..data.args.len() - 1], self.prepared.used.contains(value));
         let combines = combination(op).is_some() && (!wanted || matches!(op, AtomicOp::Add | AtomicOp::Sub));
+        let is_combined = combines && self.shapes[operands[0]].is_uniform();
+        let form = if is_combined { Form::AtomicCombined } else { Form::AtomicInTurns };
+        let is_deferred = self.out.pending.is_some() && data.op == DEFERRED && !unshared;
+        self.remark(value, if is_deferred { Form::AtomicDeferred } else { form });
         self.define(value, |this, part| {
             let mask = this.mask(value, this.tile.spread(), part);
             if this.tile.lanes == 1 {
                 let operands: Values = operands.iter().map(|&operand| this.scalar(operand, part)).collect();
                 this.if_anyone(value, part, &[atomic.ty], |out| smallvec![atomic.emit(out, &operands)])[0]
-            } else if combines && this.shapes[operands[0]].is_uniform() {
+            } else if is_combined {
                 this.combined(value, atomic, part, mask)
             } else if mask == Mask::All && atomic.unshared && !wanted {
                 this.unrolled(atomic, operands, part)

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::gather::{gather, gather_bytes, gathers_words};
 use super::memory::cached;
 use super::{Mask, Part, Widener};
+use crate::explain::remark::Form;
 use crate::neighbours::{self, Member, moved_type};
 use crate::output::flat;
 use crate::private::{from_bits, to_bits};
@@ -107,6 +108,9 @@ impl Widener<'_> {
         let Some(Place { taken, transfers }) = grouped.places.get(&instruction) else { return false };
         let stores = self.source[instruction].op.writes_memory();
         for (base, transfer) in transfers {
+            if let Transfer::Rows(members) = transfer {
+                self.remark_all(members, Form::Rows);
+            }
             match transfer {
                 Transfer::Rows(members) if stores => self.store_rows(*base, members),
                 Transfer::Rows(members) => self.load_rows(*base, members),
@@ -119,6 +123,7 @@ impl Widener<'_> {
 
     pub(super) fn load_dense(&mut self, base: Value, step: i64, members: &[Member]) {
         let (dense, access) = (self.dense(step, members), members[0].access);
+        self.remark_all(members, if self.shapes[base].is_varying() { Form::Tested } else { dense.form() });
         self.load_members(base, members, |this, part, mask| {
             if !this.shapes[base].is_varying() {
                 let first = this.scalar(base, part);
@@ -175,6 +180,7 @@ impl Widener<'_> {
 
     pub(super) fn store_dense(&mut self, base: Value, step: i64, members: &[Member]) {
         let dense = self.dense(step, members);
+        self.remark_all(members, dense.form());
         self.store_members(base, members, |this, part, mask, mut values| {
             let first = this.scalar(base, part);
             let (lowest, mask) = this.in_memory_order(&dense, first, mask);
@@ -186,6 +192,10 @@ impl Widener<'_> {
                 this.store_run(address, vector, mask, members[0].access);
             }
         });
+    }
+
+    fn remark_all(&self, members: &[Member], form: Form) {
+        members.iter().for_each(|member| self.remark(member.instruction, form));
     }
 
     fn dense(&self, step: i64, members: &[Member]) -> Dense {
@@ -328,4 +338,10 @@ struct Dense {
     offset: i64,
     /// Which of a lane's elements each member is, in rising order.
     columns: Vec<u64>,
+}
+
+impl Dense {
+    fn form(&self) -> Form {
+        Form::Dense(self.columns.len() as u64 * self.ty.lane().bytes())
+    }
 }

@@ -8,6 +8,7 @@ use super::{Mask, Prepared, Tile, Widener};
 use crate::Machine;
 use crate::address::SmallObjects;
 use crate::edit::{add_function_param, run_only_if};
+use crate::explain::remark::{self, Remark};
 use crate::output::{Output, flat};
 use crate::shape::{Shape, Spread};
 
@@ -102,6 +103,9 @@ impl Widener<'_> {
         let (id, version) = self.callees.request(version, &types);
         let results: Vec<Type> =
             self.callees.results[callee].iter().map(|&ty| flat(ty).with_lanes(self.tile.lanes)).collect();
+        if self.is_explained() {
+            remark::note(self.source[call].position, Remark::Call(callee));
+        }
         let mut all = Vec::new();
         for part in self.tile.parts() {
             let passed = args.iter().zip(&version.params).map(|(&arg, shape)| self.get(arg, part, shape.is_varying()));

@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use super::gather::gather;
 use super::{Mask, Part, Widener};
 use crate::edit::{split_constant, split_factor, split_offsets};
+use crate::explain::remark::Form;
 use crate::neighbours::Member;
 use crate::output::{Output, POINTER, flat};
 use crate::shape::Spread;
@@ -37,25 +38,29 @@ impl Widener<'_> {
         let axes = self.shapes[load].axes;
         self.define(load, |this, part| {
             if shape.is_uniform() {
+                this.remark(load, Form::Uniform);
                 let loaded = this.load_uniform(load, access, part);
                 return if this.shapes[load].is_varying() { this.out.splat(loaded, this.tile.lanes) } else { loaded };
             }
             let (mask, ty) = (this.mask(load, axes, part), ty.with_lanes(this.tile.lanes));
             match shape.step() {
                 Some(step) if step == size => {
+                    this.remark(load, Form::Contiguous);
                     let first = this.scalar(address, part);
                     this.load_run(ty, first, mask, access)
                 }
                 Some(step) if step == -size => {
+                    this.remark(load, Form::Reversed);
                     let highest = this.scalar(address, part);
                     let (first, mask) = this.reversed(highest, mask, size);
                     let loaded = this.load_run(ty, first, mask, cached(access));
                     this.reverse(loaded)
                 }
                 _ if let Some(flips) = this.swizzle_of(address, size as u64) => {
+                    this.remark(load, Form::Permuted);
                     this.load_swizzled(load, flips, part, mask, access)
                 }
-                _ => this.load_scattered(address, part, ty, mask, access),
+                _ => this.load_scattered(load, part, ty, mask, access),
             }
         });
     }
@@ -71,24 +76,31 @@ impl Widener<'_> {
         let axes = if same_everywhere { shape.axes | self.shapes[value].axes } else { self.axes_of_arguments(store) };
         for part in self.tile.on(axes).parts() {
             if shape.is_uniform() {
+                self.remark(store, Form::Uniform);
                 self.store_uniform(store, cached(access), axes, part);
                 continue;
             }
             let (mask, vector) = (self.mask(store, axes, part), self.vector(value, part));
             match shape.step() {
                 Some(step) if step == size => {
+                    self.remark(
+                        store,
+                        if access.streaming && mask == Mask::All { Form::Streamed } else { Form::Contiguous },
+                    );
                     let first = self.scalar(address, part);
                     self.store_run(first, vector, mask, access);
                 }
                 Some(step) if step == -size => {
+                    self.remark(store, Form::Reversed);
                     let highest = self.scalar(address, part);
                     let ((first, mask), vector) = (self.reversed(highest, mask, size), self.reverse(vector));
                     self.store_run(first, vector, mask, access);
                 }
                 _ if let Some(flips) = self.swizzle_of(address, size as u64) => {
+                    self.remark(store, Form::Permuted);
                     self.store_swizzled(store, flips, part, mask, access)
                 }
-                _ => self.scatter(address, part, vector, mask, cached(access)),
+                _ => self.scatter(store, part, vector, mask, cached(access)),
             }
         }
     }
@@ -248,20 +260,26 @@ impl Widener<'_> {
     }
 
     /// Gathers, unless the lanes turn out to be neighbours where that is likely.
-    fn load_scattered(&mut self, address: Value, part: Part, ty: Type, mask: Mask, access: Access) -> Value {
+    fn load_scattered(&mut self, load: Value, part: Part, ty: Type, mask: Mask, access: Access) -> Value {
+        let address = self.source[load].args[0];
         let at = self.indexed(address, part);
         if self.likely_step(address) == Some(ty.lane().bytes() as i64) {
+            self.remark(load, Form::Tested);
             return self.load_in_runs(at, ty, mask, access);
         }
+        self.remark(load, Form::Scattered);
         let lanes = self.mask_vector(mask);
         gather(self.out, ty, at, lanes, access)
     }
 
-    fn scatter(&mut self, address: Value, part: Part, vector: Value, mask: Mask, access: Access) {
+    fn scatter(&mut self, store: Value, part: Part, vector: Value, mask: Mask, access: Access) {
+        let address = self.source[store].args[0];
         let (at, lanes) = (self.indexed(address, part), self.mask_vector(mask));
         let op = Op::Scatter { scale: at.scale, access };
         let size = self.out.ty(vector).lane().bytes() as i64;
-        if self.likely_step(address) == Some(size) {
+        let is_tested = self.likely_step(address) == Some(size);
+        self.remark(store, if is_tested { Form::Tested } else { Form::Scattered });
+        if is_tested {
             let (in_order, first) = self.test_order(at, size, lanes);
             self.out.either(in_order, |out, in_order| {
                 match in_order {

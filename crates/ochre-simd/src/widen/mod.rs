@@ -24,6 +24,7 @@ pub use self::call::Callees;
 pub use self::pending::Pending;
 use crate::address::{self, SmallObjects};
 use crate::divergence::{Seeds, Shapes};
+use crate::explain::remark::{self, Form};
 use crate::flow::Flow;
 use crate::linearize::linearize;
 use crate::output::{Output, flat};
@@ -85,6 +86,8 @@ pub struct Prepared {
     indices: EntitySet<Value>,
     used: EntitySet<Value>,
     tile: Tile,
+    /// Somebody wants to hear what becomes of its instructions.
+    is_explained: bool,
 }
 
 fn seeds(params: Vec<Shape>, tile: Tile) -> Seeds {
@@ -128,6 +131,7 @@ fn remove_unused(function: &mut Function, order: &[Block]) {
 impl Prepared {
     pub fn new(mut function: Function, params: Vec<Shape>, tile: Tile, small: &SmallObjects) -> Prepared {
         let (flow, shapes, seeds) = analyse(&mut function, params, tile, small);
+        remark::branches(&function, &flow, &shapes);
         let occupied = linearize(&mut function, &flow, &shapes);
         let cfg = Cfg::new(&function);
         let shapes = Shapes::of_linear(&function, &cfg, &seeds);
@@ -136,7 +140,7 @@ impl Prepared {
             let args = function[block].body.iter().flat_map(|&value| function[value].args.iter().copied());
             args.chain(function[block].end.uses()).for_each(|arg| _ = used.insert(arg));
         }
-        Prepared { function, cfg, shapes, occupied, indices: seeds.indices, used, tile }
+        Prepared { function, cfg, shapes, occupied, indices: seeds.indices, used, tile, is_explained: remark::is_on() }
     }
 
     pub fn tile(&self) -> Tile {
@@ -345,6 +349,17 @@ impl<'a> Widener<'a> {
                 value = self.out.b().select(any, value, old);
             }
             self.out.define(variable, value);
+        }
+    }
+
+    /// Whether what becomes of the instruction at hand is to be reported.
+    fn is_explained(&self) -> bool {
+        self.prepared.is_explained && !self.out.cold
+    }
+
+    fn remark(&self, access: Value, form: Form) {
+        if self.is_explained() {
+            remark::access(self.source, self.shapes, access, form);
         }
     }
 

@@ -1,0 +1,130 @@
+//! Shows loaded kernels to debuggers and to `perf`.
+//!
+//! A debugger reads a symbol file from memory, through GDB's interface for compilers at run time. `perf` knows only
+//! files, so with `OCHRE_PERF` each kernel is written out as a shared library, and runs from a mapping of that.
+
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::sync::{Once, OnceLock};
+
+use ochre_llvm::LoadedCode;
+use ochre_runtime::guest::{ForkSafe, now};
+
+const REGISTER: u32 = 1;
+const UNREGISTER: u32 = 2;
+
+/// GDB's `jit_code_entry`.
+#[repr(C)]
+struct Entry {
+    next: *mut Entry,
+    previous: *mut Entry,
+    file: *const u8,
+    size: u64,
+}
+
+/// GDB's `jit_descriptor`.
+#[repr(C)]
+struct Descriptor {
+    version: u32,
+    action: u32,
+    relevant: *mut Entry,
+    first: *mut Entry,
+}
+
+/// Exported, so that a debugger finds it in a stripped library too. It and its entries change only under [`LIST`].
+#[unsafe(no_mangle)]
+static mut __jit_debug_descriptor: Descriptor =
+    Descriptor { version: 1, action: 0, relevant: null_mut(), first: null_mut() };
+
+static LIST: ForkSafe<()> = ForkSafe::new(());
+
+/// A debugger stops here to read the descriptor.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn __jit_debug_register_code() {
+    // SAFETY: it does nothing, but the compiler has to take it that it reads the descriptor.
+    unsafe { std::arch::asm!("nop", options(nostack, preserves_flags)) };
+}
+
+/// Keeps a symbol file in the debugger's list.
+pub struct Registration {
+    entry: *mut Entry,
+    _file: Vec<u8>,
+}
+
+// SAFETY: the entry is owned, and is touched only under `LIST`.
+unsafe impl Send for Registration {}
+// SAFETY: a shared one gives access to nothing.
+unsafe impl Sync for Registration {}
+
+/// `code` has just been loaded from `object`, and has not run yet.
+pub fn announce(code: &LoadedCode, object: &[u8]) -> Result<Registration, String> {
+    static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let folder = FOLDER.get_or_init(|| std::path::absolute(std::env::var_os("OCHRE_PERF")?).ok());
+    if let Some(folder) = folder
+        && let Err(cause) = run_from_file(code, code.library(object)?, folder)
+    {
+        static SAID: Once = Once::new();
+        let sentence = format!("ochre: OCHRE_PERF: cannot keep kernels in {}: {cause}\n", folder.display());
+        SAID.call_once(|| drop(io::stderr().write_all(sentence.as_bytes())));
+    }
+    Ok(Registration::new(code.symbol_file(object)?))
+}
+
+fn run_from_file(code: &LoadedCode, (library, offset): (Vec<u8>, usize), folder: &Path) -> io::Result<()> {
+    let name: String = code.name().chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let path = folder.join(format!("{name}-{}-{:x}.so", std::process::id(), now()));
+    std::fs::create_dir_all(folder)?;
+    let mut file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
+    file.write_all(&library)?;
+    let (image, access) = (code.image(), libc::PROT_READ | libc::PROT_EXEC);
+    let map = |address: *mut libc::c_void, flags| {
+        // SAFETY: a fixed mapping replaces the image's pages by the same bytes, and any other touches no memory.
+        let start = unsafe { libc::mmap(address, image.len(), access, flags, file.as_raw_fd(), offset as _) };
+        if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(start) }
+    };
+    // A fixed mapping that fails may leave a hole, so a trial finds out first whether the folder allows code.
+    let trial = map(null_mut(), libc::MAP_PRIVATE)?;
+    // SAFETY: nothing else knows of this mapping.
+    unsafe { libc::munmap(trial, image.len()) };
+    map(image.as_ptr().cast_mut().cast(), libc::MAP_PRIVATE | libc::MAP_FIXED).map(drop)
+}
+
+impl Registration {
+    fn new(file: Vec<u8>) -> Registration {
+        let (_list, descriptor) = (LIST.lock(), &raw mut __jit_debug_descriptor);
+        // SAFETY: the lock is held, and the list's entries live until they are taken out of it.
+        unsafe {
+            let next = (*descriptor).first;
+            let entry = Entry { next, previous: null_mut(), file: file.as_ptr(), size: file.len() as u64 };
+            let entry = Box::into_raw(Box::new(entry));
+            if let Some(next) = next.as_mut() {
+                next.previous = entry;
+            }
+            ((*descriptor).first, (*descriptor).relevant, (*descriptor).action) = (entry, entry, REGISTER);
+            __jit_debug_register_code();
+            Registration { entry, _file: file }
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let (_list, descriptor) = (LIST.lock(), &raw mut __jit_debug_descriptor);
+        // SAFETY: as in `new`, which made this entry from a box.
+        unsafe {
+            let Entry { next, previous, .. } = *self.entry;
+            if let Some(next) = next.as_mut() {
+                next.previous = previous;
+            }
+            *previous.as_mut().map_or(&mut (*descriptor).first, |previous| &mut previous.next) = next;
+            ((*descriptor).relevant, (*descriptor).action) = (self.entry, UNREGISTER);
+            __jit_debug_register_code();
+            (*descriptor).action = 0;
+            drop(Box::from_raw(self.entry));
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Writes this process's two files. Spans go into mapped memory, so they cost no system call and outlive a crash.
+//!
+//! The first spans are kept one by one. Later ones are merged with those of their subject and queue that start in the
+//! same stretch of time, and the stretches grow, so the file's size is logarithmic in the length of the run.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use ochre_profile::journal::{self, Entry, Span};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::guest::{self, PerProcess, lock};
+
+const SINGLE_SPANS: usize = 50_000;
+/// The stretches start at 2 to this power of nanoseconds, and double whenever so many more spans have been written.
+const FIRST_STRETCH_LOG2: usize = 17;
+const SPANS_PER_DOUBLING: usize = 5_000;
+/// The file grows by so many slots at a time, which is a whole number of pages.
+const CHUNK: usize = 2048;
+
+type Slot = [AtomicU64; Span::WORDS];
+
+static JOURNAL: PerProcess<Mutex<Journal>> = PerProcess::new(Mutex::default);
+
+#[derive(Default)]
+struct Journal {
+    /// The files' path without an extension. No descriptor is kept, since the program may close any.
+    stem: Option<PathBuf>,
+    /// The ids of the entries that are written once.
+    written: FxHashSet<u64>,
+    used: usize,
+    free: &'static [Slot],
+    /// The latest span of each subject, device and queue.
+    latest: FxHashMap<(u64, u32, u32), (&'static Slot, Span)>,
+    /// The file cannot grow, so each span joins the latest.
+    is_full: bool,
+}
+
+#[inline]
+pub fn folder() -> Option<&'static Path> {
+    static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
+    FOLDER.get_or_init(|| std::env::var_os(journal::FOLDER).filter(|name| !name.is_empty()).map(Into::into)).as_deref()
+}
+
+pub fn write(entry: &Entry) {
+    lock(JOURNAL.get()).write(entry);
+}
+
+/// Writes an entry unless this process has written one for `id`.
+pub fn write_once(id: u64, entry: impl FnOnce() -> Entry) {
+    let is_new = lock(JOURNAL.get()).written.insert(id);
+    if is_new {
+        write(&entry());
+    }
+}
+
+/// Records one command, of which only the subject, device, queue, start, end and amount need be set.
+pub fn add(span: Span) {
+    let (end, busy) = (span.end.max(span.start), span.end.saturating_sub(span.start));
+    lock(JOURNAL.get()).add(Span { end, count: 1, busy, shortest: busy, longest: busy, ..span });
+}
+
+impl Journal {
+    fn open(&mut self, extension: &str, options: &mut OpenOptions) -> io::Result<File> {
+        if self.stem.is_none() {
+            let pid = std::process::id();
+            self.stem = folder().map(|folder| folder.join(format!("{}-{pid}", guest::now())));
+            let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+            let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            self.write(&Entry::Process { pid, name });
+        }
+        options.create(true).open(self.stem.as_ref().ok_or(io::ErrorKind::NotFound)?.with_extension(extension))
+    }
+
+    fn write(&mut self, entry: &Entry) {
+        let bytes = postcard::to_stdvec(entry).unwrap_or_default();
+        let file = self.open(journal::ENTRIES, OpenOptions::new().append(true));
+        if let Err(cause) = file.and_then(|mut file| file.write_all(&bytes)) {
+            crate::log(format_args!("cannot write the profile: {cause}"));
+        }
+    }
+
+    fn add(&mut self, span: Span) {
+        let key = (span.subject, span.device, span.queue);
+        let stretch = self.used.checked_sub(SINGLE_SPANS).map(|more| FIRST_STRETCH_LOG2 + more / SPANS_PER_DOUBLING);
+        let joins = |old: &Span| stretch.is_some_and(|log2| (old.start ^ span.start) >> log2.min(63) == 0);
+        let is_joined = self.latest.get(&key).is_some_and(|(_, old)| joins(old));
+        if !is_joined && let Some(slot) = self.take_slot() {
+            store(slot, &span);
+            self.latest.insert(key, (slot, span));
+        } else if let Some((slot, old)) = self.latest.get_mut(&key) {
+            old.absorb(&span);
+            store(slot, old);
+        }
+    }
+
+    fn take_slot(&mut self) -> Option<&'static Slot> {
+        if self.free.is_empty() && !self.is_full {
+            match self.grow() {
+                Ok(chunk) => self.free = chunk,
+                Err(cause) => {
+                    self.is_full = true;
+                    self.write(&Entry::Loss(cause.to_string()));
+                }
+            }
+        }
+        self.free.split_off_first().inspect(|_| self.used += 1)
+    }
+
+    fn grow(&mut self) -> io::Result<&'static [Slot]> {
+        let file = self.open(journal::SPANS, OpenOptions::new().read(true).append(true))?;
+        let (offset, size) = (self.used * size_of::<Slot>(), CHUNK * size_of::<Slot>());
+        // Written bytes have their room on the disk, and a store to a hole in a full one would be a signal.
+        (&file).write_all(&vec![0; size])?;
+        let (access, descriptor) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
+        // SAFETY: a new mapping touches no existing memory.
+        let start =
+            unsafe { libc::mmap(std::ptr::null_mut(), size, access, libc::MAP_SHARED, descriptor, offset as _) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the mapping holds this many slots, all zero, and is never removed.
+        Ok(unsafe { std::slice::from_raw_parts(start.cast(), CHUNK) })
+    }
+}
+
+/// The subject comes last, since it marks the slot as used.
+fn store(slot: &Slot, span: &Span) {
+    slot.iter().zip(span.words()).rev().for_each(|(place, word)| place.store(word, Ordering::Release));
+}

@@ -1,0 +1,197 @@
+"""The notes of `ochre compile --explain` and `ochre profile --explain`.
+
+A comment in a kernel lists words that the notes on its line must have, or with `no`, must not have.
+"""
+
+import re
+from collections import defaultdict
+
+import pytest
+from conftest import ROOT
+from profiled import ochre, profile
+
+CPU = {
+    "accesses": """
+kernel void k(global float *a, global const float *b, global const int *at, global const float4 *v, int n) {
+    int i = get_global_id(0);
+    float x = b[i];                   // good  contiguous: reads 'b'; no gather
+    x += b[n];                        // good  uniform: reads 'b'
+    x += b[at[i]];                    // contiguous: reads 'at'; SLOW  gather: reads 'b'; comes from memory
+    x += b[i * n];                    // SLOW  gather; a row apart; swap the ids
+    x += b[3 * i];                    // strided; 4 bytes in 12
+    x += b[2 * n - i];                // falling order
+    x += dot(v[i], v[i]);             // interleaved: reads 'v'; 16 bytes
+    for (int j = 0; j < n; j++)       // uniform loop
+        x = sqrt(x) * 3 + j;
+    a[100 * i] = x;                   // SLOW  scatter: writes 'a'; 400 bytes apart
+}""",
+    "branches": """
+kernel void k(global float *a, global float *b, int n) {
+    int i = get_global_id(0);
+    if (i >= n) return;               // good  edge test; no divergent
+    float x = a[i];
+    while (x < 100)                   // SLOW  divergent loop
+        x = x * x + 1;
+    if (x > 1000)                     // SLOW  divergent branch; both sides
+        b[i] = sqrt(x) / n;
+    else
+        a[i] = 1 / sqrt(x + n);
+    if (n > 5)                        // uniform branch
+        b[i + n] = x;
+}""",
+    "barriers": """
+kernel void k(global float *a, local float *tile) {
+    int i = get_local_id(0);
+    float kept = a[i] * a[i + 64];
+    tile[i] = kept;                   // contiguous: writes 'tile'
+    barrier(CLK_LOCAL_MEM_FENCE);     // keeps 1 value; 4 bytes; from line 4
+    a[i] = tile[63 - i] + kept;
+    barrier(CLK_LOCAL_MEM_FENCE);     // good  barrier: no work-item has to keep
+    if (i < 8)                        // not run at all
+        tile[i] = a[i + 8];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    a[i + 64] = tile[0];
+}""",
+    "private": """
+kernel void k(global float *a, int n) {
+    float history[50], pair[2] = {1, 2};
+    for (int j = 0; j < n; j++)
+        history[j] = sqrt(a[j] + get_global_id(0));  // 'history' is in memory; 200 bytes; not a constant
+    for (int j = 0; j < 2; j++)
+        pair[j] += history[n / 2];                   // no 'pair'
+    a[get_global_id(0)] = pair[0] * pair[1];
+}""",
+    "atomics": """
+kernel void k(global int *total, global const int *at, global int *out) {
+    int i = get_global_id(0);
+    out[i] = atomic_add(total, i);    // good  atomic: updates 'total'
+    atomic_max(out + at[i], i);       // SLOW  atomic: updates 'out'
+}""",
+    "grid-stride": """
+kernel void k(global float *a, int n) {
+    for (int i = get_global_id(0); i < n; i += get_global_size(0))  // grid-stride loop; no divergent
+        a[i] *= 2;                                                  // contiguous
+}""",
+}
+GPU = """
+kernel void k(global float *a, global const float4 *v, global const int *at, int n) {
+    local float square[32][32], padded[32][33];
+    int i = get_global_id(0), x = get_local_id(0), y = get_local_id(1);
+    float own[20];
+    square[y][x] = a[i];              // coalesced: reads 'a'; no conflict: ; no SLOW
+    padded[y][x] = dot(v[i], v[i]);   // coalesced: reads 'v'; no SLOW
+    for (int j = 0; j < n; j++)       // uniform loop; warp
+        own[j] = a[i * n + j];        // SLOW  uncoalesced; a row apart; SLOW  private array: 'own'
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float sum = square[x][y];         // SLOW  bank conflict: reads 'square' in 32 turns
+    sum += padded[x][y];              // good; no SLOW
+    for (int j = 0; j < at[i]; j++)   // SLOW  divergent loop
+        sum += own[j];
+    a[2 * i] = sum;                   // SLOW  strided; 4 of each 8 bytes
+}""".replace("no conflict: ; ", "")
+
+
+def explain(tmp_path, source, *words, name="k.cl", **variables):
+    (tmp_path / name).write_text(source)
+    done = ochre("compile", name, *(words or ["--explain"]), cwd=tmp_path, **variables)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def check_comments(source, report):
+    notes, number = defaultdict(str), 0
+    for line in report.splitlines():
+        if found := re.match(r" *(\d+) \|", line):
+            number = int(found[1])
+        else:
+            notes[number] += line + "\n"
+    for number, line in enumerate(source.splitlines(), 1):
+        for words in line.partition("// ")[2].split("; ") if "//" in line else []:
+            assert (words.removeprefix("no ") in notes[number]) != words.startswith("no "), f"{line}\n{report}"
+
+
+@pytest.mark.parametrize("name", CPU)
+def test_each_line_gets_its_notes(tmp_path, name):
+    check_comments(CPU[name], explain(tmp_path, CPU[name]))
+
+
+def test_a_warp_is_judged_by_the_gpus_rules(tmp_path):
+    check_comments(GPU, explain(tmp_path, GPU, "--explain=gpu", "--local-size", "32,32"))
+
+
+def test_the_notes_agree_with_the_code(tmp_path):
+    for index, gathers in [("i", False), ("at[i]", True)]:
+        source = f"""kernel void k(global float *a, global float *b, global int *at) {{
+            int i = get_global_id(0);
+            a[i] = exp(b[{index}]);
+        }}"""
+        for features in ("sse4.2", ""):
+            notes = explain(tmp_path, source, OCHRE_CPU_FEATURES=features)
+            code = explain(tmp_path, source, "--emit", "simd", OCHRE_CPU_FEATURES=features)
+            assert ("gather" in notes, "gather" in code) == (gathers, gathers)
+            assert re.search(r"width: (\d+) work-items", notes)[1] == re.search(r"f32x(\d+)", code)[1]
+
+
+@pytest.mark.parametrize(
+    "body, size, words",
+    [
+        ("while (atomic_xchg(a, 1)) {} a[1]++; atomic_xchg(a, 0);", "64", "one at a time: a loop waits"),
+        ("a[get_local_id(0)]++; barrier(CLK_GLOBAL_MEM_FENCE); a[get_local_id(0) + 1]--;", "2", "would fit"),
+        ("a[get_local_id(0)]++; barrier(CLK_GLOBAL_MEM_FENCE); a[get_local_id(0) + 1]--;", "50", "partly empty"),
+    ],
+)
+def test_narrow_vectors_have_their_reason(tmp_path, body, size, words):
+    assert words in explain(tmp_path, f"kernel void k(global int *a) {{ {body} }}", "--explain", "--local-size", size)
+
+
+def test_a_kernel_that_only_gathers_is_told_which_accesses_keep_it_scalar(tmp_path):
+    source = (ROOT / "bench/kernels/spmv_csr.cl").read_text()
+    notes, code = explain(tmp_path, source), explain(tmp_path, source, "--emit", "simd")
+    assert ("one at a time: nearly all" in notes) == ("f32x" not in code)
+    assert re.search(r"SLOW  gather: reads .*'x'.*the index comes from memory", notes)
+
+
+def test_a_note_on_inlined_code_is_on_its_own_line(tmp_path):
+    (tmp_path / "fetch.h").write_text("float fetch(global float *from, int i) {\n    return from[i * 64];\n}\n")
+    source = (
+        '#include "fetch.h"\nkernel void k(global float *a) { a[get_global_id(0)] = exp(fetch(a, get_global_id(0))); }'
+    )
+    assert re.search(r"fetch.h\n +2 \| return from\[i \* 64\];\n.*gather: reads 'a'", explain(tmp_path, source))
+
+
+def test_text_cannot_steer_the_terminal(tmp_path):
+    source = "kernel void k(global int *a) { a[get_global_id(0)] = 1; /* \x1b[2J \x9b1m */ }"
+    report = explain(tmp_path, source, name="\x1b]0;x\x07.cl")
+    assert r"\u{1b}[2J" in report and not re.search("[\x1b\x07\x9b]", report)
+
+
+def test_a_profile_explains_the_variant_that_ran_also_from_the_cache_and_from_a_binary():
+    script = """
+        queue, program, buffer = start('''kernel void k(global float *a, int n) {
+            a[get_global_id(0)] += n; // mine
+        }''')
+        if "FROM_BINARY" in os.environ:
+            program = cl.Program(queue.context, queue.context.devices, program.binaries).build()
+        launch(queue, program.k, buffer, times=3, size=(256,), local=(128,))
+        queue.finish()
+    """
+    first, again, binary = [profile(script, "--explain", **it).stderr for it in ({}, {}, {"FROM_BINARY": "1"})]
+    assert "from the cache" in again and "from the cache" not in first
+    for report in (first, again, binary):
+        assert "kernel k: quick effort, local size 128 (3 calls" in report
+        assert re.search(r"2 \| a\[get_global_id ?\(0\)\] \+= n;.*\n.*(contiguous|coalesced): ", report)
+    assert "// mine" in again and "// mine" not in binary
+
+
+def test_a_profile_names_folded_arguments_and_overlap():
+    script = """
+        queue, program, buffer = start('''kernel void k(global float *a, global float *b, int n) {
+            for (int i = 0; i < n; i++) a[get_global_id(0)] += b[get_global_id(0)];
+        }''')
+        kernel, end = program.k, time.monotonic() + 2
+        while time.monotonic() < end:
+            kernel(queue, (65536,), (64,), buffer, buffer, np.int32(300)).wait()
+    """
+    done = profile(script, "--explain", "--trace", "/dev/stdout")
+    assert "'a', 'b' share memory" in done.stderr
+    assert "full effort, local size 64, global size 65536, n = 300" in done.stdout

@@ -1,0 +1,96 @@
+"""Kernels in gdb and in perf."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from conftest import DEVICE
+from profiled import python
+
+SOURCE = """__attribute__((noinline)) float step_once(float x) {
+    return sqrt(x) + 1;
+}
+kernel void iterate(global float *a, int n) {
+    float x = a[get_global_id(0)];
+    for (int i = 0; i < n; i++)
+        x = step_once(x);
+    a[get_global_id(0)] = x;
+}
+"""
+
+pytestmark = pytest.mark.skipif(DEVICE != "cpu", reason="only the CPU's code runs in the process")
+
+
+def needs(tool):
+    return pytest.mark.skipif(not shutil.which(tool), reason=f"needs {tool}")
+
+
+def program(folder, options, trips):
+    (folder / "iterate.cl").write_text(SOURCE)
+    return python(f"""
+        queue, program, buffer = start('#include "iterate.cl"', "-I. {options}")
+        launch(queue, program.iterate, buffer, n={trips}, size=(1024,))
+        queue.finish()
+        print("finished")
+    """)
+
+
+def run(folder, *words, **variables):
+    return subprocess.run(words, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=False)
+
+
+def debug(folder, options, *commands):
+    script = [f"-ex={command}" for command in ("set breakpoint pending on", *commands, "delete", "continue")]
+    done = run(folder, "gdb", "-batch", "-nx", *script, "--args", *program(folder, options, 1))
+    if "ptrace" in done.stderr:
+        pytest.skip("this system does not allow debugging")
+    assert "finished" in done.stdout and "exited normally" in done.stdout, done.stderr
+    return done.stdout
+
+
+@needs("gdb")
+def test_gdb_knows_a_kernel_by_name(tmp_path):
+    assert re.search(r"#0 .* in iterate \(\)", debug(tmp_path, "", "break iterate", "run", "backtrace 1"))
+
+
+@needs("gdb")
+def test_gdb_stops_at_a_line_and_shows_its_callers(tmp_path):
+    shown = debug(tmp_path, "-g", "break iterate.cl:2", "run", "backtrace 3")
+    assert "return sqrt(x) + 1;" in shown
+    assert re.search(r"#0 +step_once \(\) at \S*iterate.cl:2\n#1 .* in iterate \(\) at \S*iterate.cl:7\n#2 ", shown)
+
+
+@needs("perf")
+def test_perf_shows_kernels_and_lines(tmp_path):
+    record = ["perf", "record", "--no-buildid", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data"]
+    if run(tmp_path, *record, "true").returncode != 0:
+        pytest.skip("this system does not allow perf")
+    done = run(tmp_path, *record, *program(tmp_path, "-g", 500_000), OCHRE_PERF="kernels", OCHRE_EFFORT="quick")
+    assert done.stdout == "finished\n"
+    (library,) = os.listdir(tmp_path / "kernels")
+    report = run(
+        tmp_path, "perf", "report", "-i", "perf.data", "--stdio", "--dsos", library, "--sort", "symbol,srcline"
+    ).stdout
+    assert re.search(r"step_once\S* +iterate.cl:2", report) and re.search(r"\] iterate +iterate.cl:[67]", report)
+
+
+def test_no_file_is_written_unless_asked_and_a_bad_folder_is_named(tmp_path):
+    words = program(tmp_path, "-g", 1)
+    done = run(tmp_path, *words, TMPDIR=str(tmp_path))
+    assert (done.stdout, done.stderr, os.listdir(tmp_path)) == ("finished\n", "", ["iterate.cl"])
+    done = run(tmp_path, *words, OCHRE_PERF="iterate.cl/kernels")
+    assert done.stdout == "finished\n" and "cannot keep kernels in" in done.stderr
+
+
+def test_a_kernel_may_have_the_name_of_a_function_that_its_code_calls(tmp_path):
+    script = """
+        queue, program, buffer = start('''typedef struct { int a[5000]; } Big;
+            kernel void memset(global Big *a, int n) { a[0] = (Big){0}; a[0].a[n] = 7; }''', "-g")
+        launch(queue, program.memset, buffer, size=(1,))
+        host = np.ones(3, np.int32)
+        cl.enqueue_copy(queue, host, buffer)
+        print(host)
+    """
+    assert run(tmp_path, *python(script)).stdout == "[0 7 0]\n"
