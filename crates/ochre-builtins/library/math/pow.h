@@ -45,6 +45,9 @@ BUILTIN T powr(T x, T y) {
     return exp2_of_product(y, wide_log2(x));
 }
 
+// Programs write pow(x, 2) for a square. It is a choice at run time, so that all variants agree when some know y.
+#define unless_square(x, y, result) ((y) == 2 ? (x) * (x) : (result))
+
 BUILTIN T pow(T x, T y) {
     T result = powr(fabs(x), y);
     if (unlikely(((I)bits(x) < 0) | (result != result))) {
@@ -54,7 +57,7 @@ BUILTIN T pow(T x, T y) {
         bool undefined = !whole & (x < 0) & (x > -INF);
         result = one ? K(1.0) : undefined ? NOT_A_NUMBER : odd ? copysign(result, x) : result;
     }
-    return result;
+    return unless_square(x, y, result);
 }
 
 // The sign bit of x if n is odd.
@@ -69,7 +72,7 @@ BUILTIN T pown(T x, int n) {
     logarithm.lo = fma(logarithm.hi, lacking / y, logarithm.lo);
 #endif
     T result = flip_sign(exp2_of_product(y, logarithm), sign_if_odd(x, n));
-    return n == 0 ? K(1.0) : result;
+    return n == 0 ? K(1.0) : unless_square(x, n, result);
 }
 
 BUILTIN T rootn(T x, int n) {
