@@ -73,6 +73,7 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16)
         Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) if widest > 32 => {
             cycles(lanes * 4.0, 60.0)
         }
+        _ if divides_by_shared(function, shapes, value) => cycles(10.0, 22.0),
         Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => cycles(20.0, 40.0),
         Op::Binary(Binary::SMulHi | Binary::UMulHi) => cycles(if widest > 32 { 8.0 } else { 3.0 }, 10.0),
         Op::Binary(Binary::Mul) => cycles(1.0, 7.0),
@@ -82,6 +83,16 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16)
         _ => cycles(scalar.throughput * 2.0, scalar.latency.max(1.0)),
     };
     cycles(cost.throughput * registers, cost.latency)
+}
+
+/// Whether an instruction divides a vector of 32-bit lanes by one number that is not a constant.
+pub fn divides_by_shared(function: &Function, shapes: &Shapes, value: Value) -> bool {
+    let data = &function[value];
+    matches!(data.op, Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem))
+        && data.ty == ochre_ir::Type::I32
+        && shapes[value].is_varying()
+        && shapes[data.args[1]].is_uniform()
+        && function.as_constant(data.args[1]).is_none()
 }
 
 /// Whether an instruction is a load or store whose lanes are not known to lie close together.

@@ -6,6 +6,7 @@
 mod atomic;
 mod block;
 mod call;
+mod division;
 mod gather;
 mod guess;
 mod host;
@@ -327,6 +328,9 @@ impl<'a> Widener<'a> {
     }
 
     fn arithmetic(&mut self, value: Value, part: Part) -> Value {
+        if let Some(result) = self.divide_by_shared(value, part) {
+            return result;
+        }
         let data = &self.source[value];
         let args = data.args.iter().enumerate().map(|(at, &arg)| {
             let chooses_whole_vectors = data.op == Op::Select && at == 0 && self.shapes[arg].is_uniform();
