@@ -184,7 +184,7 @@ struct Division<'a> {
 impl<'a> Division<'a> {
     fn new(launch: &'a Launch, code: &'a Loaded, groups: Range<u64>, seats: usize, estimate: Option<u64>) -> Self {
         let (header, in_order) = (launch.header(), code.artifact.groups_wait);
-        let Grain { order, tile } = code.artifact.grain;
+        let Grain { order, tile, lanes } = code.artifact.grain;
         let [across, down] = [0, 1].map(|axis| u64::from(tile[axis].div_ceil(header.local_size[order[axis]]).max(1)));
         let (row, share) = (code.grid(launch).row(), (groups.end - groups.start) / seats as u64);
         let piece = match () {
@@ -192,7 +192,7 @@ impl<'a> Division<'a> {
             () if groups.start == 0 && down > 1 && share / (row * down) >= TILES_PER_SEAT => row * down,
             () if groups.start == 0 && share / row >= ROWS_PER_SEAT => row,
             () if share / across >= TILES_PER_SEAT => across,
-            () => 1,
+            () => share.clamp(1, lanes.div_ceil(header.local_size[order[0]]).into()),
         };
         let pieces = 0..(groups.end - groups.start).div_ceil(piece);
         Division {

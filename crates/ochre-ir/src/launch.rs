@@ -152,6 +152,8 @@ pub struct Facts {
     known: Vec<(u32, Vec<u8>)>,
     /// Every global size, with its offset added, is below [`SMALL_OBJECT`].
     pub small_range: bool,
+    /// A compute unit gets only a few work-items. This is a hint: the code has to be right for any launch.
+    pub few_items: bool,
     pub buffers: Vec<BufferFacts>,
 }
 

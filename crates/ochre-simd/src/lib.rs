@@ -81,6 +81,8 @@ pub struct Grain {
     pub order: [usize; 3],
     /// Along the first two of those, boxes should hold a multiple of so many work-items.
     pub tile: [u32; 2],
+    /// Along the first, fewer work-items than this take as long as this many.
+    pub lanes: u32,
 }
 
 /// Vectorizes the one kernel of a specialised module.
@@ -137,10 +139,12 @@ pub fn vectorize(mut module: Module, facts: &Facts, machine: &Machine, effort: E
         ochre_opt::hoist(function);
     }
     let grain = match arrangement.walk {
-        Walk::Range => {
-            Grain { order: arrangement.dims, tile: [largest.lanes * largest.along, largest.across].map(u32::from) }
-        }
-        Walk::Rows | Walk::Linear => Grain { order: [0, 1, 2], tile: [1; 2] },
+        Walk::Range => Grain {
+            lanes: arrangement.lanes.into(),
+            order: arrangement.dims,
+            tile: [largest.lanes * largest.along, largest.across].map(u32::from),
+        },
+        Walk::Rows | Walk::Linear => Grain { order: [0, 1, 2], tile: [1; 2], lanes: 1 },
     };
     GroupKernel { module, entry, scratch, groups_wait: survey.waits, grain }
 }

@@ -121,7 +121,7 @@ impl Trials<'_> {
             [1, tile.lanes].map(|lanes| tiling::cycles(&probe, &flow, &shapes, lanes, self.machine));
         let mut values = flow.order.iter().flat_map(|&block| &probe[block].body);
         Trial {
-            cycles: cycles / arrangement.busy_lanes(),
+            cycles: cycles / if self.facts.few_items { 1.0 } else { arrangement.busy_lanes() },
             scalar_cycles,
             gathers: values.any(|&value| cost::is_gather(&probe, &shapes, value)),
             strides: pause::find(&probe, &flow, &shapes).into_iter().collect(),

@@ -85,6 +85,7 @@ pub fn facts(run: &Run, kernel: &Kernel, header: Header, knowledge: Knowledge) -
         values.for_each(|param| fix(param.offset, param.size));
     }
     if knowledge.shape {
+        facts.few_items = header.enqueued_local_size.into_iter().product::<u32>() <= 2;
         facts.small_range = (0..3).all(|dim| run.offset[dim] + run.global[dim] < SMALL_OBJECT);
         for (index, (param, argument)) in kernel.params.iter().zip(&run.arguments).enumerate() {
             let overlap_class = match argument {

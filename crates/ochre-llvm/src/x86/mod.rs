@@ -15,10 +15,11 @@ use crate::lower::{self, Backend, Lowering};
 use crate::unit::{CodeGenLevel, MachineSpec, Output, Unit, c_string};
 use cpu::{Cpu, Level};
 
-const QUICK_PASSES: &str = "";
 const FULL_PASSES: &str = "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
-    loop-mssa(loop-rotate,licm),gvn,dse,instcombine<no-verify-fixpoint>,simplifycfg,\
-    loop(canon-freeze,loop-reduce))";
+    loop-mssa(loop-rotate,licm),gvn,dse,instcombine<no-verify-fixpoint>,simplifycfg)";
+/// Where work-items run one at a time, the trips of their own loops can be the lanes.
+const SCALAR_PASSES: &str = "function(loop(indvars),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg)";
+const LAST_PASSES: &str = "function(loop(canon-freeze,loop-reduce))";
 
 /// Compiles `entry`, which gets the C calling convention, and all that it calls. [`loader::load`] takes the result.
 pub fn object(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<Vec<u8>, String> {
@@ -43,16 +44,16 @@ fn optimized(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Resul
         level: CodeGenLevel::LLVMCodeGenLevelDefault,
     })?;
     let emit = Emitter::new(&unit);
-    let mut values = module.functions.values().flat_map(|function| function.values.values());
-    let streams = values.any(|data| matches!(data.op, Op::Store(access) if access.streaming));
-    lower::module(
-        &emit,
-        &X86 { cpu, streams, name: entry_symbol(&module.functions[entry].name) },
-        module,
-        entry,
-        &lower::define_constants(&emit, module, 0)?,
-    )?;
-    unit.optimize(if effort == Effort::Quick { QUICK_PASSES } else { FULL_PASSES })?;
+    let values = || module.functions.values().flat_map(|function| function.values.values());
+    let streams = values().any(|data| matches!(data.op, Op::Store(access) if access.streaming));
+    let target = X86 { cpu, streams, name: entry_symbol(&module.functions[entry].name) };
+    lower::module(&emit, &target, module, entry, &lower::define_constants(&emit, module, 0)?)?;
+    let passes: &[&str] = match effort {
+        Effort::Quick => &[],
+        Effort::Full if values().any(|data| data.ty.is_vector()) => &[FULL_PASSES, LAST_PASSES],
+        Effort::Full => &[FULL_PASSES, SCALAR_PASSES, LAST_PASSES],
+    };
+    unit.optimize(&passes.join(","))?;
     if cpu.level() < Level::Avx512 {
         masks::widen(&emit);
     }

@@ -125,6 +125,7 @@ impl Kernel {
         for header in range.divide(local_size, description.max_groups) {
             let header = Header { variables, local_arguments_size, ..header };
             bindings.shape.set_range(&header);
+            bindings.shape.share_range(&header, description.compute_units);
             let family = executable.variants(place).family(&bindings.shape, range.local.is_some())?;
             let mut record = arguments.record.clone();
             header.write(record.bytes_mut());

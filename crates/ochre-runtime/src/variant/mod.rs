@@ -219,6 +219,8 @@ fn afford<'a>(launch: &Shape, given: bool, compiled: impl Iterator<Item = &'a Sh
     }
     // Full effort folds an offset that stays zero, so a kernel that has had others needs no second quick variant.
     shape.zero_offset &= compiled.clone().all(|old| old.zero_offset);
+    // A kernel that has had large ranges is not one that gives each work-item a long run.
+    shape.few_items &= compiled.clone().all(|old| old.few_items);
     let sized = compiled.filter(|old| old.local_size.is_some() && old.same_arguments(&shape));
     let limit = if given { GIVEN_LOCAL_SIZES } else { CHOSEN_LOCAL_SIZES };
     if sized.clone().all(|old| *old != shape) && sized.count() >= limit {

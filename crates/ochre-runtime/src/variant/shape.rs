@@ -8,6 +8,9 @@ use smallvec::SmallVec;
 /// Wider alignment is of no use to any device, and telling narrower ones apart would only multiply the variants.
 const USEFUL_ALIGN_LOG2: u8 = 6;
 
+/// So few work-items leave most of any vector empty.
+const FEW_ITEMS: u64 = 4;
+
 /// The memory that a buffer or image argument gives a kernel.
 #[derive(Clone, Copy)]
 pub(crate) struct Extent {
@@ -23,6 +26,7 @@ pub(crate) struct Shape {
     /// The size of the work-groups, which is also the enqueued size.
     pub local_size: Option<[u32; 3]>,
     pub zero_offset: bool,
+    pub few_items: bool,
     dimensions: u32,
     small_range: bool,
     buffers: SmallVec<[BufferFacts; 8]>,
@@ -37,6 +41,13 @@ impl Shape {
         self.zero_offset = header.global_offset == [0; 3];
         self.dimensions = header.work_dim;
         self.small_range = (0..3).all(|dim| header.global_offset[dim] + header.global_size[dim] < SMALL_OBJECT);
+    }
+
+    /// Notes whether so many compute units get only a few work-items each. They take whole groups.
+    pub fn share_range(&mut self, header: &Header, units: u32) {
+        let items = header.global_size.into_iter().fold(1, u64::saturating_mul);
+        let group: u64 = header.enqueued_local_size.into_iter().map(u64::from).product();
+        self.few_items = group.max(items / u64::from(units)) <= FEW_ITEMS;
     }
 
     pub fn add_image(&mut self, offset: u32, image: &Image) {
@@ -102,7 +113,7 @@ impl Shape {
 
     /// Whether code for [`Shape::facts_for_small_ranges`] is right for a launch.
     pub fn stands_in_for(&self, launch: &Shape) -> bool {
-        launch.small_range && self.words == launch.words && self.covers_arguments(launch)
+        launch.small_range && !launch.few_items && self.words == launch.words && self.covers_arguments(launch)
     }
 
     /// The facts of the arguments, for any range that is small.
@@ -118,7 +129,7 @@ impl Shape {
 
     pub fn facts(&self) -> Facts {
         let mut facts = self.facts_for_small_ranges();
-        facts.small_range = self.small_range;
+        (facts.small_range, facts.few_items) = (self.small_range, self.few_items);
         facts.fix(Header::WORK_DIM, &self.dimensions.to_le_bytes());
         let unused = [
             (Header::GLOBAL_OFFSET, 0u64),
