@@ -63,9 +63,9 @@ class Device:
             for name, arguments in table.items():
                 function = getattr(self.lib, name)
                 function.argtypes, function.restype = arguments, result
-        platform, self.id = P(), P()
-        self.call("clGetPlatformIDs", 1, C.byref(platform), None)
-        self.call("clGetDeviceIDs", platform, DEVICE_TYPES[kind], 1, C.byref(self.id), None)
+        self.platform, self.id = P(), P()
+        self.call("clGetPlatformIDs", 1, C.byref(self.platform), None)
+        self.call("clGetDeviceIDs", self.platform, DEVICE_TYPES[kind], 1, C.byref(self.id), None)
         self.context = self.create("clCreateContext", None, 1, C.byref(self.id), None, None)
         self.queue = self.create("clCreateCommandQueue", self.context, self.id, 0)
 
@@ -79,6 +79,13 @@ class Device:
         if status.value:
             raise RuntimeError(f"{name} returned {status.value}")
         return P(handle)
+
+    def extension(self, name: str, result: type, *arguments: type) -> Callable[..., Any]:
+        """A function that the loader does not export."""
+        find = C.CFUNCTYPE(P, P, C.c_char_p)(("clGetExtensionFunctionAddressForPlatform", self.lib))
+        if not (address := find(self.platform, name.encode())):
+            raise RuntimeError(f"the driver has no {name}")
+        return C.CFUNCTYPE(result, *arguments)(address)
 
     def name(self) -> str:
         text = C.create_string_buffer(512)

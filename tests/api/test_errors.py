@@ -301,6 +301,6 @@ def test_a_handle_that_was_released_is_not_taken_for_a_newer_object(it):
 
 def test_features_that_are_absent(it):
     refuses(it, "clCreatePipe", (it.context, 0, 4, 4, None, "INVALID_OPERATION", "no pipes"))
-    refuses(it, "clCreateFromGLTexture", (it.context, 0, 0, 0, 0, "INVALID_CONTEXT", "OpenGL"))
+    refuses(it, "clCreateFromGLTexture", (it.context, 0, 0, 0, 0, "INVALID_CONTEXT", "CL_GL_CONTEXT_KHR"))
     refuses(it, "clSetDefaultDeviceCommandQueue", (it.context, it.device, it.queue, "INVALID_OPERATION", "on-device"))
     refuses(it, "clSetCommandQueueProperty", (it.queue, 1, 1, None, "INVALID_OPERATION", "fixed"))

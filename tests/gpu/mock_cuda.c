@@ -14,6 +14,7 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 
 
 /* The tests read and set these. */
 int mock_starts, mock_launches, mock_fault_at_launch, mock_last_threads;
+int mock_instances, mock_live_graphs, mock_graph_launches, mock_changed_nodes, mock_refuses_graphs;
 
 typedef struct Work {
     struct Work *next;
@@ -145,8 +146,7 @@ int cuMemsetD32Async(uint64_t to, uint32_t word, size_t count, Mark *stream) {
     ENTER;
     return to % 4 ? INVALID_VALUE : fill(stream, to, &word, 4, count);
 }
-int cuMemcpy3DAsync_v2(Copy *copy, Mark *stream) {
-    ENTER;
+static int copy_rows(Copy *copy, Mark *stream) {
     for (Side *side = &copy->from; side <= &copy->to; side++)
         if (side->pitch < copy->width || side->pitch > 1 << 16 || side->height < copy->height) return INVALID_VALUE;
     for (size_t z = 0; z < copy->depth; z++)
@@ -157,6 +157,7 @@ int cuMemcpy3DAsync_v2(Copy *copy, Mark *stream) {
         }
     return 0;
 }
+int cuMemcpy3DAsync_v2(Copy *copy, Mark *stream) { ENTER; return copy_rows(copy, stream); }
 
 int cuStreamCreate(Mark **stream, unsigned flags) { ENTER; return *stream = calloc(1, sizeof(Mark)), 0; }
 int cuStreamDestroy_v2(Mark *stream) { ENTER; return free(stream), 0; }
@@ -203,11 +204,76 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int
     return *blocks = 65536 / 128 / (threads + 31 & ~31), 0;
 }
 int cuFuncSetAttribute(void *function, unsigned attribute, int value) { ENTER; return 0; }
+
+typedef struct { void *function; unsigned x, y, z, width, height, layers, shared; void **parameters, **extra; } Launch;
+
+static int launch(Launch *it, Mark *stream) {
+    unsigned threads = it->width * it->height * it->layers;
+    if (!it->x || it->x >> 31 || it->y > 65535 || it->z > 65535 || threads > 1024) return INVALID_VALUE;
+    stream->threads += mock_last_threads = it->x * it->y * it->z * threads;
+    if (++mock_launches == mock_fault_at_launch) fault = ILLEGAL_ADDRESS;
+    return 0;
+}
 int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
                    unsigned layers, unsigned shared, Mark *stream, void **parameters, void **extra) {
     ENTER;
-    if (!x || x >> 31 || y > 65535 || z > 65535 || width * height * layers > 1024) return INVALID_VALUE;
-    stream->threads += mock_last_threads = x * y * z * width * height * layers;
-    if (++mock_launches == mock_fault_at_launch) fault = ILLEGAL_ADDRESS;
+    return launch(&(Launch){function, x, y, z, width, height, layers}, stream);
+}
+
+/* A graph or an instance of one. It must be one chain, and a node's handle is its place, counted from 1. */
+typedef struct { uint64_t to; size_t pitch; unsigned value, size; size_t width, height; } Fill;
+typedef struct {
+    enum { LAUNCH, COPY, FILL } kind;
+    union { Launch launch; Copy copy; Fill fill; };
+} Node;
+typedef struct { size_t count; Node nodes[256]; } Graph;
+
+static int add_node(size_t *added, Graph *graph, size_t *after, size_t count, Node node) {
+    if (graph->count == 256) return OUT_OF_MEMORY;
+    if (count != (graph->count > 0) || (count && *after != graph->count)) return INVALID_VALUE;
+    graph->nodes[graph->count] = node;
+    return *added = ++graph->count, 0;
+}
+
+int cuGraphCreate(Graph **graph, unsigned flags) {
+    ENTER;
+    return mock_live_graphs++, *graph = calloc(1, sizeof(Graph)), 0;
+}
+int cuGraphDestroy(Graph *graph) { ENTER; return mock_live_graphs--, free(graph), 0; }
+int cuGraphExecDestroy(Graph *instance) { ENTER; return mock_live_graphs--, free(instance), 0; }
+int cuGraphAddKernelNode(size_t *added, Graph *graph, size_t *after, size_t count, Launch *it) {
+    ENTER;
+    return add_node(added, graph, after, count, (Node){LAUNCH, .launch = *it});
+}
+int cuGraphAddMemcpyNode(size_t *added, Graph *graph, size_t *after, size_t count, Copy *it, void *context) {
+    ENTER;
+    return context != &fault ? INVALID_CONTEXT : add_node(added, graph, after, count, (Node){COPY, .copy = *it});
+}
+int cuGraphAddMemsetNode(size_t *added, Graph *graph, size_t *after, size_t count, Fill *it, void *context) {
+    ENTER;
+    if (it->to % it->size || it->height != 1) return INVALID_VALUE;
+    return context != &fault ? INVALID_CONTEXT : add_node(added, graph, after, count, (Node){FILL, .fill = *it});
+}
+int cuGraphInstantiateWithFlags(Graph **instance, Graph *graph, uint64_t flags) {
+    ENTER;
+    if (mock_refuses_graphs) return OUT_OF_MEMORY;
+    *instance = memcpy(malloc(sizeof(Graph)), graph, sizeof(Graph));
+    return mock_instances++, mock_live_graphs++, 0;
+}
+int cuGraphExecKernelNodeSetParams(Graph *instance, size_t node, Launch *it) {
+    ENTER;
+    if (node - 1 >= instance->count || instance->nodes[node - 1].kind != LAUNCH) return INVALID_VALUE;
+    return instance->nodes[node - 1].launch = *it, mock_changed_nodes++, 0;
+}
+int cuGraphLaunch(Graph *instance, Mark *stream) {
+    ENTER;
+    mock_graph_launches++;
+    for (Node *node = instance->nodes; node < instance->nodes + instance->count; node++) {
+        Fill *it = &node->fill;
+        int status = node->kind == LAUNCH ? launch(&node->launch, stream)
+                     : node->kind == COPY ? copy_rows(&node->copy, stream)
+                                          : fill(stream, it->to, &it->value, it->size, it->width);
+        if (status) return status;
+    }
     return 0;
 }

@@ -1,7 +1,9 @@
 """Work-item functions, async copies and printf."""
 
 import numpy as np
+import pyopencl as cl
 import pytest
+from raw import query
 from scalars import PRAGMAS, STANDARD, TYPES, samples
 
 
@@ -80,12 +82,20 @@ def test_printf_follows_no_pointer_that_it_prints_as_an_address(run, capfd):
     assert capfd.readouterr().out == "0x10 end\n"
 
 
+def test_printf_has_room_for_as_much_text_as_the_device_reports(ctx, run, capfd):
+    (device,) = ctx.devices
+    text = "x" if device.host_unified_memory else "xxxxx"
+    calls = query("clGetDeviceInfo", device, cl.device_info.PRINTF_BUFFER_SIZE)[0] // len(text)
+    run(f"""kernel void k() {{ printf("{text[1:]}%c", 'x'); }}""", (calls,), None)
+    assert capfd.readouterr().out == text * calls
+
+
 def test_printf_fails_for_exactly_the_calls_that_do_not_fit(run, capfd):
     source = f"""kernel void k(global int *failures) {{
         for (int i = 0; i < 100; i++)
             if (printf("%.1s\\n", "{"x" * 1000}") == -1) atomic_inc(failures);
     }}"""
     failures = np.zeros(1, np.int32)
-    run(source, (200,), None, failures)
-    assert 0 < failures[0] < 200 * 100
-    assert capfd.readouterr().out.splitlines().count("x") == 200 * 100 - failures[0]
+    run(source, (500,), None, failures)
+    assert 0 < failures[0] < 500 * 100
+    assert capfd.readouterr().out.splitlines().count("x") == 500 * 100 - failures[0]

@@ -14,7 +14,7 @@ use crate::fence::RawStream;
 use crate::memory::Spares;
 
 pub struct Context {
-    handle: Handle,
+    pub handle: Handle,
     pub hardware: Hardware,
     pub spare_memory: Mutex<Spares>,
     /// Events that are not in use: those without times, and those with.

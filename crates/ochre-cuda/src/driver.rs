@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use libloading::Library;
 use ochre_runtime::{Code, Error, Result, ensure, error, guest};
 
-/// A context, stream, event, module or function. CUDA lets any thread use them.
+/// A context, stream, event, module, function, graph or node. CUDA lets any thread use them.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Handle(usize);
@@ -36,7 +36,7 @@ impl Status {
 }
 
 /// One side of a `CUDA_MEMCPY3D`.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 #[repr(C)]
 pub struct CopySide {
     x_y_z_level: [usize; 4],
@@ -57,11 +57,44 @@ impl CopySide {
 }
 
 /// A `CUDA_MEMCPY3D`.
+#[derive(PartialEq)]
 #[repr(C)]
 pub struct Copy3d {
     pub from: CopySide,
     pub to: CopySide,
     pub extent: [usize; 3],
+}
+
+/// A `CUDA_MEMSET_NODE_PARAMS`.
+#[derive(PartialEq)]
+#[repr(C)]
+pub struct FillNode {
+    pub address: u64,
+    pub pitch: usize,
+    pub value: u32,
+    /// 1, 2 or 4.
+    pub element_size: u32,
+    /// In elements.
+    pub width: usize,
+    pub height: usize,
+}
+
+/// The sizes of a launch.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub struct Geometry {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+}
+
+/// A `CUDA_KERNEL_NODE_PARAMS_v1`.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: Handle,
+    pub geometry: Geometry,
+    pub parameters: *const *const u8,
+    pub extra: *const c_void,
 }
 
 macro_rules! functions {
@@ -129,6 +162,16 @@ functions! {
     function_attribute = cuFuncGetAttribute(*mut c_int, c_uint, Handle);
     active_blocks = cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Handle, c_int, usize);
     launch = cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, *const c_void);
+
+    create_graph = cuGraphCreate(*mut Handle, c_uint);
+    destroy_graph = cuGraphDestroy(Handle);
+    add_launch = cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+    add_copy = cuGraphAddMemcpyNode(*mut Handle, Handle, *const Handle, usize, *const Copy3d, Handle);
+    add_fill = cuGraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const FillNode, Handle);
+    instantiate_graph = cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    destroy_instance = cuGraphExecDestroy(Handle);
+    change_launch = cuGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNode);
+    launch_graph = cuGraphLaunch(Handle, Handle);
 }
 
 /// Calls a function of the driver, and gives its [`Status`].

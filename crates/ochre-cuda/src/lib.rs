@@ -11,6 +11,7 @@ mod kernel;
 mod local_size;
 mod memory;
 pub mod merge;
+mod replay;
 mod stream;
 mod transfer;
 mod unroll;

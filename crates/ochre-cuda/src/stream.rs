@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 
 use ochre_runtime::Result;
-use ochre_runtime::device::{Fence, Progress, Stream, Work};
+use ochre_runtime::device::{Fence, Memo, Progress, Stream, Work};
 use ochre_runtime::guest::lock;
 
 use crate::context::{Context, Current};
@@ -59,6 +59,11 @@ impl Stream for GpuStream {
             // SAFETY: as above.
             Work::Fill { to, extent, pattern } => unsafe { transfer.fill(to, extent, pattern) },
         }
+    }
+
+    unsafe fn replay(&self, works: &[Work<'_>], memo: &Memo) -> Result<Progress> {
+        // SAFETY: the caller's promise.
+        unsafe { crate::replay::replay(&self.extend()?, (self, &self.raw), works, memo) }
     }
 
     fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {

@@ -44,21 +44,8 @@ absent! {
 }
 
 absent! {
-    "Ochre shares no objects with OpenGL or EGL":
-    clGetGLContextInfoKHR() -> (), InvalidOperation;
-    clCreateFromGLBuffer(_context: &Arc<Context>, _flags: Unread, _buffer: Unread) -> Created, InvalidContext;
-    clCreateFromGLRenderbuffer(_context: &Arc<Context>, _flags: Unread, _buffer: Unread) -> Created, InvalidContext;
-    clCreateFromGLTexture(_context: &Arc<Context>, _flags: Unread, _target: Unread, _level: Unread, _texture: Unread)
-        -> Created, InvalidContext;
-    clCreateFromGLTexture2D(_context: &Arc<Context>, _flags: Unread, _target: Unread, _level: Unread, _texture: Unread)
-        -> Created, InvalidContext;
-    clCreateFromGLTexture3D(_context: &Arc<Context>, _flags: Unread, _target: Unread, _level: Unread, _texture: Unread)
-        -> Created, InvalidContext;
+    "Ochre has no cl_khr_gl_event, cl_khr_egl_event or cl_khr_egl_image":
     clCreateEventFromGLsyncKHR(_context: &Arc<Context>, _sync: Unread) -> Created, InvalidContext;
-    clGetGLObjectInfo(_memobj: &Arc<Mem>) -> (), InvalidGlObject;
-    clGetGLTextureInfo(_memobj: &Arc<Mem>) -> (), InvalidGlObject;
-    clEnqueueAcquireGLObjects(_command_queue: &Arc<Queue>) -> (), InvalidContext;
-    clEnqueueReleaseGLObjects(_command_queue: &Arc<Queue>) -> (), InvalidContext;
     clCreateFromEGLImageKHR(_context: &Arc<Context>, _display: Unread, _image: Unread, _flags: Unread, _list: Unread)
         -> Created, InvalidOperation;
     clCreateEventFromEGLSyncKHR(_context: &Arc<Context>, _sync: Unread, _display: Unread) -> Created, InvalidOperation;

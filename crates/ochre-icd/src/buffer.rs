@@ -89,7 +89,7 @@ transfer!(clEnqueueWriteBuffer, Direction::Write);
 /// # Safety
 ///
 /// `origin` is null or readable.
-unsafe fn rectangle(origin: Triple, parameter: &str, row_pitch: usize, slice_pitch: usize) -> Result<Rectangle> {
+pub unsafe fn rectangle(origin: Triple, parameter: &str, row_pitch: usize, slice_pitch: usize) -> Result<Rectangle> {
     // SAFETY: the caller's promise.
     Ok(Rectangle { origin: unsafe { required(origin, parameter) }?, row_pitch, slice_pitch })
 }

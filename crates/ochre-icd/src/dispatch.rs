@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use crate::absent::*;
 use crate::buffer::*;
 use crate::context::*;
+use crate::gl::*;
 use crate::image::*;
 use crate::kernel::*;
 use crate::platform::*;
@@ -27,6 +28,17 @@ pub fn address() -> usize {
     TABLE.0.as_ptr().expose_provenance()
 }
 
+/// Finds a function by its name.
+macro_rules! among {
+    ($name:ident: $($function:ident,)*) => {
+        match $name {
+            $(_ if $name == stringify!($function).as_bytes() => Some($function as _),)*
+            _ => None,
+        }
+    };
+}
+pub(crate) use among;
+
 /// Null for a name that is not an extension's function.
 pub fn extension_function(name: &[u8]) -> *mut c_void {
     match name {
@@ -35,7 +47,7 @@ pub fn extension_function(name: &[u8]) -> *mut c_void {
         b"clCreateCommandQueueWithPropertiesKHR" => clCreateCommandQueueWithProperties as _,
         b"clGetKernelSubGroupInfoKHR" => clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => clGetKernelSuggestedLocalWorkSizeKHR as _,
-        _ => std::ptr::null_mut(),
+        _ => crate::command_buffer::function(name).or_else(|| crate::gl::function(name)).unwrap_or_default(),
     }
 }
 

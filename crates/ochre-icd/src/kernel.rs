@@ -14,7 +14,7 @@ counted!(Kernel, clRetainKernel, clReleaseKernel);
 /// # Safety
 ///
 /// `start` is null, or the bytes that are read of the result are readable.
-unsafe fn bytes<'a>(start: *const c_void, size: usize) -> Option<&'a [u8]> {
+pub unsafe fn bytes<'a>(start: *const c_void, size: usize) -> Option<&'a [u8]> {
     // SAFETY: the caller's promise.
     (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), size.min(u32::MAX as usize)) })
 }

@@ -22,9 +22,11 @@ macro_rules! counted {
 mod absent;
 mod boundary;
 mod buffer;
+mod command_buffer;
 mod context;
 mod dispatch;
 mod emit;
+mod gl;
 mod image;
 mod kernel;
 mod platform;

@@ -7,7 +7,7 @@ use crate::guest::lock;
 use crate::kernel::Waiting;
 use crate::memory::{Memories, SharedMemory};
 use crate::queue::graph::Graph;
-use crate::{Code, DeviceId, Error, Handle, Head, Info, Object, Platform, Result, cl, ensure, object, properties};
+use crate::{Code, DeviceId, Error, Handle, Head, Info, Object, Platform, Result, cl, ensure, gl, object, properties};
 
 /// Hears the sentence of each error.
 pub type Listener = Box<dyn Fn(&CStr) + Send + Sync>;
@@ -40,6 +40,7 @@ pub struct Context {
     pub(crate) graph: Graph,
     pub(crate) shared: SharedMemory,
     pub(crate) memories: Memories,
+    pub(crate) gl: Option<gl::Sharing>,
     pub(crate) waiting: Waiting,
 }
 
@@ -47,7 +48,7 @@ object!(Context, "cl_context", InvalidContext, |context| Some(context));
 
 impl Context {
     pub fn new(properties: &[isize], listed: &[Arc<DeviceId>], listener: Option<Listener>) -> Result<Arc<Context>> {
-        check_properties(properties)?;
+        let gl = read_properties(properties, Code::InvalidProperty)?;
         ensure!(!listed.is_empty(), InvalidValue, "a context needs at least one device");
         let mut devices: Vec<Arc<DeviceId>> = Vec::new();
         for device in listed {
@@ -58,6 +59,7 @@ impl Context {
             }
         }
         Ok(Arc::new(Context {
+            gl: gl.map(gl::Sharing::new).transpose()?,
             head: Head::new::<Context>(),
             memories: Memories::new(&devices),
             devices,
@@ -71,7 +73,7 @@ impl Context {
     }
 
     pub fn from_type(properties: &[isize], device_type: u64, listener: Option<Listener>) -> Result<Arc<Context>> {
-        check_properties(properties)?;
+        read_properties(properties, Code::InvalidProperty)?;
         let mut devices = Platform::get().devices_of_type(device_type)?;
         devices.retain(|device| device.description().available);
         ensure!(!devices.is_empty(), DeviceNotAvailable, "no device of type {device_type:#x} could be started");
@@ -124,9 +126,11 @@ impl Drop for Context {
     }
 }
 
-fn check_properties(list: &[isize]) -> Result<()> {
-    let names = [cl::CL_CONTEXT_PLATFORM, cl::CL_CONTEXT_INTEROP_USER_SYNC];
-    let [platform, user_sync] = properties::read(list, names, Code::InvalidProperty)?;
+/// Checks a context's properties, and finds the OpenGL context that they name. `unknown` is the error for other names.
+pub(crate) fn read_properties(list: &[isize], unknown: Code) -> Result<Option<gl::Request>> {
+    let [context, egl, glx, wgl, cgl] = gl::PROPERTIES;
+    let names = [cl::CL_CONTEXT_PLATFORM, cl::CL_CONTEXT_INTEROP_USER_SYNC, context, egl, glx, wgl, cgl];
+    let [platform, user_sync, of_gl @ ..] = properties::read(list, names, unknown)?;
     ensure!(
         platform.is_none_or(|platform| platform as usize == Platform::get().handle().addr()),
         InvalidPlatform,
@@ -137,5 +141,10 @@ fn check_properties(list: &[isize]) -> Result<()> {
         InvalidProperty,
         "CL_CONTEXT_INTEROP_USER_SYNC is neither CL_TRUE nor CL_FALSE"
     );
-    Ok(())
+    ensure!(
+        user_sync.is_none() || of_gl.iter().all(Option::is_none),
+        InvalidProperty,
+        "the specification forbids CL_CONTEXT_INTEROP_USER_SYNC beside the properties for OpenGL; leave it out"
+    );
+    gl::Request::new(of_gl)
 }

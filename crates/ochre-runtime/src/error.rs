@@ -92,6 +92,10 @@ codes! {
     InvalidSpecId = CL_INVALID_SPEC_ID,
     MaxSizeRestrictionExceeded = CL_MAX_SIZE_RESTRICTION_EXCEEDED,
     PlatformNotFound = CL_PLATFORM_NOT_FOUND_KHR,
+    InvalidGlSharegroupReference = CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR,
+    InvalidCommandBuffer = CL_INVALID_COMMAND_BUFFER_KHR,
+    InvalidSyncPointWaitList = CL_INVALID_SYNC_POINT_WAIT_LIST_KHR,
+    InvalidMutableCommand = CL_INVALID_MUTABLE_COMMAND_KHR,
 }
 
 /// Boxed, so that a `Result<()>` is one register.

@@ -2,9 +2,11 @@
 
 mod background;
 mod cache;
+mod command_buffer;
 mod context;
 pub mod device;
 mod error;
+mod gl;
 pub mod guest;
 mod info;
 mod kernel;
@@ -20,8 +22,10 @@ mod rank;
 mod sampler;
 mod variant;
 
+pub use command_buffer::{CommandBuffer, MutableCommand, Recorder, Update};
 pub use context::{Context, Listener};
 pub use error::{Code, Error, Result, log, switch_is_on};
+pub use gl::{GlName, gl_context_info};
 pub use info::Info;
 pub use kernel::{Kernel, Range};
 pub use memory::{Direction, ImageRequest, Mem, Rectangle, supported_formats};

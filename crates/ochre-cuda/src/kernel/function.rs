@@ -9,7 +9,7 @@ use super::assemble::Module;
 use super::resources::Resources;
 use crate::compile::Form;
 use crate::context::Current;
-use crate::driver::{Handle, Status, cuda};
+use crate::driver::{Geometry, Handle, Status, cuda};
 use crate::fence::RawStream;
 use crate::merge::Plan;
 
@@ -40,13 +40,24 @@ impl Function {
         Ok(Function { module, handle, plan, dynamic_local_bytes, private_bytes, unlimited: OnceLock::new() })
     }
 
-    pub fn start(&self, cuda: &Current, stream: &RawStream, header: &Header, parameter: *const u8) -> Result<()> {
+    pub fn handle(&self) -> Handle {
+        self.handle
+    }
+
+    /// The sizes to launch it with, which it is made ready for.
+    #[inline]
+    pub fn geometry(&self, cuda: &Current, header: &Header) -> Result<Geometry> {
         let header = self.plan.on_hardware(header);
-        let ([x, y, z], [width, height, depth]) = (header.end_group.map(|blocks| blocks as u32), header.local_size);
-        let shared = self.dynamic_local_bytes + header.local_arguments_size;
-        if shared > 0 {
+        let shared_bytes = self.dynamic_local_bytes + header.local_arguments_size;
+        if shared_bytes > 0 {
             self.unlimited.get_or_init(|| self.lift_shared_limit(cuda)).clone()?;
         }
+        Ok(Geometry { grid: header.end_group.map(|blocks| blocks as u32), block: header.local_size, shared_bytes })
+    }
+
+    pub fn start(&self, cuda: &Current, stream: &RawStream, header: &Header, parameter: *const u8) -> Result<()> {
+        let Geometry { grid: [x, y, z], block: [width, height, depth], shared_bytes: shared } =
+            self.geometry(cuda, header)?;
         let _launching = cuda.launching();
         let (function, none) = (self.handle, std::ptr::null());
         let status =

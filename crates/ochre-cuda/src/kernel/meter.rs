@@ -48,6 +48,20 @@ struct State {
     uncharged_groups: f64,
 }
 
+impl State {
+    /// Counts so many groups, and gives the time to charge, once there is an estimate.
+    fn cost(&mut self, groups: f64) -> Option<Duration> {
+        self.uncharged_groups += groups;
+        let nanoseconds = self.nanoseconds_per_group? * std::mem::take(&mut self.uncharged_groups) * GPU_WORTH;
+        (nanoseconds >= 1.0).then(|| Duration::from_nanos(nanoseconds as u64))
+    }
+}
+
+fn groups(launch: &Launch) -> f64 {
+    let header = launch.header();
+    (0..3).map(|dim| (header.end_group[dim] - header.first_group[dim]) as f64).product()
+}
+
 impl Meter {
     pub fn new(plans: Vec<Plan>) -> Meter {
         Meter { plans, state: Mutex::default() }
@@ -66,8 +80,7 @@ impl Meter {
         ready: usize,
         start: impl FnOnce(usize) -> Result<()>,
     ) -> Result<()> {
-        let header = launch.header();
-        let groups: f64 = (0..3).map(|dim| (header.end_group[dim] - header.first_group[dim]) as f64).product();
+        let groups = groups(launch);
         let mut state = lock(&self.state);
         self.collect(&mut state, cuda, launch)?;
         state.launches += 1;
@@ -76,9 +89,7 @@ impl Meter {
         state.trials_started += usize::from(is_trial);
         let is_due = state.launches.is_power_of_two() || state.launches.is_multiple_of(RAREST);
         let is_timed = is_trial || is_due && state.samples.is_empty();
-        state.uncharged_groups += groups;
-        let charge =
-            state.nanoseconds_per_group.map(|each| std::mem::take(&mut state.uncharged_groups) * each * GPU_WORTH);
+        let cost = state.cost(groups);
         drop(state);
 
         let before = is_timed.then(|| Event::record(cuda, stream, true)).transpose()?;
@@ -87,10 +98,19 @@ impl Meter {
             let after = Event::record(cuda, stream, true)?;
             lock(&self.state).samples.push_back(Sample { before, after, form, is_trial, groups });
         }
-        if let Some(nanoseconds @ 1.0..) = charge {
-            launch.charge(Duration::from_nanos(nanoseconds as u64));
-        }
+        cost.into_iter().for_each(|time| launch.charge(time));
         Ok(())
+    }
+
+    /// The form to keep to, unless [`Meter::measure`] has one to time. If `has_run`, the launch is charged for.
+    pub fn settled(&self, cuda: &Current, launch: &Launch, ready: usize, has_run: bool) -> Result<Option<usize>> {
+        let mut state = lock(&self.state);
+        self.collect(&mut state, cuda, launch)?;
+        let is_settled = state.launches > 0 && state.trials_started >= self.trials().min(ready * TRIALS);
+        let (form, cost) = (state.fastest.min(ready - 1), has_run.then(|| state.cost(groups(launch))).flatten());
+        drop(state);
+        cost.into_iter().for_each(|time| launch.charge(time));
+        Ok(is_settled.then_some(form))
     }
 
     fn collect(&self, state: &mut State, cuda: &Current, launch: &Launch) -> Result<()> {

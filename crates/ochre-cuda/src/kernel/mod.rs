@@ -61,6 +61,25 @@ impl Variant for Kernel {
     }
 }
 
+/// One form of a kernel, which stays loaded while this lives.
+#[derive(Clone)]
+pub struct Code {
+    functions: Arc<[OnceLock<Function>]>,
+    form: usize,
+}
+
+impl Code {
+    pub fn function(&self) -> &Function {
+        self.functions[self.form].get().expect("only a form that is loaded is chosen")
+    }
+}
+
+impl PartialEq for Code {
+    fn eq(&self, other: &Code) -> bool {
+        Arc::ptr_eq(&self.functions, &other.functions) && self.form == other.form
+    }
+}
+
 impl Kernel {
     /// The first form is ready at once; the others are assembled in the background.
     pub fn load(context: &'static Context, Stored { compiled, first_image }: Stored) -> Result<Kernel> {
@@ -92,6 +111,22 @@ impl Kernel {
 
     pub fn is_quick(&self) -> bool {
         !self.indirect_record
+    }
+
+    fn ready_forms(&self) -> usize {
+        self.functions.iter().map_while(OnceLock::get).count()
+    }
+
+    /// The code for launches that are not timed. There is none while [`Kernel::launch`] has timing to do.
+    pub fn settled(&self, cuda: &Current, launch: &Launch) -> Result<Option<Code>> {
+        let form = self.meter.settled(cuda, launch, self.ready_forms(), false)?;
+        Ok(form.map(|form| Code { functions: Arc::clone(&self.functions), form }))
+    }
+
+    /// Counts a launch that has been made with `code`, and says whether that is still the settled code.
+    pub fn account(&self, cuda: &Current, launch: &Launch, code: &Code) -> Result<bool> {
+        let form = self.meter.settled(cuda, launch, self.ready_forms(), true)?;
+        Ok(Arc::ptr_eq(&self.functions, &code.functions) && form == Some(code.form))
     }
 
     pub fn launch(&self, cuda: &Current, stream: &RawStream, launch: &Launch) -> Result<Progress> {

@@ -9,7 +9,7 @@ use ochre_runtime::Result;
 use ochre_runtime::device::{Progress, Rows};
 
 use crate::context::Current;
-use crate::driver::{Copy3d, CopySide, Status, cuda};
+use crate::driver::{Copy3d, CopySide, FillNode, Status, cuda};
 use crate::fence::RawStream;
 use region::{Region, at};
 
@@ -51,6 +51,44 @@ pub fn is_quick(cuda: &Current, from: Rows, to: Rows, extent: [usize; 3]) -> boo
     matches!(route(cuda, &Region::new(from, to, extent)), Route::Direct | Route::Inline)
 }
 
+/// The copy as CUDA describes it, if it stays on the GPU and has pitches that CUDA takes.
+pub fn as_one_copy(cuda: &Current, from: Rows, to: Rows, extent: [usize; 3]) -> Option<Copy3d> {
+    let mut region = Region::new(from, to, extent);
+    if let [width, 1, 1] = region.extent {
+        (region.from.row_pitch, region.to.row_pitch) = (width, width);
+    }
+    describe(cuda, &region).ok().filter(|_| !from.on_host && !to.on_host)
+}
+
+/// Describes a copy to CUDA, or else gives the size of the tiles to make it in.
+fn describe(cuda: &Current, region: &Region) -> Result<Copy3d, [usize; 3]> {
+    let Region { from, to, extent: extent @ [width, height, depth] } = *region;
+    // CUDA takes a slice only as a whole number of rows, and only pitches up to a limit.
+    let has_rows = |side: Rows| (width..=cuda.context.hardware.max_pitch).contains(&side.row_pitch);
+    let has_slices =
+        |side: Rows| side.slice_pitch.is_multiple_of(side.row_pitch) && side.slice_pitch / side.row_pitch >= height;
+    if !(has_rows(from) && has_rows(to)) {
+        return Err([width, 1, 1]);
+    }
+    if depth > 1 && !(has_slices(from) && has_slices(to)) {
+        return Err([width, height, 1]);
+    }
+    let rows_in_slice = |side: Rows| if depth > 1 { side.slice_pitch / side.row_pitch } else { height };
+    let side = |side: Rows| CopySide::new(side.address, side.row_pitch, rows_in_slice(side));
+    Ok(Copy3d { from: side(from), to: side(to), extent })
+}
+
+/// The fill as CUDA describes it, if it is one row on the GPU that repeats a byte or an aligned word.
+pub fn as_one_fill(to: Rows, extent: [usize; 3], pattern: &[u8]) -> Option<FillNode> {
+    let [width, 1, 1] = Region::new(to, to, extent).extent else { return None };
+    let word: [u8; 4] = std::array::from_fn(|byte| pattern[byte % pattern.len()]);
+    let (value, element_size) = if word == [word[0]; 4] { (word[0].into(), 1) } else { (u32::from_ne_bytes(word), 4) };
+    let is_aligned = (to.address | width as u64).is_multiple_of(element_size.into());
+    let fits = !to.on_host && is_aligned && pattern.chunks(4).all(|chunk| word.starts_with(chunk));
+    let elements = width / element_size as usize;
+    fits.then_some(FillNode { address: to.address, pitch: width, value, element_size, width: elements, height: 1 })
+}
+
 #[derive(Clone, Copy)]
 pub struct Transfer<'a> {
     pub cuda: &'a Current,
@@ -86,29 +124,14 @@ impl Transfer<'_> {
 
     /// Starts a copy between memories that CUDA knows.
     fn enqueue(self, region: &Region) -> Result<()> {
-        let Region { from, to, extent: extent @ [width, height, depth] } = *region;
         let (cuda, stream) = (self.cuda, self.stream.handle);
-        if (height, depth) == (1, 1) {
+        if let Region { from, to, extent: [width, 1, 1] } = *region {
             return cuda.check(cuda!(cuda, copy(to.address, from.address, width, stream)), "copy memory");
         }
-        // CUDA takes a slice only as a whole number of rows, and only pitches up to a limit.
-        let has_rows = |side: Rows| (width..=cuda.context.hardware.max_pitch).contains(&side.row_pitch);
-        let has_slices =
-            |side: Rows| side.slice_pitch.is_multiple_of(side.row_pitch) && side.slice_pitch / side.row_pitch >= height;
-        if !(has_rows(from) && has_rows(to)) {
-            return region.tiles([width, 1, 1]).try_for_each(|row| self.enqueue(&row));
+        match describe(cuda, region) {
+            Ok(copy) => cuda.check(cuda!(cuda, copy_3d(&copy, stream)), "copy rows"),
+            Err(tile) => region.tiles(tile).try_for_each(|part| self.enqueue(&part)),
         }
-        if depth > 1 && !(has_slices(from) && has_slices(to)) {
-            return region.tiles([width, height, 1]).try_for_each(|slice| self.enqueue(&slice));
-        }
-        let side = |side: Rows| {
-            CopySide::new(
-                side.address,
-                side.row_pitch,
-                if depth > 1 { side.slice_pitch / side.row_pitch } else { height },
-            )
-        };
-        cuda.check(cuda!(cuda, copy_3d(&Copy3d { from: side(from), to: side(to), extent }, stream)), "copy rows")
     }
 
     /// Fills the start of the first row, and then doubles what is filled until all is.
@@ -134,18 +157,12 @@ impl Transfer<'_> {
     /// Fills as much of a row as one step can, and returns how many bytes that is.
     fn start_fill(self, to: Rows, width: usize, pattern: &[u8]) -> Result<usize> {
         let (cuda, stream) = (self.cuda, self.stream.handle);
-        let word: [u8; 4] = std::array::from_fn(|byte| pattern[byte % pattern.len()]);
-        let repeats_word = pattern.chunks(4).all(|chunk| word.starts_with(chunk));
-        if repeats_word && !to.on_host {
-            if word == [word[0]; 4] {
-                return cuda
-                    .check(cuda!(cuda, fill_8(to.address, word[0], width, stream)), "fill memory")
-                    .map(|()| width);
-            }
-            if to.address.is_multiple_of(4) && width.is_multiple_of(4) {
-                let status = cuda!(cuda, fill_32(to.address, u32::from_ne_bytes(word), width / 4, stream));
-                return cuda.check(status, "fill memory").map(|()| width);
-            }
+        if let Some(FillNode { value, element_size, width: count, .. }) = as_one_fill(to, [width, 1, 1], pattern) {
+            let status = match element_size {
+                1 => cuda!(cuda, fill_8(to.address, value as u8, count, stream)),
+                _ => cuda!(cuda, fill_32(to.address, value, count, stream)),
+            };
+            return cuda.check(status, "fill memory").map(|()| width);
         }
         let bytes = pattern.repeat(width.min(LARGEST_INLINE) / pattern.len());
         let from = Rows { address: bytes.as_ptr() as u64, on_host: true, ..to };

@@ -6,6 +6,7 @@
 mod compile;
 mod description;
 mod launch;
+mod memo;
 
 use std::any::Any;
 use std::ops::Range;
@@ -15,6 +16,7 @@ pub use compile::{Request, Stage, timed};
 pub use description::{Description, Kind, Svm};
 pub use launch::Launch;
 pub(crate) use launch::{Pattern, Record};
+pub use memo::Memo;
 use ochre_ir::launch::Header;
 use ochre_opt::Program;
 use ochre_profile::Note;
@@ -124,6 +126,13 @@ pub enum Progress {
     Running,
 }
 
+impl Progress {
+    /// The progress of two pieces of work together.
+    pub fn and(self, other: Progress) -> Progress {
+        if self == Progress::Done { other } else { self }
+    }
+}
+
 /// Does work in the order of submission. One thread at a time calls a stream; different streams run concurrently.
 pub trait Stream: Send + Sync {
     /// Whether `submit` would return within some microseconds, so that the thread that enqueues may call it.
@@ -136,6 +145,26 @@ pub trait Stream: Send + Sync {
     ///
     /// The memory that the work names, and the variant, stay valid until it is complete.
     unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress>;
+
+    /// Submits each piece in turn.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::submit`].
+    unsafe fn submit_all(&self, works: &[Work<'_>]) -> Result<Progress> {
+        // SAFETY: the caller's promise.
+        works.iter().try_fold(Progress::Done, |so_far, work| Ok(so_far.and(unsafe { self.submit(work)? })))
+    }
+
+    /// Submits a sequence that will come again with the same memo, where a device may keep a faster way to do it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::submit`].
+    unsafe fn replay(&self, works: &[Work<'_>], _memo: &Memo) -> Result<Progress> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_all(works) }
+    }
 
     /// A fence behind all work submitted so far, which knows its time if `timed`.
     /// A device whose work is always [`Progress::Done`] has none.

@@ -1,10 +1,12 @@
 //! Kernels: a function of a program, and the arguments for its next launch.
 
 mod arguments;
+mod built_in;
 mod enqueue;
 mod plan;
 mod query;
 mod range;
+mod recorded;
 mod waiting;
 
 use std::sync::{Arc, Mutex};
@@ -16,7 +18,7 @@ pub(crate) use waiting::Waiting;
 
 use crate::guest::lock;
 use crate::program::{Attachment, Executable};
-use crate::{Context, DeviceId, Head, Program, Result, ensure, error, object};
+use crate::{Context, DeviceId, Head, Program, Queue, Result, ensure, error, object};
 
 /// How many of a program's kernels an error lists.
 const LISTED_NAMES: usize = 20;
@@ -68,6 +70,13 @@ impl Kernel {
 
     pub fn context(&self) -> &Arc<Context> {
         self.attachment.program.context()
+    }
+
+    #[inline]
+    fn check_context(&self, queue: &Queue) -> Result<()> {
+        let same_context = Arc::ptr_eq(queue.context(), self.context());
+        ensure!(same_context, InvalidContext, "kernel '{}' and the queue belong to different contexts", self.name());
+        Ok(())
     }
 
     fn definition(&self) -> &ochre_ir::Kernel {

@@ -115,6 +115,7 @@ impl Kernel {
         }
         let (usage, description) = (executable.usage(place)?, device.description());
         let local_size = local_size.map_or_else(|| self.local_size(device, range), Ok)?;
+        self.check_built_in(arguments, memories, range)?;
         let mut bindings = self.bind(arguments, memories, device, &usage.writes)?;
         let (name, most) = (self.name(), description.local_memory);
         let needed = bindings.local_size.saturating_add(usage.local_bytes);

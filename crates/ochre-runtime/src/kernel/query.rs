@@ -1,7 +1,5 @@
 //! What a program may ask about a kernel.
 
-use std::sync::Arc;
-
 use ochre_ir::{ImageAccess, ParamKind, Space};
 
 use super::arguments::Argument;
@@ -69,7 +67,7 @@ impl Kernel {
         let (executable, place) = self.on(device).unwrap_or((&self.attachment.executables[0], self.places[0]));
         let required = executable.kernels()[place].required_local_size.unwrap_or([0; 3]);
         match name {
-            cl::CL_KERNEL_GLOBAL_WORK_SIZE => bail!(InvalidValue, "only a built-in kernel has a global work size"),
+            cl::CL_KERNEL_GLOBAL_WORK_SIZE => out.value(self.largest_range(device)?),
             cl::CL_KERNEL_WORK_GROUP_SIZE => out.value(self.most_work_items(device)),
             cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out.value(required.map(|size| size as usize)),
             cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
@@ -121,8 +119,7 @@ impl Kernel {
 
     /// The local size that a launch of this range would get.
     pub fn suggested_local_size(&self, queue: &Queue, range: &Range) -> Result<Vec<usize>> {
-        let same_context = Arc::ptr_eq(queue.context(), self.context());
-        ensure!(same_context, InvalidContext, "kernel '{}' and the queue belong to different contexts", self.name());
+        self.check_context(queue)?;
         self.memories(&lock(&self.arguments))?;
         ensure!(!range.is_empty(), InvalidGlobalWorkSize, "global_work_size is NULL or has a 0");
         let local = self.local_size(queue.device(), range)?;

@@ -10,7 +10,7 @@ use crate::{Result, bail, ensure};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Range {
     dimensions: u32,
-    offset: [u64; 3],
+    pub(super) offset: [u64; 3],
     pub(super) global: [u64; 3],
     pub(super) local: Option<[u64; 3]>,
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use super::Mem;
 use super::region::{Rectangle, Region};
 use super::transfer::{Copy, Direction, Side, fill_pattern};
+use crate::command_buffer::Destination;
 use crate::{Order, Queue, Result, cl, ensure};
 
 fn buffer_rectangle(rectangle: Rectangle, extent: [usize; 3], side: &str) -> Result<Region> {
@@ -81,11 +82,11 @@ impl Queue {
         (source, source_offset): (&Arc<Mem>, usize),
         (target, target_offset): (&Arc<Mem>, usize),
         size: usize,
-        order: Order,
+        into: impl Destination,
     ) -> Result<()> {
         let from = source.linear_region(self, source_offset, size)?;
         let to = target.linear_region(self, target_offset, size)?;
-        self.enqueue(cl::CL_COMMAND_COPY_BUFFER, order, Copy::between(self, (source, from), (target, to))?)
+        into.accept(self, cl::CL_COMMAND_COPY_BUFFER, Copy::between(self, (source, from), (target, to))?)
     }
 
     pub fn copy_rectangle(
@@ -93,7 +94,7 @@ impl Queue {
         (source, in_source): (&Arc<Mem>, Rectangle),
         (target, in_target): (&Arc<Mem>, Rectangle),
         extent: [usize; 3],
-        order: Order,
+        into: impl Destination,
     ) -> Result<()> {
         let from = source.rectangle_region(self, in_source, extent, "src_")?;
         let to = target.rectangle_region(self, in_target, extent, "dst_")?;
@@ -102,7 +103,7 @@ impl Queue {
             InvalidValue,
             "a copy within one buffer needs the same pitches on both sides"
         );
-        self.enqueue(cl::CL_COMMAND_COPY_BUFFER_RECT, order, Copy::between(self, (source, from), (target, to))?)
+        into.accept(self, cl::CL_COMMAND_COPY_BUFFER_RECT, Copy::between(self, (source, from), (target, to))?)
     }
 
     pub unsafe fn fill_buffer(
@@ -110,12 +111,12 @@ impl Queue {
         (buffer, offset): (&Arc<Mem>, usize),
         (pattern, pattern_size): (*const c_void, usize),
         size: usize,
-        order: Order,
+        into: impl Destination,
     ) -> Result<()> {
         let region = buffer.linear_region(self, offset, size)?;
         // SAFETY: the caller's promise.
         let pattern = unsafe { fill_pattern(pattern, pattern_size, offset, size) }?;
-        self.fill(cl::CL_COMMAND_FILL_BUFFER, Side::object(self, buffer, region)?, pattern, order)
+        self.fill(cl::CL_COMMAND_FILL_BUFFER, Side::object(self, buffer, region)?, pattern, into)
     }
 
     pub fn map_buffer(

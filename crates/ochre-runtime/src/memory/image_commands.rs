@@ -7,6 +7,7 @@ use super::Mem;
 use super::image::Image;
 use super::region::{Rectangle, Region};
 use super::transfer::{Copy, Direction, Side};
+use crate::command_buffer::Destination;
 use crate::{Order, Queue, Result, cl, ensure};
 
 /// An image, and an origin in it.
@@ -46,14 +47,20 @@ impl Queue {
         self.enqueue(command_type, order, Copy::with_host(self, direction, at.0, region, host)?)
     }
 
-    pub fn copy_image(self: &Arc<Self>, source: At, target: At, pixels: [usize; 3], order: Order) -> Result<()> {
+    pub fn copy_image(
+        self: &Arc<Self>,
+        source: At,
+        target: At,
+        pixels: [usize; 3],
+        into: impl Destination,
+    ) -> Result<()> {
         ensure!(
             source.0.as_image()?.format == target.0.as_image()?.format,
             ImageFormatMismatch,
             "src_image and dst_image have different formats"
         );
         let ((_, from), (_, to)) = (locate(self, source, pixels)?, locate(self, target, pixels)?);
-        self.enqueue(cl::CL_COMMAND_COPY_IMAGE, order, Copy::between(self, (source.0, from), (target.0, to))?)
+        into.accept(self, cl::CL_COMMAND_COPY_IMAGE, Copy::between(self, (source.0, from), (target.0, to))?)
     }
 
     /// Reads pixels into a buffer, or writes them from one. There they have no padding.
@@ -63,7 +70,7 @@ impl Queue {
         at: At,
         pixels: [usize; 3],
         (buffer, offset): (&Arc<Mem>, usize),
-        order: Order,
+        into: impl Destination,
     ) -> Result<()> {
         let (image, in_image) = locate(self, at, pixels)?;
         ensure!(
@@ -79,7 +86,7 @@ impl Queue {
             Direction::Read => (cl::CL_COMMAND_COPY_IMAGE_TO_BUFFER, image, buffer),
             Direction::Write => (cl::CL_COMMAND_COPY_BUFFER_TO_IMAGE, buffer, image),
         };
-        self.enqueue(command_type, order, Copy::between(self, from, to)?)
+        into.accept(self, command_type, Copy::between(self, from, to)?)
     }
 
     /// # Safety
@@ -90,14 +97,14 @@ impl Queue {
         at: At,
         pixels: [usize; 3],
         color: *const u32,
-        order: Order,
+        into: impl Destination,
     ) -> Result<()> {
         let (image, region) = locate(self, at, pixels)?;
         ensure!(!color.is_null(), InvalidValue, "fill_color is NULL");
         // SAFETY: the caller's promise.
         let component = |index| unsafe { color.add(index).read_unaligned() };
         let color: Vec<u32> = (0..image.format.color_length()).map(component).collect();
-        self.fill(cl::CL_COMMAND_FILL_IMAGE, Side::object(self, at.0, region)?, &image.format.pixel(&color), order)
+        self.fill(cl::CL_COMMAND_FILL_IMAGE, Side::object(self, at.0, region)?, &image.format.pixel(&color), into)
     }
 
     pub fn map_image(

@@ -3,6 +3,7 @@
 mod buffer_commands;
 mod flags;
 mod format;
+mod gl;
 mod image;
 mod image_commands;
 mod map;
@@ -15,7 +16,7 @@ mod transfer;
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use format::supported_formats;
 use image::Image;
@@ -49,6 +50,8 @@ pub struct Mem {
     /// Whether it was created with a list of properties, which can only have been empty.
     has_properties: bool,
     mappings: Mutex<Vec<map::Mapping>>,
+    /// The OpenGL object that it was made from.
+    gl: OnceLock<Box<gl::Shared>>,
     pub destructors: Destructors,
     context: Arc<Context>,
 }
@@ -131,6 +134,7 @@ impl Mem {
             uses_svm: false,
             has_properties: false,
             mappings: Mutex::default(),
+            gl: OnceLock::new(),
             destructors: Destructors::default(),
             context: Arc::clone(context),
         }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::flags;
 use super::region::Region;
 use super::transfer::{Copy, Side, fill_pattern};
+use crate::command_buffer::Destination;
 use crate::device::{ALIGNMENT, Allocation, Placement, Progress, Stream, Svm};
 use crate::guest::lock;
 use crate::{Context, Marker, Order, Queue, Result, Task, cl, ensure, error};
@@ -119,7 +120,7 @@ impl Queue {
         to: *mut c_void,
         from: *const c_void,
         size: usize,
-        order: Order,
+        into: impl Destination,
     ) -> Result<()> {
         self.check_svm_range(to, size, "dst_ptr")?;
         self.check_svm_range(from, size, "src_ptr")?;
@@ -128,7 +129,7 @@ impl Queue {
         // SAFETY: the caller's promise.
         let copy =
             unsafe { Copy { from: Side::host(from, "src_ptr", region)?, to: Side::host(to, "dst_ptr", region)? } };
-        self.enqueue(cl::CL_COMMAND_SVM_MEMCPY, order, copy)
+        into.accept(self, cl::CL_COMMAND_SVM_MEMCPY, copy)
     }
 
     /// # Safety
@@ -139,14 +140,14 @@ impl Queue {
         to: *mut c_void,
         (pattern, pattern_size): (*const c_void, usize),
         size: usize,
-        order: Order,
+        into: impl Destination,
     ) -> Result<()> {
         self.check_svm_range(to, size, "svm_ptr")?;
         // SAFETY: the caller's promise.
         let (pattern, side) = unsafe {
             (fill_pattern(pattern, pattern_size, to.addr(), size)?, Side::host(to, "svm_ptr", Region::linear(0, size))?)
         };
-        self.fill(cl::CL_COMMAND_SVM_MEMFILL, side, pattern, order)
+        self.fill(cl::CL_COMMAND_SVM_MEMFILL, side, pattern, into)
     }
 
     pub fn svm_map(self: &Arc<Self>, pointer: *mut c_void, size: usize, map_flags: u64, order: Order) -> Result<()> {

@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::region::Region;
 use super::{Mem, Place, flags};
+use crate::command_buffer::{Destination, Recorded};
 use crate::device::{Progress, Rows, Stream, Work};
-use crate::{Access, Order, Queue, Result, Task, Use, ensure};
+use crate::{Access, Queue, Result, Task, Use, ensure};
 
 /// Which way data goes between an object and the program's memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -143,9 +144,35 @@ impl Task for Fill {
     }
 }
 
+impl Recorded for Copy {
+    fn memory(&self, each: &mut dyn FnMut(Use<'_>)) {
+        self.uses(each);
+    }
+
+    fn add_work<'a>(&'a self, list: &mut Vec<Work<'a>>) {
+        list.extend(self.work());
+    }
+}
+
+impl Recorded for Fill {
+    fn memory(&self, each: &mut dyn FnMut(Use<'_>)) {
+        self.uses(each);
+    }
+
+    fn add_work<'a>(&'a self, list: &mut Vec<Work<'a>>) {
+        list.extend(self.work());
+    }
+}
+
 impl Queue {
-    pub(super) fn fill(self: &Arc<Self>, command_type: u32, to: Side, pattern: &[u8], order: Order) -> Result<()> {
-        self.enqueue(command_type, order, Fill { to, pattern: pattern.into() })
+    pub(super) fn fill(
+        self: &Arc<Self>,
+        command_type: u32,
+        to: Side,
+        pattern: &[u8],
+        into: impl Destination,
+    ) -> Result<()> {
+        into.accept(self, command_type, Fill { to, pattern: pattern.into() })
     }
 }
 

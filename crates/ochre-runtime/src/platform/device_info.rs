@@ -7,7 +7,8 @@ use super::features::{self, name_version, version};
 use super::{DRIVER_VERSION, DeviceId, NUMERIC_VERSION, PROFILE, Platform, VERSION, type_bit};
 use crate::cl::*;
 use crate::device::{ALIGNMENT, Svm};
-use crate::{Info, Object, Result, queue};
+use crate::program::BUILT_IN_KERNELS;
+use crate::{Info, Object, Result, command_buffer, queue};
 
 // From `cl_ext_float_atomics`.
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: u32 = 0x4231;
@@ -92,6 +93,7 @@ impl DeviceId {
             CL_DEVICE_PARTITION_PROPERTIES if self.max_sub_devices() == 0 => info.value(0isize),
             CL_DEVICE_PARTITION_PROPERTIES => info.list(&[CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_BY_COUNTS]),
 
+            _ if let Some(bits) = command_buffer::device_query(self, name) => info.value(bits),
             _ => match own.queries.iter().find(|(query, _)| *query == name) {
                 Some((_, bytes)) => info.list(bytes),
                 None => common_info(name, info),
@@ -123,6 +125,12 @@ fn common_info(name: u32, info: Info) -> Result<()> {
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => info.value(3u32),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => info.value(queue::SUPPORTED_FLAGS),
         CL_DEVICE_PRINTF_BUFFER_SIZE => info.value(features::PRINTF_BUFFER_SIZE),
+        CL_DEVICE_BUILT_IN_KERNELS => {
+            info.text(BUILT_IN_KERNELS.iter().map(|it| it.name).collect::<Vec<_>>().join(";"))
+        }
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {
+            info.list(&BUILT_IN_KERNELS.iter().map(|it| name_version(it.name, version(1, 0))).collect::<Vec<_>>())
+        }
 
         // Work-items become lanes or threads, so each has one lane, and a kernel
         // gains nothing from being written in vectors.
@@ -183,8 +191,8 @@ fn common_info(name: u32, info: Info) -> Result<()> {
 
         // What no device has.
         CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info.bool(false),
-        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => info.text(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_ILS_WITH_VERSION => info.list::<cl_name_version>(&[]),
+        CL_DEVICE_IL_VERSION => info.text(""),
+        CL_DEVICE_ILS_WITH_VERSION => info.list::<cl_name_version>(&[]),
         CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | CL_DEVICE_PIPE_MAX_PACKET_SIZE

@@ -5,8 +5,11 @@ use crate::cl;
 pub const EXTENSIONS: &[&str] = &[
     // The API
     "cl_khr_icd",
+    "cl_khr_command_buffer",
+    "cl_khr_command_buffer_mutable_dispatch",
     "cl_khr_create_command_queue",
     "cl_khr_extended_versioning",
+    "cl_khr_gl_sharing",
     "cl_khr_suggested_local_work_size",
     // Types and arithmetic
     "cl_khr_byte_addressable_store",
@@ -41,7 +44,11 @@ pub const EXTENSIONS: &[&str] = &[
 ];
 
 /// The extensions whose version is not 1.0.
-const EXTENSION_VERSIONS: &[(&str, u32)] = &[("cl_khr_integer_dot_product", version(2, 0))];
+const EXTENSION_VERSIONS: &[(&str, u32)] = &[
+    ("cl_khr_command_buffer", version(0, 9) | 8),
+    ("cl_khr_command_buffer_mutable_dispatch", version(0, 9) | 5),
+    ("cl_khr_integer_dot_product", version(2, 0)),
+];
 
 pub const C_FEATURES: &[&str] = &[
     "__opencl_c_int64",

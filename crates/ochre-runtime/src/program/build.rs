@@ -20,6 +20,11 @@ impl Program {
         let chosen = self.choose(devices)?;
         let parsed = self.parse(&chosen, options, Code::InvalidBuildOptions)?;
         ensure!(!matches!(self.origin, Origin::Link), InvalidOperation, "a program from clLinkProgram cannot be built");
+        ensure!(
+            !matches!(self.origin, Origin::BuiltIn),
+            InvalidOperation,
+            "built-in kernels are ready without a build"
+        );
         let loaded = self.begin(&chosen, options)?;
         let outcome = self.run(&chosen, Code::BuildProgramFailure, |index, log| {
             let device = &self.devices[index];
@@ -140,7 +145,12 @@ impl Program {
         Ok(builds.iter().map(|build| build.product.clone()).collect())
     }
 
-    fn run(&self, chosen: &[usize], failure: Code, make: impl Fn(usize, &mut String) -> Made + Sync) -> Result<()> {
+    pub(super) fn run(
+        &self,
+        chosen: &[usize],
+        failure: Code,
+        make: impl Fn(usize, &mut String) -> Made + Sync,
+    ) -> Result<()> {
         let mut outcome = Ok(());
         for &index in chosen {
             let (mut log, start) = (String::new(), crate::profile::clock());
@@ -161,7 +171,7 @@ impl Program {
     }
 }
 
-fn make_executable(device: &Arc<DeviceId>, mut units: Vec<Unit>, log: &mut String) -> Made {
+pub(super) fn make_executable(device: &Arc<DeviceId>, mut units: Vec<Unit>, log: &mut String) -> Made {
     let essence = essence(device, &units, log)?;
     let executable = Executable::link(device, &essence, &units, log)?;
     units.iter_mut().for_each(|unit| unit.module = None);

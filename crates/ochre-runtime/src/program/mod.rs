@@ -2,6 +2,7 @@
 
 mod binary;
 mod build;
+mod built_in;
 mod emit;
 mod executable;
 pub(crate) mod listing;
@@ -14,9 +15,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use binary::{BinaryType, Product};
+pub(crate) use built_in::{BUILT_IN_KERNELS, BuiltIn};
 pub use emit::{Emit, emit, explain};
 pub(crate) use executable::Executable;
-pub(crate) use printf_buffer::PrintfBuffer;
+pub(crate) use printf_buffer::{MOST_PRINTING, PrintfBuffer};
 
 use crate::guest::lock;
 use crate::{Context, DeviceId, Head, Result, cl, ensure, error, object};
@@ -39,6 +41,7 @@ enum Origin {
     Source(Vec<u8>),
     Binary,
     Link,
+    BuiltIn,
 }
 
 /// The outcome of the last build, compilation or link for one device.
@@ -108,12 +111,6 @@ impl Program {
         let builds: Vec<Result<Build>> = devices.iter().zip(binaries).enumerate().map(&mut load).collect();
         let builds = builds.into_iter().collect::<Result<_>>()?;
         Ok(Program::new(context, devices, Origin::Binary, builds))
-    }
-
-    /// No device has built-in kernels, so this only picks the error.
-    pub fn with_built_in_kernels(context: &Context, devices: &[Arc<DeviceId>], names: &str) -> Result<Arc<Program>> {
-        check_devices(context, devices)?;
-        Err(error!(InvalidValue, "Ochre's devices have no built-in kernels, so {names:?} names none"))
     }
 
     pub fn context(&self) -> &Arc<Context> {

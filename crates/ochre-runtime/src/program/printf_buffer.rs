@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::device::{Allocation, Device, Placement};
+use crate::device::{Allocation, Device, Placement, Stream};
 use crate::features::PRINTF_BUFFER_SIZE;
 use crate::guest::lock;
 use crate::{Result, printf};
@@ -11,23 +11,36 @@ unsafe extern "C" {
     static stdout: *mut libc::FILE;
 }
 
+/// Launches in flight each have a buffer. With this many, the next waits.
+pub(crate) const MOST_PRINTING: usize = 8;
+
+/// A call's record is longer than its text: at worst 40 bytes for one character. Host memory costs only where it is
+/// touched, but pinning touches all, so a GPU has room for calls that print 5 characters or more.
+fn size_on(device: &dyn Device) -> usize {
+    printf::HEADER_SIZE + PRINTF_BUFFER_SIZE * if device.description().host_memory { 40 } else { 8 }
+}
+
 /// One buffer is kept between launches, because pinning memory is slow.
 #[derive(Default)]
 pub(crate) struct PrintfBuffers(Mutex<Option<Box<dyn Allocation>>>);
 
 pub(crate) struct PrintfBuffer {
     memory: Box<dyn Allocation>,
+    size: usize,
     home: Arc<PrintfBuffers>,
 }
 
 impl PrintfBuffers {
-    /// An empty buffer.
-    pub fn take(self: &Arc<Self>, device: &dyn Device) -> Result<PrintfBuffer> {
-        let spare = lock(&self.0).take();
-        let memory = spare.map_or_else(|| device.allocate(PRINTF_BUFFER_SIZE, Placement::Pinned), Ok)?;
+    /// An empty buffer, for a launch on `stream`.
+    pub fn take(self: &Arc<Self>, device: &dyn Device, stream: &dyn Stream) -> Result<PrintfBuffer> {
+        if Arc::strong_count(self) > MOST_PRINTING {
+            crate::device::synchronize(stream)?;
+        }
+        let (spare, size) = (lock(&self.0).take(), size_on(device));
+        let memory = spare.map_or_else(|| device.allocate(size, Placement::Pinned), Ok)?;
         // SAFETY: pinned memory is the host's too, and no launch has this buffer.
-        unsafe { (memory.address() as *mut [u8; printf::HEADER_SIZE]).write(printf::header(PRINTF_BUFFER_SIZE)) };
-        Ok(PrintfBuffer { memory, home: Arc::clone(self) })
+        unsafe { (memory.address() as *mut [u8; printf::HEADER_SIZE]).write(printf::header(size)) };
+        Ok(PrintfBuffer { memory, size, home: Arc::clone(self) })
     }
 }
 
@@ -41,7 +54,7 @@ impl PrintfBuffer {
         let start = self.address() as *const u8;
         // SAFETY: the launch is over, and has written the bytes that its header counts.
         let output = unsafe {
-            let filled = printf::filled(&*start.cast::<[u8; printf::HEADER_SIZE]>()).min(PRINTF_BUFFER_SIZE);
+            let filled = printf::filled(&*start.cast::<[u8; printf::HEADER_SIZE]>()).min(self.size);
             printf::format(std::slice::from_raw_parts(start, filled))
         };
         if !output.text.is_empty() {

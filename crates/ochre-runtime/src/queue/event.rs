@@ -84,6 +84,10 @@ impl Event {
         self.status.store(status, Ordering::Release);
     }
 
+    pub(crate) fn is_unset_user(&self) -> bool {
+        self.queue().is_none() && !self.is_over()
+    }
+
     /// Complete, or ended by an error.
     pub(super) fn is_over(&self) -> bool {
         self.status() <= cl::CL_COMPLETE

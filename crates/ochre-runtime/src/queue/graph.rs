@@ -384,6 +384,11 @@ impl Graph {
         Ok(())
     }
 
+    /// Whether some command waits for a user event.
+    pub fn awaits_user_event(&self) -> bool {
+        self.lock().nodes.values().any(|node| node.event.queue().is_none() && !node.dependants.is_empty())
+    }
+
     /// Waits for the commands that a queue has in the graph.
     pub(super) fn wait_for_queue(&self, queue: &Queue) -> Result<()> {
         let state = self.lock();

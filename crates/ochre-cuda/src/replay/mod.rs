@@ -1,0 +1,120 @@
+//! Replays a command-buffer's work through CUDA graphs.
+//!
+//! A graph holds machine code, so each replay looks at whether a kernel has gained a better variant or form, and then
+//! changes that node. New code is first launched the ordinary way, because only such launches can be timed.
+
+mod graph;
+
+use std::ops::Range;
+
+use ochre_runtime::device::{Memo, Progress, Stream, Work};
+use ochre_runtime::{Result, log};
+
+use crate::context::Current;
+use crate::fence::RawStream;
+use crate::kernel::Kernel;
+use crate::transfer;
+use graph::{Graph, Node};
+
+/// One call for one node is no cheaper as a graph.
+const LEAST_NODES: usize = 2;
+
+#[derive(Default)]
+struct Graphs {
+    /// Each with the work that it does, in rising order. What lies between them is submitted piece by piece.
+    parts: Vec<(Range<usize>, Graph)>,
+    /// The edition of the work that `parts` are right for, if they have its best code.
+    edition: Option<u64>,
+    /// CUDA has refused a graph, and is not asked again.
+    is_refused: bool,
+}
+
+/// # Safety
+///
+/// As for [`Stream::replay`]. `raw` is `stream`'s.
+pub unsafe fn replay(
+    cuda: &Current,
+    (stream, raw): (&dyn Stream, &RawStream),
+    works: &[Work<'_>],
+    memo: &Memo,
+) -> Result<Progress> {
+    // SAFETY: the caller's promise.
+    let submit = |range: Range<usize>| unsafe { stream.submit_all(&works[range]) };
+    memo.with(|graphs: &mut Graphs| {
+        if graphs.edition != Some(memo.edition()) {
+            graphs.edition = None;
+            if graphs.is_refused || !graphs.revise(cuda, works)? {
+                return submit(0..works.len());
+            }
+            graphs.edition = Some(memo.edition());
+        }
+        let (mut progress, mut done) = (Progress::Done, 0);
+        for (range, graph) in &graphs.parts {
+            submit(done..range.start)?;
+            graph.launch(cuda, raw)?;
+            (progress, done) = (Progress::Running, range.end);
+        }
+        progress = progress.and(submit(done..works.len())?);
+        // This takes some time, so it comes when the GPU has its work.
+        if !graphs.account(cuda, works)? {
+            graphs.edition = None;
+        }
+        Ok(progress)
+    })
+}
+
+impl Graphs {
+    /// Makes the graphs fit `works`. Says no if a kernel has yet to be timed, or CUDA refuses.
+    fn revise(&mut self, cuda: &Current, works: &[Work<'_>]) -> Result<bool> {
+        let mut runs: Vec<(usize, Vec<Node>)> = Vec::new();
+        for (index, work) in works.iter().enumerate() {
+            let node = match *work {
+                Work::Launch(launch) => match Kernel::of(launch) {
+                    kernel if !kernel.is_quick() => None,
+                    kernel => {
+                        let Some(code) = kernel.settled(cuda, launch)? else { return Ok(false) };
+                        let geometry = code.function().geometry(cuda, launch.header())?;
+                        Some(Node::Launch { code, geometry, record: launch.record().into() })
+                    }
+                },
+                Work::Copy { from, to, extent } => transfer::as_one_copy(cuda, from, to, extent).map(Node::Copy),
+                Work::Fill { to, extent, pattern } => transfer::as_one_fill(to, extent, pattern).map(Node::Fill),
+            };
+            match (node, runs.last_mut()) {
+                (Some(node), Some((start, nodes))) if *start + nodes.len() == index => nodes.push(node),
+                (Some(node), _) => runs.push((index, vec![node])),
+                (None, _) => {}
+            }
+        }
+        let mut old = std::mem::take(&mut self.parts).into_iter();
+        for (start, nodes) in runs.into_iter().filter(|(_, nodes)| nodes.len() >= LEAST_NODES) {
+            let range = start..start + nodes.len();
+            let graph = match old.next() {
+                Some((_, graph)) => graph.changed_to(cuda, nodes),
+                None => Graph::new(cuda, nodes),
+            };
+            match graph {
+                Ok(graph) => self.parts.push((range, graph)),
+                Err(cause) => {
+                    log(format_args!("{}; the command-buffer runs one command at a time", cause.sentence()));
+                    *self = Graphs { is_refused: true, ..Graphs::default() };
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Charges the graphs' launches to their kernels, and says whether each still has the best code.
+    fn account(&self, cuda: &Current, works: &[Work<'_>]) -> Result<bool> {
+        let mut is_best = true;
+        for (range, graph) in &self.parts {
+            for (node, work) in graph.nodes().iter().zip(&works[range.clone()]) {
+                if let (Node::Launch { code, .. }, Work::Launch(launch)) = (node, work) {
+                    is_best &= Kernel::of(launch).account(cuda, launch, code)?;
+                }
+            }
+        }
+        Ok(is_best)
+    }
+}

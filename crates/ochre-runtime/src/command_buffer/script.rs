@@ -1,0 +1,164 @@
+//! A command-buffer's commands as they stand at one time, and the task that runs them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::device::{self, Memo, Progress, Stream, Work};
+use crate::program::MOST_PRINTING;
+use crate::{Access, DeviceId, Marker, Result, Task, Use};
+
+/// A command that can run any number of times, also at once. It owns whatever its work uses.
+pub trait Recorded: Send + Sync + 'static {
+    /// As [`Task::uses`].
+    fn memory(&self, _each: &mut dyn FnMut(Use<'_>)) {}
+
+    /// Adds the command's work to a list, unless [`Recorded::task`] stands for it.
+    fn add_work<'a>(&'a self, _list: &mut Vec<Work<'a>>) {}
+
+    /// One run of a command that needs the host each time, as a kernel that prints does.
+    fn task(&self) -> Option<Box<dyn Task>> {
+        None
+    }
+
+    /// Whether it needs a task.
+    fn needs_host(&self) -> bool {
+        false
+    }
+
+    /// Whether it may wait for the thread that enqueues it.
+    fn may_wait(&self) -> bool {
+        false
+    }
+}
+
+impl Recorded for Marker {}
+
+pub(super) struct Script {
+    commands: Vec<Arc<dyn Recorded>>,
+    acts: Vec<Act>,
+    /// In the order of the commands.
+    needs: Vec<Need>,
+    may_wait: bool,
+}
+
+enum Act {
+    /// Commands that a device takes as a whole.
+    Sequence(Range<usize>, Memo),
+    Hosted(usize),
+}
+
+/// The first use of some bytes, with the access that all their uses come to.
+struct Need {
+    command: usize,
+    /// Counts the command's uses.
+    number: usize,
+    access: Access,
+}
+
+impl Script {
+    /// `previous` is the script before an update, from whose memos the device can start.
+    pub fn new(commands: Vec<Arc<dyn Recorded>>, previous: Option<&Script>) -> Script {
+        let mut memos = previous.into_iter().flat_map(|script| &script.acts).filter_map(|act| match act {
+            Act::Sequence(_, memo) => Some(memo.revised()),
+            Act::Hosted(_) => None,
+        });
+        let mut acts = Vec::new();
+        for (index, command) in commands.iter().enumerate() {
+            match acts.last_mut() {
+                _ if command.needs_host() => acts.push(Act::Hosted(index)),
+                Some(Act::Sequence(range, _)) => range.end += 1,
+                _ => acts.push(Act::Sequence(index..index + 1, memos.next().unwrap_or_default())),
+            }
+        }
+        let may_wait = commands.iter().any(|command| command.may_wait());
+        Script { needs: needs(&commands), commands, acts, may_wait }
+    }
+
+    pub fn replay(self: Arc<Self>, device: &DeviceId) -> impl Task + use<> {
+        // A device that uses host memory has done a task's work when `submit` returns.
+        let most_unfinished = if device.description().host_memory { 1 } else { MOST_PRINTING };
+        Replay { script: self, unfinished: Vec::new(), most_unfinished }
+    }
+
+    fn work(&self, range: Range<usize>) -> Vec<Work<'_>> {
+        let mut list = Vec::with_capacity(range.len());
+        self.commands[range].iter().for_each(|command| command.add_work(&mut list));
+        list
+    }
+}
+
+fn needs(commands: &[Arc<dyn Recorded>]) -> Vec<Need> {
+    let (mut needs, mut places) = (Vec::<Need>::new(), FxHashMap::default());
+    for (command, recorded) in commands.iter().enumerate() {
+        let mut number = 0;
+        recorded.memory(&mut |Use { mem, range, access }| {
+            let place = *places.entry((std::ptr::from_ref(mem), range)).or_insert(needs.len());
+            match needs.get_mut(place) {
+                None => needs.push(Need { command, number, access }),
+                Some(first) if first.access == Access::Read && access != Access::Read => {
+                    first.access = Access::ReadWrite;
+                }
+                Some(_) => {}
+            }
+            number += 1;
+        });
+    }
+    needs
+}
+
+struct Replay {
+    script: Arc<Script>,
+    /// The tasks of hosted commands that are in flight.
+    unfinished: Vec<Box<dyn Task>>,
+    most_unfinished: usize,
+}
+
+impl Task for Replay {
+    fn uses(&self, each: &mut dyn FnMut(Use<'_>)) {
+        for need in &self.script.needs {
+            let mut number = 0;
+            self.script.commands[need.command].memory(&mut |used| {
+                if number == need.number {
+                    each(Use { access: need.access, ..used });
+                }
+                number += 1;
+            });
+        }
+    }
+
+    /// It is as quick as enqueuing its commands one by one would be.
+    fn is_quick(&self, stream: &dyn Stream) -> bool {
+        let is_quick = |act: &Act| match act {
+            Act::Sequence(range, _) => self.script.work(range.clone()).iter().all(|work| stream.is_quick(work)),
+            Act::Hosted(_) => false,
+        };
+        !self.script.may_wait && self.script.acts.iter().all(is_quick)
+    }
+
+    fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
+        let mut progress = Progress::Done;
+        for act in &self.script.acts {
+            let part = match act {
+                // SAFETY: this task owns the commands, and so all that their work names, until it is complete.
+                Act::Sequence(range, memo) => unsafe { stream.replay(&self.script.work(range.clone()), memo)? },
+                Act::Hosted(index) => {
+                    let Some(task) = self.script.commands[*index].task() else { continue };
+                    let part = self.unfinished.push_mut(task).submit(stream)?;
+                    if self.unfinished.len() == self.most_unfinished {
+                        device::synchronize(stream)?;
+                        self.unfinished.drain(..).try_for_each(|mut task| task.finish())?;
+                    }
+                    part
+                }
+            };
+            progress = progress.and(part);
+        }
+        Ok(progress)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.unfinished.iter_mut().try_for_each(|task| task.finish())
+    }
+}
