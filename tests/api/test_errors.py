@@ -238,7 +238,7 @@ def test_queues_and_events(it):
         (None, None, "INVALID_DEVICE", "device is NULL"),
         (it.device, (1, 1, 0), "INVALID_VALUE", "property 0x1"),
         (it.device, (QUEUE_PROPERTIES, 1 << 20, 0), "INVALID_VALUE", "no meaning"),
-        (it.device, (QUEUE_PROPERTIES, 5, 0), "INVALID_QUEUE_PROPERTIES", "on-device"),
+        (it.device, (QUEUE_PROPERTIES, 4, 0), "INVALID_VALUE", "needs CL_QUEUE_OUT_OF_ORDER"),
         prefix=[it.context],
     )
     refuses(
@@ -300,7 +300,5 @@ def test_a_handle_that_was_released_is_not_taken_for_a_newer_object(it):
 
 
 def test_features_that_are_absent(it):
-    refuses(it, "clCreatePipe", (it.context, 0, 4, 4, None, "INVALID_OPERATION", "no pipes"))
     refuses(it, "clCreateFromGLTexture", (it.context, 0, 0, 0, 0, "INVALID_CONTEXT", "CL_GL_CONTEXT_KHR"))
-    refuses(it, "clSetDefaultDeviceCommandQueue", (it.context, it.device, it.queue, "INVALID_OPERATION", "on-device"))
     refuses(it, "clSetCommandQueueProperty", (it.queue, 1, 1, None, "INVALID_OPERATION", "fixed"))

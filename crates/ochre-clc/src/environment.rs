@@ -26,6 +26,8 @@ pub struct Environment<'a> {
 
 const GENERIC_SPACE: &str = "__opencl_c_generic_address_space";
 const GLOBAL_VARIABLES: &str = "__opencl_c_program_scope_global_variables";
+pub const PIPES: &str = "__opencl_c_pipes";
+pub const DEVICE_ENQUEUE: &str = "__opencl_c_device_enqueue";
 
 impl<'a> Environment<'a> {
     /// A device with FMA and every type and feature that the front end knows.
@@ -33,7 +35,15 @@ impl<'a> Environment<'a> {
         Environment {
             version: 300,
             extensions: &["cl_khr_fp16", "cl_khr_fp64"],
-            features: &["__opencl_c_fp64", "__opencl_c_int64", "__opencl_c_images", GENERIC_SPACE, GLOBAL_VARIABLES],
+            features: &[
+                "__opencl_c_fp64",
+                "__opencl_c_int64",
+                "__opencl_c_images",
+                GENERIC_SPACE,
+                GLOBAL_VARIABLES,
+                PIPES,
+                DEVICE_ENQUEUE,
+            ],
             macros: &[],
             fma: true,
             inline_ptx: false,
@@ -52,6 +62,9 @@ pub struct Dialect {
     pub generic_space: bool,
     pub global_variables: bool,
     pub double: bool,
+    /// The device has these, whether or not this version of the language does.
+    pub pipes: bool,
+    pub device_enqueue: bool,
     /// The unit is a file of the built-in library.
     pub library: bool,
 }
@@ -65,6 +78,8 @@ impl Dialect {
             generic_space: has(GENERIC_SPACE),
             global_variables: has(GLOBAL_VARIABLES),
             double: environment.extensions.contains(&"cl_khr_fp64"),
+            pipes: environment.features.contains(&PIPES),
+            device_enqueue: environment.features.contains(&DEVICE_ENQUEUE),
             library: false,
         }
     }

@@ -23,8 +23,15 @@ pub struct LibraryFile {
     prefix: String,
 }
 
-const DIALECT: Dialect =
-    Dialect { version: 300, generic_space: true, global_variables: true, double: true, library: true };
+const DIALECT: Dialect = Dialect {
+    version: 300,
+    generic_space: true,
+    global_variables: true,
+    double: true,
+    pipes: true,
+    device_enqueue: true,
+    library: true,
+};
 
 /// Before the library is built, there are no built-ins.
 struct Nothing;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::source::Loc;
 use crate::symbol::{Symbol, sym};
 use crate::tree::{Function, Spread, Traits, Unit};
-use crate::types::{Kind, Parameter, Qualifiers, Scalar, Signature, Type, Types};
+use crate::types::{Handle, Kind, Parameter, Qualifiers, Scalar, Signature, Type, Types};
 
 /// The signatures of the built-in functions.
 pub trait Builtins: Sync {
@@ -41,6 +41,7 @@ enum Base {
     Image(ImageKind, ImageAccess),
     Sampler,
     Event,
+    Handle(Handle),
 }
 
 impl Shape {
@@ -52,6 +53,7 @@ impl Shape {
             Kind::Image(kind, access) => Base::Image(kind, access),
             Kind::Sampler => Base::Sampler,
             Kind::Event => Base::Event,
+            Kind::Handle(handle) => Base::Handle(handle),
             _ => return None,
         };
         Some(Shape { base, pointee: pointee.map(|pointee| pointee.qualifiers) })
@@ -64,6 +66,7 @@ impl Shape {
             Base::Image(kind, access) => Kind::Image(kind, access),
             Base::Sampler => Kind::Sampler,
             Base::Event => Kind::Event,
+            Base::Handle(handle) => Kind::Handle(handle),
         });
         self.pointee.map_or(base, |qualifiers| types.pointer_to(base.qualified(qualifiers)))
     }

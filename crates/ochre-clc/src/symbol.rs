@@ -65,7 +65,7 @@ fixed! {
     ASTYPE "__builtin_astype" CONVERTVECTOR "__builtin_convertvector"
 
     DEFINED "defined" VA_ARGS "__VA_ARGS__" VA_OPT "__VA_OPT__" PRAGMA_OPERATOR "_Pragma"
-    PLAIN_TYPEOF "typeof" PLAIN_ASM "asm" PLAIN_GENERIC "generic" ZERO "0" ONE "1"
+    PLAIN_TYPEOF "typeof" PLAIN_ASM "asm" PLAIN_GENERIC "generic" PLAIN_PIPE "pipe" ZERO "0" ONE "1"
 }
 
 const SYNONYMS: &[(&str, Symbol)] = &[

@@ -17,6 +17,7 @@ id!(StatementId);
 id!(VariableId);
 id!(FunctionId);
 id!(Label);
+id!(ClosureId);
 
 /// A run of `Unit::lists`.
 #[derive(Clone, Copy, Debug)]
@@ -93,6 +94,13 @@ pub enum ExprKind {
     Expect(ExprId, bool),
     /// Statements, and then the value.
     Block(StatementId, ExprId),
+
+    /// A block whose literal has been evaluated.
+    Closure(ClosureId),
+    /// The index of the kernel that runs a block.
+    KernelOf(ClosureId),
+    /// A private pointer to what a block has captured, as its kernel's launch record has it.
+    Captures(ClosureId),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -241,6 +249,13 @@ pub struct Function {
     pub body: Option<Body>,
 }
 
+/// A block literal. Its body is a function that takes the captured values before the block's own parameters.
+pub struct Closure {
+    pub function: FunctionId,
+    /// The variables, of the function around the literal, that keep those values.
+    pub captures: Vec<VariableId>,
+}
+
 pub struct Unit {
     pub dialect: Dialect,
     pub names: Names,
@@ -251,6 +266,7 @@ pub struct Unit {
     pub statements: PrimaryMap<StatementId, Statement>,
     pub variables: PrimaryMap<VariableId, Variable>,
     pub functions: PrimaryMap<FunctionId, Function>,
+    pub closures: PrimaryMap<ClosureId, Closure>,
     /// The functions that have bodies, in the order of the source.
     pub definitions: Vec<FunctionId>,
 }
@@ -267,6 +283,7 @@ impl Unit {
             statements: PrimaryMap::new(),
             variables: PrimaryMap::new(),
             functions: PrimaryMap::new(),
+            closures: PrimaryMap::new(),
             definitions: Vec::new(),
         }
     }

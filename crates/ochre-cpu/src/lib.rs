@@ -59,7 +59,7 @@ fn describe() -> Description {
         available: cpu.is_supported(),
         target: compile::target(&cpu),
         target_id: format!("x86-64 {cpu:?}"),
-        extensions: Vec::new(),
+        extensions: vec!["cl_khr_device_enqueue_local_arg_types"],
         queries: Vec::new(),
         compute_units: cores::compute_units(),
         divisible: true,
@@ -70,6 +70,8 @@ fn describe() -> Description {
         max_groups: [u64::MAX; 3],
         host_memory: true,
         svm: Svm::System,
+        pipes: true,
+        device_queues: true,
         global_memory: memory,
         // The rest of the process needs some too.
         max_allocation: memory / 10 * 9 / system::PAGE as u64 * system::PAGE as u64,
@@ -127,6 +129,10 @@ impl Device for Processor {
 
     fn stream(&self, units: Range<u32>) -> Result<Box<dyn Stream>> {
         Ok(Box::new(Cores { units }))
+    }
+
+    fn in_parallel(&self, units: &Range<u32>, work: &(dyn Fn() + Sync)) {
+        pool::share(units, units.len(), &|_| work());
     }
 }
 

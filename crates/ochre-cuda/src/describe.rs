@@ -88,6 +88,8 @@ fn unavailable(name: String) -> Description {
         max_groups: Gpu::MAX_GRID,
         host_memory: false,
         svm: Svm::Coarse,
+        pipes: false,
+        device_queues: false,
         global_memory: 0,
         max_allocation: 0,
         error_correction: false,

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ochre_entry::entry;
-use ochre_runtime::{Context, DeviceId, Mem, Platform, Queue, Result, bail};
+use ochre_runtime::{Context, DeviceId, Platform, Queue, Result, bail};
 
 /// A parameter that is not read. Each of these takes one register or stack slot, whatever its type.
 type Unread = usize;
@@ -20,18 +20,6 @@ macro_rules! absent {
 }
 
 type Created = *mut c_void;
-
-absent! {
-    "Ochre has no pipes":
-    clCreatePipe(_context: &Arc<Context>, _flags: Unread, _size: Unread, _count: Unread, _properties: Unread)
-        -> Created, InvalidOperation;
-    clGetPipeInfo(_pipe: &Arc<Mem>) -> (), InvalidMemObject;
-}
-
-absent! {
-    "Ochre has no on-device queues":
-    clSetDefaultDeviceCommandQueue(_context: &Arc<Context>) -> (), InvalidOperation;
-}
 
 absent! {
     "a queue's properties are fixed when it is created":

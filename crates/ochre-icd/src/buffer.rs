@@ -1,4 +1,4 @@
-//! Entry points for buffers, and for all memory objects.
+//! Entry points for buffers and pipes, and for all memory objects.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -43,6 +43,24 @@ unsafe fn clCreateSubBuffer(
     // SAFETY: the contract.
     let region = unsafe { required(region, "buffer_create_info") }?;
     buffer.sub_buffer(flags, region.origin, region.size)
+}
+
+#[entry]
+fn clCreatePipe(
+    context: &Arc<Context>,
+    flags: u64,
+    pipe_packet_size: u32,
+    pipe_max_packets: u32,
+    properties: *const isize,
+) -> Result<Arc<Mem>> {
+    let pipe = Mem::pipe(context, flags, pipe_packet_size, pipe_max_packets)?;
+    ensure!(properties.is_null(), InvalidValue, "a pipe has no properties, so properties must be NULL");
+    Ok(pipe)
+}
+
+#[entry]
+fn clGetPipeInfo(pipe: &Arc<Mem>, name: u32, info: Info) -> Result<()> {
+    pipe.pipe_info(name, info)
 }
 
 counted!(Mem, clRetainMemObject, clReleaseMemObject);

@@ -24,6 +24,17 @@ unsafe fn clCreateCommandQueueWithProperties(
 }
 
 #[entry]
+unsafe fn clSetDefaultDeviceCommandQueue(
+    context: &Arc<Context>,
+    device: &Arc<DeviceId>,
+    command_queue: Handle,
+) -> Result<()> {
+    // SAFETY: the contract.
+    let queue = unsafe { Queue::from_handle(command_queue, "command_queue") };
+    Queue::set_device_default(context, device, queue.as_deref().map_err(Clone::clone))
+}
+
+#[entry]
 fn clRetainCommandQueue(command_queue: &Arc<Queue>) -> Result<()> {
     command_queue.retain();
     Ok(())
@@ -41,12 +52,12 @@ fn clGetCommandQueueInfo(command_queue: &Arc<Queue>, name: u32, info: Info) -> R
 
 #[entry]
 fn clFlush(command_queue: &Arc<Queue>) -> Result<()> {
-    command_queue.flush();
-    Ok(())
+    command_queue.check_on_host().map(|()| command_queue.flush())
 }
 
 #[entry]
 fn clFinish(command_queue: &Arc<Queue>) -> Result<()> {
+    command_queue.check_on_host()?;
     command_queue.finish()
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use crate::guest::lock;
 use crate::kernel::Waiting;
 use crate::memory::{Memories, SharedMemory};
+use crate::queue::DeviceQueues;
 use crate::queue::graph::Graph;
 use crate::{Code, DeviceId, Error, Handle, Head, Info, Object, Platform, Result, cl, ensure, gl, object, properties};
 
@@ -38,6 +39,7 @@ pub struct Context {
     listener: Option<Listener>,
     pub destructors: Destructors,
     pub(crate) graph: Graph,
+    pub(crate) device_queues: DeviceQueues,
     pub(crate) shared: SharedMemory,
     pub(crate) memories: Memories,
     pub(crate) gl: Option<gl::Sharing>,
@@ -67,6 +69,7 @@ impl Context {
             listener,
             destructors: Destructors::default(),
             graph: Graph::new(),
+            device_queues: DeviceQueues::default(),
             waiting: Waiting::default(),
             shared: SharedMemory::default(),
         }))

@@ -55,7 +55,7 @@ impl Checker<'_> {
             _ if ty.is_error() => return self.invalid(loc),
             ExprKind::Callee(_) => return self.value(id),
             ExprKind::Swizzle(..) => return self.fail(loc, "a vector's component has no address"),
-            _ if matches!(ty.kind, Kind::Image(..) | Kind::Sampler) => {
+            _ if matches!(ty.kind, Kind::Image(..) | Kind::Sampler | Kind::Pipe(..) | Kind::Block(_)) => {
                 return self.fail(loc, format!("{} has no address", self.show(ty)));
             }
             _ if !self.is_lvalue(id) => return self.fail(loc, "'&' needs an object, and this is only a value"),

@@ -17,6 +17,9 @@ impl Checker<'_> {
         };
         let reason = match kind {
             _ if ty.is_error() => return false,
+            _ if matches!(ty.kind, Kind::Block(_)) => "a block variable keeps its first value",
+            _ if matches!(ty.kind, Kind::Pipe(..)) => "a pipe never changes",
+            _ if self.is_captured(target) => "the block has a const copy of it",
             _ if !self.is_lvalue(target) => "it is a value, not an object",
             _ if ty.is_array() => "an array is copied element by element",
             _ if matches!(ty.kind, Kind::Image(..) | Kind::Sampler) => "images and samplers never change",

@@ -3,8 +3,8 @@
 use ochre_ir::{Linkage, Space};
 use smallvec::SmallVec;
 
-use super::Checker;
 use super::operators::truth_type;
+use super::{Checker, Feature};
 use crate::source::Loc;
 use crate::symbol::Symbol;
 use crate::tree::{ExprId, ExprKind, FunctionId};
@@ -53,7 +53,9 @@ impl Checker<'_> {
     /// The built-ins of a name and the functions declared with it so far.
     pub(super) fn functions_named(&mut self, name: Symbol) -> &mut Vec<FunctionId> {
         self.overloads.entry(name).or_insert_with(|| {
-            let overloads = self.builtins.overloads(&self.unit.names.text(name));
+            let text = self.unit.names.text(name);
+            let is_missing = Feature::of(&text).is_some_and(|feature| !feature.is_in(self.unit.dialect));
+            let overloads = if is_missing { Vec::new() } else { self.builtins.overloads(&text) };
             overloads
                 .iter()
                 .map(|overload| self.unit.functions.push(overload.declare(name, &mut self.unit.types)))
@@ -64,6 +66,9 @@ impl Checker<'_> {
     pub fn call(&mut self, callee: ExprId, args: &mut [ExprId]) -> ExprId {
         let (ty, loc) = (self.ty(callee), self.loc(callee));
         args.iter_mut().for_each(|arg| *arg = self.value(*arg));
+        if let Kind::Block(signature) = ty.kind {
+            return self.call_block(callee, signature, args, loc);
+        }
         let ExprKind::Callee(name) = self.unit[callee].kind else {
             return if ty.is_error() { callee } else { self.fail(loc, format!("{} is not a function", self.show(ty))) };
         };
@@ -93,6 +98,13 @@ impl Checker<'_> {
             Some((function, width)) => self.call_function(function, args, width, loc),
             None => self.intrinsic(name, args, loc).unwrap_or_else(|| self.no_match(name, &functions, args, loc)),
         }
+    }
+
+    /// Calls a function of the library that only the compiler names.
+    pub(super) fn call_hidden(&mut self, name: &str, args: &mut [ExprId], loc: Loc) -> ExprId {
+        let callee = ExprKind::Callee(self.unit.names.intern(name.as_bytes()));
+        let callee = self.add(callee, Type::VOID, loc);
+        self.call(callee, args)
     }
 
     /// Calls the library's function whose parameters are exactly those of `args`, or of their components.
@@ -244,7 +256,7 @@ impl Checker<'_> {
                 (1, _) => Rank::ConvertedAndRepeated,
                 _ => return None,
             },
-            (_, Kind::Pointer(_) | Kind::Event) if self.is_null(arg) => Rank::Converted,
+            (_, Kind::Pointer(_) | Kind::Event | Kind::Handle(_)) if self.is_null(arg) => Rank::Converted,
             (Kind::Pointer(_), Kind::Pointer(_)) => {
                 let (a, b) = (types.pointee(from)?, widened(types.pointee(to)?, width));
                 let reads_anywhere = is_builtin && b.space() == Space::Generic && b.qualifiers.is_const;

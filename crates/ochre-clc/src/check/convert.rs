@@ -61,7 +61,7 @@ impl Checker<'_> {
             return id;
         }
         let as_scalar = |ty: Type| match ty.kind {
-            Kind::Pointer(_) | Kind::Event => Some(Scalar::ULong),
+            Kind::Pointer(_) | Kind::Event | Kind::Handle(_) => Some(Scalar::ULong),
             Kind::Sampler => Some(Scalar::UInt),
             _ => ty.as_scalar(),
         };
@@ -101,7 +101,7 @@ impl Checker<'_> {
                 self.diagnostics.warning(loc, message);
             }
             (Kind::Number(scalar, 1), Kind::Sampler) if !scalar.is_float() => {}
-            (_, Kind::Event) if self.is_null(id) => {}
+            (_, Kind::Event | Kind::Handle(_)) if self.is_null(id) => {}
             _ => return self.cannot_convert(from, to, loc),
         }
         self.coerce(id, to)
@@ -179,7 +179,7 @@ impl Checker<'_> {
             _ if self.unit.types.same(from, to) => id,
             (Kind::Number(_, 1), Kind::Number(_, 2..)) => self.splat(id, to),
             (Kind::Number(_, 1), Kind::Number(_, 1)) => self.coerce(id, to),
-            (_, Kind::Pointer(_) | Kind::Event) if self.is_null(id) => self.coerce(id, to),
+            (_, Kind::Pointer(_) | Kind::Event | Kind::Handle(_)) if self.is_null(id) => self.coerce(id, to),
             (Kind::Pointer(_), Kind::Pointer(_)) => {
                 let [a, b] = [from, to].map(|ty| self.unit.types.pointee(ty).map_or(Space::Private, Type::space));
                 if !self.space_holds(a, b) && !self.space_holds(b, a) && !self.unit.dialect.library {
@@ -190,6 +190,11 @@ impl Checker<'_> {
             (Kind::Pointer(_), Kind::Number(scalar, 1))
             | (Kind::Number(scalar, 1), Kind::Pointer(_) | Kind::Sampler)
                 if !scalar.is_float() =>
+            {
+                self.coerce(id, to)
+            }
+            (Kind::Handle(_), Kind::Number(_, 1)) | (Kind::Number(_, 1), Kind::Handle(_))
+                if self.unit.dialect.library =>
             {
                 self.coerce(id, to)
             }

@@ -7,7 +7,7 @@ use crate::lower;
 use crate::source::Loc;
 use crate::symbol::{Symbol, sym};
 use crate::tree::*;
-use crate::types::{Kind, Parameter, Qualifiers, Scalar, Signature, Type, space_name};
+use crate::types::{Handle, Kind, Parameter, Qualifiers, Scalar, Signature, Type, space_name};
 
 /// The largest private object. A work-item has far less memory than that on any device.
 const PRIVATE_LIMIT: u64 = 1 << 30;
@@ -145,6 +145,10 @@ impl Checker<'_> {
         let types = &self.unit.types;
         match types.innermost(ty).kind {
             Kind::Image(..) => Some("cannot be an image: only a parameter can".into()),
+            Kind::Pipe(..) => Some("cannot be a pipe: only a parameter can".into()),
+            Kind::Handle(Handle::Event | Handle::Reservation) if is_static => {
+                Some(format!("has the type {}, so it cannot outlive a kernel", self.show(ty)))
+            }
             Kind::Event if is_static || ty.space() != Space::Private => {
                 Some("is an event, so it must be private".into())
             }
@@ -227,12 +231,13 @@ impl Checker<'_> {
         if let Some(element) = self.unit.types.element(ty) {
             return self.pointer_to(element);
         }
-        let is_opaque = matches!(ty.kind, Kind::Image(..) | Kind::Sampler);
+        let is_opaque = matches!(ty.kind, Kind::Image(..) | Kind::Sampler | Kind::Pipe(..));
         match ty.kind {
             Kind::Void => self.error(loc, "a parameter cannot be void"),
             Kind::Function(_) => {
                 self.error(loc, "a parameter cannot be a function: OpenCL C has no pointers to functions")
             }
+            Kind::Block(_) => self.error(loc, "a parameter cannot be a block"),
             _ if ty.space() != Space::Private && !is_opaque && !ty.is_error() => self
                 .error(loc, format!("a parameter cannot itself be in {} memory", space_name(ty.space())))
                 .label("did you mean a pointer, with '*' before the name?"),
@@ -314,7 +319,7 @@ impl Checker<'_> {
         if signature.variadic && self.unit.names.bytes(name) != b"printf" {
             self.error(loc, "OpenCL C has no functions with a variable number of arguments");
         }
-        if matches!(result.kind, Kind::Image(..) | Kind::Array(..) | Kind::Function(_)) && !self.unit.dialect.library {
+        if !result.can_be_returned() && !self.unit.dialect.library {
             self.error(loc, format!("a function cannot return {}", self.show(result)));
         }
         if self.unit.names.bytes(name) == b"main" {
@@ -340,6 +345,9 @@ impl Checker<'_> {
                     self.error(loc, "a kernel cannot take a bool").label("pass an int or a char");
                 }
                 (_, Kind::Event) => _ = self.error(loc, "a kernel cannot take an event_t"),
+                (_, Kind::Handle(Handle::Event | Handle::Reservation) | Kind::Record(_)) if self.is_device_only(ty) => {
+                    self.error(loc, format!("a kernel cannot take {}, which the host cannot make", self.show(ty)));
+                }
                 _ => {}
             }
         }

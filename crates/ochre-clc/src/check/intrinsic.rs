@@ -2,8 +2,8 @@
 
 use ochre_ir::{Access, Binary, Op, Space, Unary};
 
-use super::Checker;
 use super::conversions::Conversion;
+use super::{Checker, Feature};
 use crate::Builtins;
 use crate::operator::Operator;
 use crate::source::Loc;
@@ -144,6 +144,13 @@ impl Checker<'_> {
             let text = text.into_owned();
             if let Some(primitive) = text.strip_prefix("__ir_").filter(|_| self.unit.dialect.library) {
                 return self.primitive(primitive, args, loc);
+            }
+            if let Some(feature) = Feature::of(&text).filter(|&feature| self.has(feature)) {
+                return match feature {
+                    _ if args.iter().any(|&arg| self.ty(arg).is_error()) => Some(self.invalid(loc)),
+                    Feature::Pipes => self.pipe_function(&text, args, loc),
+                    Feature::DeviceEnqueue => self.enqueue_function(&text, args, loc),
+                };
             }
             let (function, scalar) = math_function(&text, self.builtins)?;
             // The classifying functions take any type; the rest have C's one signature.

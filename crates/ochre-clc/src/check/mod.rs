@@ -4,12 +4,16 @@
 
 mod access;
 mod assign;
+mod block;
 mod call;
 mod conversions;
 mod convert;
 mod declare;
+mod enqueue;
 mod intrinsic;
 mod operators;
+mod optional;
+mod pipe;
 mod primitive;
 mod printf;
 mod scope;
@@ -26,6 +30,7 @@ use crate::{Builtins, Options, lower};
 
 pub use declare::{Declaration, StorageClass};
 pub use intrinsic::has_builtin;
+pub use optional::Feature;
 pub use scope::{Meaning, Tag};
 
 pub struct Checker<'a> {
@@ -41,6 +46,10 @@ pub struct Checker<'a> {
     strings: FxHashMap<Vec<u8>, VariableId>,
     /// The function whose body is being read.
     pub function: Option<FunctionId>,
+    /// The block literals whose bodies are being read, from the outermost.
+    blocks: Vec<block::OpenBlock>,
+    /// The struct that `ndrange_t` is, once it has been needed.
+    ndrange: Option<Type>,
     /// The state of `FP_CONTRACT`.
     pub contract: bool,
     /// How many enclosing constructs never run. Faults in values earn no warning there.
@@ -60,6 +69,8 @@ impl<'a> Checker<'a> {
             linked: FxHashMap::default(),
             strings: FxHashMap::default(),
             function: None,
+            blocks: Vec::new(),
+            ndrange: None,
             unevaluated: 0,
         }
     }

@@ -80,6 +80,7 @@ impl Checker<'_> {
                 None
             }
             (Kind::Number(..), Kind::Number(..)) => Some(self.arithmetic(operator, left, right, loc)),
+            (Kind::Handle(_), _) | (_, Kind::Handle(_)) => self.compare_handles(operator, left, right, loc),
             (Kind::Pointer(_), _) | (_, Kind::Pointer(_)) => self.pointer_operator(operator, left, right, loc),
             _ => None,
         };
@@ -88,6 +89,14 @@ impl Checker<'_> {
             let is_float = |ty: Type| ty.as_number().is_some_and(|(scalar, _)| scalar.is_float());
             let needs_fmod = operator == Operator::Rem && (is_float(a) || is_float(b));
             self.fail_with(loc, message, if needs_fmod { "fmod() gives a floating-point remainder" } else { "" })
+        })
+    }
+
+    fn compare_handles(&mut self, operator: Operator, left: ExprId, right: ExprId, loc: Loc) -> Option<ExprId> {
+        let fits = self.unit.types.same(self.ty(left), self.ty(right)) || self.is_null(left) || self.is_null(right);
+        (fits && matches!(operator, Operator::Eq | Operator::Ne)).then(|| {
+            let [left, right] = [left, right].map(|side| self.coerce(side, Type::ULONG));
+            self.arithmetic(operator, left, right, loc)
         })
     }
 
@@ -250,10 +259,12 @@ impl Checker<'_> {
         let ty = match (a.kind, b.kind) {
             (Kind::Error, _) | (_, Kind::Error) => Some(Type::ERROR),
             (Kind::Number(..), Kind::Number(..)) => Some(self.common_type(then, otherwise, loc)),
+            (Kind::Block(_), _) | (_, Kind::Block(_)) => return self.fail(loc, "'?:' cannot choose between blocks"),
+            (Kind::Pipe(..), _) | (_, Kind::Pipe(..)) => return self.fail(loc, "'?:' cannot choose between pipes"),
             (Kind::Void, _) | (_, Kind::Void) => Some(Type::VOID),
             (Kind::Pointer(_), _) | (_, Kind::Pointer(_)) => self.common_pointer(then, otherwise, loc),
-            (Kind::Event, _) if self.is_null(otherwise) => Some(a.unqualified()),
-            (_, Kind::Event) if self.is_null(then) => Some(b.unqualified()),
+            (Kind::Event | Kind::Handle(_), _) if self.is_null(otherwise) => Some(a.unqualified()),
+            (_, Kind::Event | Kind::Handle(_)) if self.is_null(then) => Some(b.unqualified()),
             _ => self.unit.types.same(a, b).then_some(a.unqualified()),
         };
         let Some(ty) = ty else {

@@ -33,6 +33,7 @@ impl Checker<'_> {
                 return Some(self.field(image, like, offset, loc));
             }
             ("sampler_bits", &[sampler]) => return Some(self.coerce(sampler, Type::UINT)),
+            ("service", [_, _, ..]) => (Op::Service, Type::LONG, &[Type::ULONG; 12]),
             ("sub_group_size", []) => (Op::SubGroupSize, Type::UINT, &[]),
             ("barrier_work_group", []) => (Op::Barrier(Scope::WorkGroup), Type::VOID, &[]),
             ("barrier_sub_group", []) => (Op::Barrier(Scope::SubGroup), Type::VOID, &[]),

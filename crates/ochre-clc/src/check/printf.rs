@@ -58,9 +58,8 @@ impl Checker<'_> {
         let array =
             self.add_variable(sym::EMPTY, ty, loc, Storage::Automatic(Some(Initializer { parts, has_gaps: false })));
         let array = self.add(ExprKind::Literal(array), ty, loc);
-        let callee = ExprKind::Callee(self.unit.names.intern(b"__printf"));
-        let (callee, count) = (self.add(callee, Type::VOID, loc), self.constant(Scalar::UInt, words, loc));
-        self.call(callee, &mut [format, array, count])
+        let count = self.constant(Scalar::UInt, words, loc);
+        self.call_hidden("__printf", &mut [format, array, count], loc)
     }
 
     /// Warns where a literal format does not fit the arguments.

@@ -2,12 +2,12 @@
 
 use ochre_ir::ImageAccess;
 
-use super::{Checker, intrinsic};
+use super::{Checker, Feature, intrinsic};
 use crate::diagnostics::nearest;
 use crate::preprocess::macro_names;
 use crate::source::Loc;
 use crate::symbol::{Symbol, sym};
-use crate::tree::{ExprId, ExprKind, VariableId};
+use crate::tree::{ExprId, ExprKind, FunctionId, VariableId};
 use crate::types::{IMAGES, Kind, RecordId, Scalar, Type, number_type};
 
 #[derive(Clone, Copy)]
@@ -15,6 +15,8 @@ pub enum Meaning {
     /// Nothing, unless it is a built-in function.
     Unknown,
     Variable(VariableId),
+    /// A block variable: its value, and the function that it belongs to unless it is static.
+    Block(ExprId, Option<FunctionId>),
     Functions,
     Type(Type),
     Enumerator(Scalar, u64),
@@ -123,18 +125,6 @@ const ENUMERATORS: &[(&str, u64)] = &[
     ("memory_scope_sub_group", 4),
 ];
 
-/// Names of features that Ochre does not have, with the feature of each.
-const MISSING_FEATURES: &[(&[&str], &str)] = &[
-    (
-        &["pipe", "reserve_id_t", "read_pipe", "write_pipe", "reserve_read_pipe", "reserve_write_pipe"],
-        "pipes (__opencl_c_pipes)",
-    ),
-    (
-        &["queue_t", "ndrange_t", "clk_event_t", "enqueue_kernel", "enqueue_marker", "get_default_queue", "ndrange_1D"],
-        "enqueuing from kernels (__opencl_c_device_enqueue)",
-    ),
-];
-
 /// What people who know CUDA or the host's C write, and what OpenCL C has in its place.
 const FOREIGN_NAMES: &[(&[&str], &str)] = &[
     (&["threadIdx"], "get_local_id(0)"),
@@ -186,7 +176,14 @@ impl Checker<'_> {
         if let Some(binding) = self.scopes.ordinary.get(name) {
             return binding.meaning;
         }
-        *self.scopes.predefined[name.index()].get_or_insert_with(|| predefined(&self.unit.names.text(name), name))
+        if let Some(known) = self.scopes.predefined[name.index()] {
+            return known;
+        }
+        let meaning = match predefined(&self.unit.names.text(name), name) {
+            Meaning::Unknown => self.optional_type(name).map_or(Meaning::Unknown, Meaning::Type),
+            meaning => meaning,
+        };
+        *self.scopes.predefined[name.index()].insert(meaning)
     }
 
     /// Binds a name that the innermost scope must not have yet.
@@ -210,7 +207,8 @@ impl Checker<'_> {
 
     pub fn identifier(&mut self, name: Symbol, called: bool, loc: Loc) -> ExprId {
         match self.meaning(name) {
-            Meaning::Variable(id) => self.variable(id, loc),
+            Meaning::Variable(id) => self.use_variable(id, loc),
+            Meaning::Block(value, owner) => self.use_block(name, value, owner, loc),
             Meaning::Enumerator(scalar, bits) => self.constant(scalar, bits, loc),
             Meaning::Functions => self.add(ExprKind::Callee(name), Type::VOID, loc),
             Meaning::Invalid => self.invalid(loc),
@@ -237,8 +235,8 @@ impl Checker<'_> {
         let text = self.unit.name(name);
         let listed =
             |table: &[(&[&str], &'static str)]| table.iter().find(|row| row.0.contains(&&*text)).map(|row| row.1);
-        if let Some(feature) = listed(MISSING_FEATURES) {
-            self.error(loc, format!("'{text}' needs {feature}, which this device does not have"));
+        if let Some(feature) = Feature::of(&text).filter(|&feature| !self.has(feature)) {
+            self.require(feature, &format!("'{text}'"), loc);
         } else {
             let meant = listed(FOREIGN_NAMES).map(String::from).or_else(|| self.likely_meant(&text, what));
             self.error(loc, format!("unknown {what} '{text}'")).suggest(meant);
@@ -252,7 +250,7 @@ impl Checker<'_> {
         let names = &self.unit.names;
         let bound = self.scopes.ordinary.stack.iter().rev().filter(|(binding, ..)| match binding.meaning {
             Meaning::Type(_) => what == "type",
-            Meaning::Functions => what == "function",
+            Meaning::Functions | Meaning::Block(..) => what == "function",
             Meaning::Variable(_) | Meaning::Enumerator(..) => what == "name",
             Meaning::Unknown | Meaning::Invalid => false,
         });

@@ -145,6 +145,10 @@ impl Lowering<'_> {
                 results.collect::<Components>().into_iter().filter(|_| !ty.is_void()).collect()
             }
             ExprKind::Expect(value, _) => self.value(value),
+            ExprKind::Closure(_) => Components::new(),
+            ExprKind::KernelOf(_) | ExprKind::Captures(_) if self.body.is_scratch => self.not_constant(ty),
+            ExprKind::KernelOf(closure) => smallvec![self.block_kernel(closure)],
+            ExprKind::Captures(closure) => smallvec![self.captures(closure)],
         }
     }
 

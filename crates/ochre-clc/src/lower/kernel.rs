@@ -1,20 +1,29 @@
 //! A kernel's entry function, and what the host is told of its parameters.
 
 use ochre_ir::launch::{Header, Image};
-use ochre_ir::{self as ir, Access, KernelParam, Linkage, Op, ParamKind, Space};
+use ochre_ir::{self as ir, Access, Cast, KernelParam, Linkage, Op, ParamKind, Space};
 
 use super::memory::Address;
 use super::{Components, Lowering};
 use crate::tree::FunctionId;
-use crate::types::{IMAGES, Kind, Parameter, Qualifiers};
+use crate::types::{Handle, IMAGES, Kind, Parameter, Qualifiers, Type};
 
 /// The alignment of the launch record, which no argument in it can exceed.
-const RECORD_ALIGN: u64 = 16;
+pub(super) const RECORD_ALIGN: u64 = 16;
 /// Far more than any device takes; the runtime knows each one's own limit.
 const RECORD_LIMIT: u64 = 1 << 30;
 
 impl Lowering<'_> {
-    pub(super) fn kernel(&mut self, id: FunctionId) {
+    /// The offset and size of an argument that follows the record's first `end` bytes.
+    pub(super) fn place_argument(&self, ty: Type, end: u64) -> (u64, u64) {
+        let (size, align) = match ty.kind {
+            Kind::Image(..) => (size_of::<Image>() as u64, align_of::<Image>() as u64),
+            _ => (self.unit.types.size(ty), self.unit.types.align(ty).min(RECORD_ALIGN)),
+        };
+        (end.next_multiple_of(align), size)
+    }
+
+    pub(super) fn kernel(&mut self, id: FunctionId, is_block: bool) {
         let (unit, function) = (self.unit, &self.unit.functions[id]);
         let name = unit.name(function.name);
         let callee = self.function_id(id);
@@ -24,11 +33,7 @@ impl Lowering<'_> {
 
         let (mut params, mut args, mut end) = (Vec::new(), Components::new(), u64::from(Header::SIZE));
         for param in &function.signature.params {
-            let (size, align) = match param.ty.kind {
-                Kind::Image(..) => (size_of::<Image>() as u64, align_of::<Image>() as u64),
-                _ => (unit.types.size(param.ty), unit.types.align(param.ty).min(RECORD_ALIGN)),
-            };
-            let offset = end.next_multiple_of(align);
+            let (offset, size) = self.place_argument(param.ty, end);
             end = offset + size;
             if end > RECORD_LIMIT {
                 return self
@@ -52,19 +57,25 @@ impl Lowering<'_> {
             required_sub_groups: None,
             attributes: function.traits.kernel_attributes.join(" "),
             uniform_groups: self.rules.uniform_groups,
-            is_block: false,
+            is_block,
         });
     }
 
     fn argument(&mut self, param: &Parameter, offset: u64) -> Components {
-        if param.ty.is_pointer() {
-            return smallvec::smallvec![self.emit(Op::Argument(offset as u32), self.unit.types.ir(param.ty), &[])];
+        let ty = self.unit.types.ir(param.ty);
+        if let Some(Space::Global | Space::Constant | Space::Local) = ty.space() {
+            return smallvec::smallvec![self.emit(Op::Argument(offset as u32), ty, &[])];
         }
         let record = self.emit(Op::Launch, ir::Type::ptr(Space::Launch), &[]);
         let access = Access { invariant: true, ..Access::aligned(RECORD_ALIGN).at(offset) };
         let address = Address { pointer: self.add_bytes(record, offset), access };
         match param.ty.kind {
             Kind::Image(..) => smallvec::smallvec![address.pointer],
+            // A block's generic pointer may point anywhere, so it must not look like a buffer of its own.
+            Kind::Pointer(_) => {
+                let bits = self.load(address.into(), Type::ULONG)[0];
+                smallvec::smallvec![self.cast(Cast::IntToPtr, ty, bits)]
+            }
             Kind::Record(_) => {
                 let copy = self.slot(param.name, param.ty);
                 self.fill(copy, Some(address), param.ty);
@@ -79,15 +90,21 @@ impl Lowering<'_> {
         let pointee = types.pointee(param.ty);
         let kind = match (pointee.map(|target| target.space()), param.ty.kind) {
             (Some(Space::Local), _) => ParamKind::Local,
+            (Some(Space::Generic), _) => ParamKind::Value,
             (Some(space), _) => ParamKind::Buffer(space),
             (_, Kind::Image(kind, access)) => ParamKind::Image(kind, access),
             (_, Kind::Sampler) => ParamKind::Sampler,
+            (_, Kind::Pipe(_, access)) => {
+                let size = types.packet(param.ty).map_or(0, |packet| types.size(packet));
+                ParamKind::Pipe(access, size.try_into().unwrap_or(u32::MAX))
+            }
+            (_, Kind::Handle(Handle::Queue)) => ParamKind::Queue,
             _ => ParamKind::Value,
         };
         let type_name = match (pointee, param.ty.kind) {
             (_, Kind::Image(kind, _)) => IMAGES[kind as usize].1.into(),
             (Some(target), _) => types.spell(target.unqualified(), names, true).replace(" *", "*") + "*",
-            (None, _) => types.spell(param.ty.unqualified(), names, true),
+            (None, _) => types.spell(types.packet(param.ty).unwrap_or(param.ty).unqualified(), names, true),
         };
         let Qualifiers { is_const, is_volatile, space, .. } =
             pointee.map(|target| target.qualifiers).unwrap_or_default();

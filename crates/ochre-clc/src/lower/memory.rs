@@ -48,18 +48,22 @@ impl Lowering<'_> {
         Address { pointer, access }
     }
 
-    fn further(&mut self, address: Address, offset: u64) -> Address {
+    pub(super) fn further(&mut self, address: Address, offset: u64) -> Address {
         Address { pointer: self.add_bytes(address.pointer, offset), access: address.access.at(offset) }
     }
 
     /// A new private object. Its address is made in the entry block, where every use can see it.
     pub(super) fn slot(&mut self, name: Symbol, ty: Type) -> Address {
-        let (size, align) = (self.unit.types.size(ty), self.unit.types.align(ty));
+        let pointer = self.private_bytes(name, self.unit.types.size(ty), self.unit.types.align(ty));
+        self.at_pointer(pointer, ty)
+    }
+
+    pub(super) fn private_bytes(&mut self, name: Symbol, size: u64, align: u64) -> Value {
         let function = &mut self.body.function;
         let slot = function.slots.push(SlotData { name: self.unit.names.text(name).into(), size, align });
         let pointer = function.add_value(Op::SlotAddr(slot), ir::Type::ptr(Space::Private), &[]);
         function[ir::Function::ENTRY].body.push(pointer);
-        self.at_pointer(pointer, ty)
+        pointer
     }
 
     /// A private copy of a value.
@@ -128,7 +132,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn variable_address(&mut self, id: VariableId) -> Option<Address> {
+    pub(super) fn variable_address(&mut self, id: VariableId) -> Option<Address> {
         let variable = &self.unit.variables[id];
         match (self.body.locals.get(&id), &variable.storage) {
             (Some(Local::Memory(address)), _) => Some(*address),

@@ -4,6 +4,7 @@
 //! lowered. Instructions on constants are folded as they are made, which is also how constant expressions are
 //! evaluated.
 
+mod block;
 mod call;
 mod condition;
 mod constant;
@@ -20,7 +21,7 @@ use smallvec::SmallVec;
 
 use crate::source::Loc;
 use crate::symbol::sym;
-use crate::tree::{Data, FunctionId, Label, Storage, Unit, VariableId};
+use crate::tree::{ClosureId, Data, FunctionId, Label, Storage, Unit, VariableId};
 use crate::{Environment, Options, overload};
 
 pub use constant::{constant_bits, constant_data};
@@ -68,6 +69,8 @@ pub struct Lowering<'u> {
     module: Module,
     functions: FxHashMap<FunctionId, FuncId>,
     globals: FxHashMap<VariableId, GlobalId>,
+    /// The index of the kernel of each block that is enqueued or asked about.
+    block_kernels: FxHashMap<ClosureId, u32>,
     /// What has been declared in the module, and is still to be defined.
     pending: Vec<Item>,
     /// Set for a module of the library, which defines one item and names the file's other statics with this prefix.
@@ -121,6 +124,7 @@ impl<'u> Lowering<'u> {
             module: Module::default(),
             functions: FxHashMap::default(),
             globals: FxHashMap::default(),
+            block_kernels: FxHashMap::default(),
             pending: Vec::new(),
             library_prefix,
             files: FxHashMap::default(),
@@ -136,7 +140,7 @@ impl<'u> Lowering<'u> {
         for &id in &unit.definitions {
             let function = &unit.functions[id];
             if function.traits.is_kernel {
-                self.kernel(id);
+                self.kernel(id, false);
             } else if !whole_program && function.linkage != Linkage::Internal && !function.only_inline {
                 self.function_id(id);
             }

@@ -81,6 +81,7 @@ impl Parser<'_> {
                         return self.function_body(function, signature, declaration);
                     }
                 }
+                Kind::Block(_) => self.block_variable(declaration, out)?,
                 _ => self.variable(declaration, &attributes, specifiers.is_inferred, out)?,
             }
             if !self.eat(sym::COMMA) {
@@ -108,6 +109,11 @@ impl Parser<'_> {
             let value = self.assignment()?;
             let value = self.check.value(value);
             declaration.ty = self.check.ty(value).unqualified().qualified(declaration.ty.qualifiers);
+            if let Kind::Block(_) = declaration.ty.kind {
+                self.check.bind_new(declaration.name, Meaning::Invalid, declaration.loc);
+                out.extend(self.check.define_block(declaration, value));
+                return Ok(());
+            }
             inferred = Some(Initializer { parts: vec![(0, value)], has_gaps: false });
         }
         if let Some(align) = attributes.align {
@@ -129,7 +135,7 @@ impl Parser<'_> {
     }
 
     /// Keeps a declaration that could not be read from causing more errors.
-    fn forget(&mut self, declaration: Declaration) {
+    pub(super) fn forget(&mut self, declaration: Declaration) {
         self.check.scopes.ordinary.bind(declaration.name, Meaning::Invalid, declaration.loc);
     }
 

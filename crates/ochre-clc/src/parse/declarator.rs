@@ -25,6 +25,7 @@ pub struct Declarator {
 #[derive(Clone, Copy)]
 enum Derivation {
     Pointer(Qualifiers),
+    Block(Qualifiers),
     Array(Option<u32>),
     /// Its result is still to be filled in.
     Function(SignatureId),
@@ -69,17 +70,15 @@ impl Parser<'_> {
     ) -> Result<()> {
         let mut pointers = Derivations::new();
         self.attributes(attributes)?;
-        while self.is(sym::STAR) {
+        while self.is(sym::STAR) || self.is(sym::CARET) {
             let (star, mut qualifiers) = (self.next(), Qualifiers::default());
             while self.qualifier(&mut qualifiers) || self.is(sym::ATTRIBUTE) {
                 self.attributes(attributes)?;
             }
-            pointers.push((Derivation::Pointer(qualifiers), star.loc));
+            let derivation = if star.symbol == sym::STAR { Derivation::Pointer } else { Derivation::Block };
+            pointers.push((derivation(qualifiers), star.loc));
         }
-        if self.is(sym::CARET) || self.is(sym::L_PAREN) && self.ahead(1).symbol == sym::CARET {
-            self.check.error(self.peek().loc, "blocks need __opencl_c_device_enqueue, which this device does not have");
-            return Err(crate::diagnostics::Reported);
-        } else if self.is(sym::AMP) {
+        if self.is(sym::AMP) {
             self.check.error(self.peek().loc, "OpenCL C has no references").label("use a pointer");
             self.next();
             declarator.ty = Type::ERROR;
@@ -113,8 +112,12 @@ impl Parser<'_> {
                 return Type::of(Kind::Function(signature));
             }
             (_, Kind::Error) => return ty,
+            (Derivation::Block(qualifiers), Kind::Function(signature)) => {
+                return self.check.block_type(signature, loc).qualified(qualifiers);
+            }
+            (Derivation::Block(_), _) => "a block is declared with its parameters, as in 'int (^name)(void)'".into(),
             (Derivation::Pointer(_), Kind::Function(_)) => "OpenCL C has no pointers to functions".into(),
-            (_, Kind::Image(..) | Kind::Sampler) => {
+            (_, Kind::Image(..) | Kind::Sampler | Kind::Pipe(..) | Kind::Block(_)) => {
                 format!("there are no arrays of, or pointers to, {}", self.check.show(ty))
             }
             (Derivation::Pointer(qualifiers), _) => return self.check.pointer_to(ty).qualified(qualifiers),
@@ -158,7 +161,7 @@ impl Parser<'_> {
         })))
     }
 
-    fn parameters(&mut self) -> Result<SignatureId> {
+    pub(super) fn parameters(&mut self) -> Result<SignatureId> {
         let open = self.next();
         let mut signature = Signature { result: Type::VOID, params: Vec::new(), variadic: false };
         let mut more = !self.is(sym::R_PAREN);

@@ -46,10 +46,7 @@ impl Parser<'_> {
             }
             sym::GENERIC_SELECTION | sym::OFFSETOF | sym::TYPES_COMPATIBLE | sym::CHOOSE_EXPR => self.special_form(),
             sym::ASTYPE | sym::CONVERTVECTOR => self.special_form(),
-            sym::CARET => {
-                self.check.error(loc, "blocks need __opencl_c_device_enqueue, which this device does not have");
-                Err(Reported)
-            }
+            sym::CARET => self.nested(Self::block_literal),
             _ => self.expected("an expression"),
         }
     }

@@ -116,6 +116,9 @@ impl Parser<'_> {
                 (Kind::Image(..) | Kind::Sampler | Kind::Event, _) if !self.check.unit.dialect.library => {
                     Some(format!("a member cannot have the type {}", self.check.show(ty)))
                 }
+                (Kind::Pipe(..) | Kind::Block(_), _) => {
+                    Some(format!("a member cannot have the type {}", self.check.show(ty)))
+                }
                 (_, Some(space)) => {
                     Some(format!("a member cannot be {}: it is where its struct is", space_name(space)))
                 }

@@ -77,8 +77,15 @@ impl Parser<'_> {
                 sym::CONST | sym::VOLATILE | sym::RESTRICT | sym::READ_ONLY | sym::WRITE_ONLY | sym::READ_WRITE => true,
                 sym::ATTRIBUTE | sym::TYPEOF | sym::AUTO_TYPE | sym::ALIGNAS | sym::NORETURN => true,
                 symbol if symbol.is_keyword() => space_of(symbol).is_some() || plain_type(symbol).is_some(),
-                symbol => matches!(self.check.meaning(symbol), Meaning::Type(_)),
+                symbol => matches!(self.check.meaning(symbol), Meaning::Type(_)) || self.at_pipe(count),
             }
+    }
+
+    /// Whether the token `count` places ahead is the keyword `pipe`, which a program may also declare as a name.
+    fn at_pipe(&mut self, count: usize) -> bool {
+        self.ahead(count).symbol == sym::PLAIN_PIPE
+            && self.ahead(count + 1).class == Class::Identifier
+            && matches!(self.check.meaning(sym::PLAIN_PIPE), Meaning::Unknown)
     }
 
     /// Whether an unknown name comes next, and what follows shows that it was meant as a type.
@@ -126,6 +133,7 @@ impl Parser<'_> {
             attributes: Attributes::default(),
         };
         let (mut words, mut qualifiers, mut access) = (Words::default(), Qualifiers::default(), None);
+        let mut pipe = None;
         while self.peek().class == Class::Identifier {
             let token = self.peek();
             if self.qualifier(&mut qualifiers) {
@@ -162,6 +170,10 @@ impl Parser<'_> {
                     base
                 }
                 _ if has_type => break,
+                _ if self.at_pipe(0) => {
+                    pipe = Some(self.next().loc);
+                    continue;
+                }
                 _ => match self.check.meaning(symbol) {
                     Meaning::Type(ty) => {
                         self.next();
@@ -191,8 +203,14 @@ impl Parser<'_> {
         {
             self.check.error(first.loc, format!("a type cannot be both {} and {}", space_name(a), space_name(b)));
         }
+        if let Some(loc) = pipe {
+            ty = self.check.pipe_type(ty, loc);
+        }
         match (&mut ty.kind, access) {
-            (Kind::Image(_, slot), Some(access)) => *slot = access,
+            (Kind::Pipe(..), Some(ImageAccess::ReadWrite)) => {
+                self.check.error(first.loc, "a pipe is read_only or write_only, and cannot be read_write");
+            }
+            (Kind::Image(_, slot) | Kind::Pipe(_, slot), Some(access)) => *slot = access,
             (Kind::Error, _) | (_, None) => {}
             _ => {
                 let label = "a buffer that is only read is 'global const'";

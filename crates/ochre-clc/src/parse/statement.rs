@@ -201,6 +201,7 @@ impl Parser<'_> {
         let loc = self.next().loc;
         let value = if self.is(sym::SEMICOLON) { None } else { Some(self.expression()?) };
         self.flow.is_dead = true;
+        self.check.infer_result(value, loc);
         let Some(function) = self.check.function.map(|id| &self.check.unit.functions[id]) else {
             return Ok(Statement::Return(None, loc));
         };

@@ -148,6 +148,30 @@ const IMAGE_CONSTANTS: &[(&str, u32)] = &[
     ("CLK_FILTER_LINEAR", sampler::FILTER_LINEAR),
 ];
 
+/// The constants of pipes and device queues, from OpenCL C 2.0 on. The numbers are those that SPIR-V has too.
+const QUEUE_CONSTANTS: &[(&str, &str)] = &[
+    ("CL_COMPLETE", "0"),
+    ("CL_RUNNING", "1"),
+    ("CL_SUBMITTED", "2"),
+    ("CL_QUEUED", "3"),
+    ("CLK_SUCCESS", "0"),
+    ("CLK_OUT_OF_RESOURCES", "(-5)"),
+    ("CLK_INVALID_ARG_SIZE", "(-51)"),
+    ("CLK_INVALID_EVENT_WAIT_LIST", "(-57)"),
+    ("CLK_EVENT_ALLOCATION_FAILURE", "(-100)"),
+    ("CLK_ENQUEUE_FAILURE", "(-101)"),
+    ("CLK_INVALID_QUEUE", "(-102)"),
+    ("CLK_INVALID_NDRANGE", "(-160)"),
+    ("CLK_DEVICE_QUEUE_FULL", "(-161)"),
+    ("CLK_ENQUEUE_FLAGS_NO_WAIT", "0"),
+    ("CLK_ENQUEUE_FLAGS_WAIT_KERNEL", "1"),
+    ("CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP", "2"),
+    ("CLK_PROFILING_COMMAND_EXEC_TIME", "1"),
+    ("CLK_NULL_QUEUE", "((queue_t)0)"),
+    ("CLK_NULL_EVENT", "((clk_event_t)0)"),
+    ("CLK_NULL_RESERVE_ID", "((reserve_id_t)0)"),
+];
+
 /// The offsets of fields, for the built-in library alone.
 const LIBRARY_CONSTANTS: &[(&str, u32)] = &[
     ("__LAUNCH_GLOBAL_OFFSET", Header::GLOBAL_OFFSET),
@@ -179,7 +203,7 @@ const KERNEL_EXEC: &str =
 
 /// Names to suggest for a misspelling.
 pub fn macro_names() -> impl Iterator<Item = &'static str> {
-    let constants = CONSTANTS.iter().chain(MATH_CONSTANTS).map(|entry| entry.0);
+    let constants = CONSTANTS.iter().chain(MATH_CONSTANTS).chain(QUEUE_CONSTANTS).map(|entry| entry.0);
     constants.chain(IMAGE_CONSTANTS.iter().map(|entry| entry.0))
 }
 
@@ -221,6 +245,12 @@ impl Preprocessor<'_> {
             "FP_FAST_FMA" | "FP_FAST_FMAF" => environment.fma && !self.options.settings.reproducible,
             _ if name.starts_with("cl") => environment.extensions.contains(&name),
             _ if name.starts_with("__opencl_c_") => self.dialect.version >= 200 && environment.features.contains(&name),
+            _ if name.starts_with("CL")
+                && self.dialect.version >= 200
+                && let Some(text) = find(QUEUE_CONSTANTS, name) =>
+            {
+                return Some(text.into());
+            }
             _ if name.starts_with("CLK_") && !name.ends_with("FENCE") => {
                 return find(IMAGE_CONSTANTS, name).map(|number| number.to_string());
             }

@@ -1,6 +1,8 @@
 //! The build logs of `errors/*.cl`, kept as snapshots beside them. `INSTA_UPDATE=always` rewrites those.
 
-use crate::{compile, failure, options_of, sources_in};
+use ochre_clc::Environment;
+
+use crate::{compile, compile_for, environment, failure, options_of, sources_in};
 
 #[test]
 fn logs_match_their_snapshots() {
@@ -30,4 +32,20 @@ fn a_flood_of_errors_is_cut_short() {
     let log = failure(format!("void f() {{ {} }}", "1 = 2;\n".repeat(1000)), "");
     assert_eq!(log.matches("error: ").count(), 20);
     assert!(log.ends_with("note: stopped after 20 errors\n"), "{log}");
+}
+
+#[test]
+fn pipes_and_device_queues_name_the_version_or_the_feature_that_they_lack() {
+    let without = Environment { features: &["__opencl_c_generic_address_space"], ..environment() };
+    for (source, feature) in [
+        ("kernel void k(write_only pipe int p) {}", "__opencl_c_pipes"),
+        ("void f(void) { reserve_id_t id; }", "__opencl_c_pipes"),
+        ("void f(void) { get_default_queue(); }", "__opencl_c_device_enqueue"),
+        ("void f(void) { ^{}; }", "__opencl_c_device_enqueue"),
+    ] {
+        let log = compile_for(source, "-cl-std=CL3.0", &without).log;
+        assert!(log.contains(&format!("({feature}), which this device does not have")), "{log}");
+        assert_eq!(log.matches("error: ").count(), 1, "{log}");
+        assert!(failure(source, "").contains("needs the option -cl-std=CL2.0"));
+    }
 }

@@ -109,6 +109,7 @@ fn only_queue(queues: &[Arc<Queue>]) -> Result<&Arc<Queue>> {
 impl CommandBuffer {
     pub fn new(queues: &[Arc<Queue>], list: &[u64]) -> Result<Arc<CommandBuffer>> {
         let queue = Arc::clone(only_queue(queues)?);
+        queue.check_on_host()?;
         let names = [cl::CL_COMMAND_BUFFER_FLAGS_KHR, CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR];
         let [flags, asserts] = properties::read(list, names, Code::InvalidValue)?.map(Option::unwrap_or_default);
         ensure!(flags & !FLAGS == 0, InvalidValue, "command-buffer flags {flags:#x} have bits with no meaning");
@@ -197,11 +198,14 @@ impl CommandBuffer {
 }
 
 /// The answer to one of the device queries of the command-buffer extensions.
-pub(crate) fn device_query(_device: &DeviceId, name: u32) -> Option<u64> {
+pub(crate) fn device_query(device: &DeviceId, name: u32) -> Option<u64> {
     match name {
-        cl::CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => Some(
-            cl::CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR | cl::CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR,
-        ),
+        cl::CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => {
+            let always = cl::CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR
+                | cl::CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR;
+            let enqueues = device.description().device_queues;
+            Some(always | if enqueues { cl::CL_COMMAND_BUFFER_CAPABILITY_DEVICE_SIDE_ENQUEUE_KHR } else { 0 })
+        }
         cl::CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => Some(crate::queue::SUPPORTED_FLAGS),
         cl::CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => Some(0),
         cl::CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => Some(mutable::FIELDS),

@@ -47,6 +47,9 @@ pub struct Description {
     /// Kernels use the host's memory, so nothing is ever copied for them and native kernels can run.
     pub host_memory: bool,
     pub svm: Svm,
+    pub pipes: bool,
+    /// Kernels can enqueue kernels. They must run on the host, inside `submit`.
+    pub device_queues: bool,
     pub global_memory: u64,
     pub max_allocation: u64,
     pub error_correction: bool,

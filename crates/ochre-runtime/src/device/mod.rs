@@ -60,6 +60,12 @@ pub trait Device: Send + Sync {
 
     /// A stream that uses these compute units: all of them, except for a sub-device.
     fn stream(&self, units: Range<u32>) -> Result<Box<dyn Stream>>;
+
+    /// Calls `work` on this thread, and on as many of these compute units as are free. The calls may all submit to
+    /// one stream. Only a device with `device_queues` is asked.
+    fn in_parallel(&self, _units: &Range<u32>, work: &(dyn Fn() + Sync)) {
+        work();
+    }
 }
 
 /// A launchable variant of a kernel. The device that loaded it downcasts it. It outlives its launches.

@@ -118,7 +118,17 @@ impl Kernel {
                 ensure!(size != 0, InvalidArgSize, "{named} is local memory, whose size must not be 0");
                 Argument::Local(size as u64)
             }
-            ParamKind::Pipe(..) | ParamKind::Queue => bail!(InvalidArgValue, "the device cannot take {named}"),
+            ParamKind::Queue => {
+                let queue = handle("cl_command_queue")?.addr();
+                ensure!(
+                    self.context().device_queues.contains(queue),
+                    InvalidDeviceQueue,
+                    "{named} needs the address of a queue of its context that was made with CL_QUEUE_ON_DEVICE"
+                );
+                arguments.record.put(param.offset, &queue.to_le_bytes());
+                arguments.change = arguments.change.max(Change::Values);
+                Argument::Value
+            }
             ParamKind::Sampler => {
                 let sampler = lookup::<Sampler>(handle("cl_sampler")?);
                 let sampler =
@@ -127,14 +137,18 @@ impl Kernel {
                 ensure!(is_ours, InvalidContext, "the sampler for {named} belongs to another context");
                 Argument::Sampler(sampler.bits())
             }
-            ParamKind::Buffer(_) | ParamKind::Image(..) => match (handle("cl_mem")?, &arguments.list[index as usize]) {
-                (handle, _) if handle.is_null() && matches!(param.kind, ParamKind::Buffer(_)) => Argument::Null,
-                // The weak reference keeps the address from being used again.
-                (handle, Argument::Memory(old)) if old.as_ptr().addr() == handle.addr() && old.strong_count() > 0 => {
-                    return Ok(());
+            ParamKind::Buffer(_) | ParamKind::Image(..) | ParamKind::Pipe(..) => {
+                match (handle("cl_mem")?, &arguments.list[index as usize]) {
+                    (handle, _) if handle.is_null() && matches!(param.kind, ParamKind::Buffer(_)) => Argument::Null,
+                    // The weak reference keeps the address from being used again.
+                    (handle, Argument::Memory(old))
+                        if old.as_ptr().addr() == handle.addr() && old.strong_count() > 0 =>
+                    {
+                        return Ok(());
+                    }
+                    (handle, _) => Argument::Memory(Arc::downgrade(&self.memory(named, param.kind, handle, value)?)),
                 }
-                (handle, _) => Argument::Memory(Arc::downgrade(&self.memory(named, param.kind, handle, value)?)),
-            },
+            }
         };
         arguments.bind(index, argument);
         Ok(())
@@ -148,8 +162,24 @@ impl Kernel {
         };
         let is_ours = Arc::ptr_eq(memory.context(), self.context());
         ensure!(is_ours, InvalidContext, "the memory object for {named} belongs to another context");
+        if let ParamKind::Pipe(_, wanted) = kind {
+            let Some(size) = memory.packet_size() else {
+                bail!(InvalidMemObject, "{named} takes a pipe, but was given {}", memory.kind_name())
+            };
+            ensure!(
+                wanted <= size,
+                InvalidArgValue,
+                "{named} has packets of {wanted} bytes, and the pipe's have {size}"
+            );
+            return Ok(memory);
+        }
         let ParamKind::Image(kind, access) = kind else {
-            ensure!(!memory.is_image(), InvalidMemObject, "{named} takes a buffer, but was given an image");
+            ensure!(
+                memory.is_buffer(),
+                InvalidMemObject,
+                "{named} takes a buffer, but was given {}",
+                memory.kind_name()
+            );
             return Ok(memory);
         };
         let (wanted, wanted_name) = match kind {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ochre_ir::launch::Header;
 
+use super::nested::Nest;
 use super::plan::{Memories, Plan};
 use super::{Kernel, Range};
 use crate::device::{Progress, Stream, Work};
@@ -15,6 +16,7 @@ pub(super) struct Run {
     memories: Memories,
     /// For a kernel that prints: who hears of lost output, and the buffer once the kernel has started.
     printing: Option<Box<(Arc<Context>, Option<PrintfBuffer>)>>,
+    nest: Option<Box<Nest>>,
 }
 
 impl Kernel {
@@ -30,14 +32,15 @@ impl Run {
     #[inline]
     pub fn new(kernel: &Kernel, plan: Arc<Plan>, memories: Memories) -> Run {
         let printing = plan.prints.then(|| Box::new((Arc::clone(kernel.context()), None)));
-        Run { plan, memories, printing }
+        let nest = plan.nests_on.as_ref().map(|device| Box::new(Nest::new(&plan.executable, kernel.context(), device)));
+        Run { plan, memories, printing, nest }
     }
 }
 
 impl Plan {
     /// Whether a run is more than its launches, so that a command-buffer has to make a [`Run`] each time.
     pub fn needs_host(&self) -> bool {
-        self.prints
+        self.prints || self.nests_on.is_some()
     }
 
     pub fn uses(&self, memories: &Memories, each: &mut dyn FnMut(Use<'_>)) {
@@ -54,7 +57,8 @@ impl Task for Run {
 
     fn is_quick(&self, stream: &dyn Stream) -> bool {
         let plan = &*self.plan;
-        !plan.may_wait && !plan.prints && plan.launches.iter().all(|launch| stream.is_quick(&Work::Launch(launch)))
+        !(plan.may_wait || plan.needs_host())
+            && plan.launches.iter().all(|launch| stream.is_quick(&Work::Launch(launch)))
     }
 
     fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
@@ -68,12 +72,21 @@ impl Task for Run {
                 launch.record.put(Header::PRINTF_BUFFER, &address.to_le_bytes());
             }
         }
+        if let Some(nest) = &mut self.nest {
+            // SAFETY: as below, and only a device that works inside `submit` has queues of its own.
+            unsafe { nest.run(&mut Arc::make_mut(&mut self.plan).launches, stream) };
+            return Ok(Progress::Done);
+        }
         let mut progress = Progress::Done;
         for launch in &self.plan.launches {
             // SAFETY: this task owns the launches and all that their records name, until it is complete.
             progress = unsafe { stream.submit(&Work::Launch(launch))? };
         }
         Ok(progress)
+    }
+
+    fn ended_before_children(&self) -> Option<u64> {
+        self.nest.as_ref().map(|nest| nest.ended)
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -84,6 +97,6 @@ impl Task for Run {
                 error!(OutOfResources, "a kernel printed more than CL_DEVICE_PRINTF_BUFFER_SIZE; the rest is lost");
             context.report("printf", &lost);
         }
-        Ok(())
+        self.nest.as_mut().map_or(Ok(()), |nest| nest.finish())
     }
 }

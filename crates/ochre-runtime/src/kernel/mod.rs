@@ -3,6 +3,7 @@
 mod arguments;
 mod built_in;
 mod enqueue;
+mod nested;
 mod plan;
 mod query;
 mod range;
@@ -58,7 +59,7 @@ impl Kernel {
     /// Every kernel that has one definition for all devices.
     pub fn all(program: &Arc<Program>) -> Result<Vec<Arc<Kernel>>> {
         let attachment = program.attach()?;
-        let kernels = attachment.executables[0].kernels().iter();
+        let kernels = attachment.executables[0].host_kernels();
         Ok(kernels.filter_map(|kernel| Kernel::new(program, &kernel.name).ok()).collect())
     }
 
@@ -112,7 +113,7 @@ impl Kernel {
 
 /// A kernel's place among a program's kernels.
 pub(crate) fn find(kernels: &[ochre_ir::Kernel], name: &str) -> Result<usize> {
-    if let Some(place) = kernels.iter().position(|kernel| kernel.name == name) {
+    if let Some(place) = kernels.iter().position(|kernel| kernel.name == name && !kernel.is_block) {
         return Ok(place);
     }
     ensure!(
@@ -120,7 +121,8 @@ pub(crate) fn find(kernels: &[ochre_ir::Kernel], name: &str) -> Result<usize> {
         InvalidKernelName,
         "there is no kernel {name:?}: no function has the qualifier 'kernel'"
     );
-    let mut names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+    let mut names: Vec<_> =
+        kernels.iter().filter(|kernel| !kernel.is_block).map(|kernel| kernel.name.as_str()).collect();
     names.sort_by_cached_key(|other| strsim::damerau_levenshtein(name, other));
     let more = names.len().checked_sub(LISTED_NAMES).filter(|&more| more > 0);
     let more = more.map_or(String::new(), |more| format!(" and {more} more"));

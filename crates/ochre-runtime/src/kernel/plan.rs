@@ -25,6 +25,8 @@ pub(super) struct Plan {
     /// For each of the [`Memories`]: whether the kernel may write to it.
     pub writes: SmallVec<[bool; 16]>,
     pub prints: bool,
+    /// For a kernel that uses queues on the device: the device or sub-device whose queues those are.
+    pub nests_on: Option<Arc<DeviceId>>,
     /// The kernel may be waiting for the host, through shared memory.
     pub may_wait: bool,
 }
@@ -135,7 +137,9 @@ impl Kernel {
         let is_shared = |argument: &Argument| matches!(argument, Argument::Shared(_));
         let may_wait = arguments.reaches_shared || arguments.list.iter().any(is_shared);
         let (executable, writes) = (Arc::clone(executable), bindings.writes);
-        let plan = Arc::new(Plan { launches, executable, writes, prints: usage.printf, may_wait });
+        let nests_on = usage.device_queues.then(|| Arc::clone(device));
+        let prints = usage.printf || usage.device_queues && executable.blocks_print()?;
+        let plan = Arc::new(Plan { launches, executable, writes, prints, nests_on, may_wait });
         Ok(Prepared { device: Arc::clone(device), range: *range, local_size, plan })
     }
 

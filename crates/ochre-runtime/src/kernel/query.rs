@@ -33,8 +33,12 @@ impl Kernel {
                 ParamKind::Value | ParamKind::Sampler | ParamKind::Queue => cl::CL_KERNEL_ARG_ADDRESS_PRIVATE,
             }),
             cl::CL_KERNEL_ARG_ACCESS_QUALIFIER => out.value(match param.kind {
-                ParamKind::Image(_, ImageAccess::ReadOnly) => cl::CL_KERNEL_ARG_ACCESS_READ_ONLY,
-                ParamKind::Image(_, ImageAccess::WriteOnly) => cl::CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+                ParamKind::Image(_, ImageAccess::ReadOnly) | ParamKind::Pipe(ImageAccess::ReadOnly, _) => {
+                    cl::CL_KERNEL_ARG_ACCESS_READ_ONLY
+                }
+                ParamKind::Image(_, ImageAccess::WriteOnly) | ParamKind::Pipe(..) => {
+                    cl::CL_KERNEL_ARG_ACCESS_WRITE_ONLY
+                }
                 ParamKind::Image(_, ImageAccess::ReadWrite) => cl::CL_KERNEL_ARG_ACCESS_READ_WRITE,
                 _ => cl::CL_KERNEL_ARG_ACCESS_NONE,
             }),
@@ -44,6 +48,7 @@ impl Kernel {
                     (param.is_const, cl::CL_KERNEL_ARG_TYPE_CONST),
                     (param.is_restrict, cl::CL_KERNEL_ARG_TYPE_RESTRICT),
                     (param.is_volatile, cl::CL_KERNEL_ARG_TYPE_VOLATILE),
+                    (matches!(param.kind, ParamKind::Pipe(..)), cl::CL_KERNEL_ARG_TYPE_PIPE),
                 ];
                 out.value::<u64>(qualifiers.into_iter().filter(|(has, _)| *has).map(|(_, bit)| u64::from(bit)).sum())
             }

@@ -170,6 +170,7 @@ impl Mem {
         let (row_pitch, slice_pitch) = (description.image_row_pitch, description.image_slice_pitch);
         let (mut mem, image) = if let Some(parent) = parent {
             ensure!(Arc::ptr_eq(&parent.context, context), InvalidImageDescriptor, "mem_object has another context");
+            ensure!(parent.pipe.is_none(), InvalidImageDescriptor, "mem_object is a pipe");
             let image = parent.check_view(image, row_pitch, slice_pitch)?;
             let mem = parent.view(flags, 0, image.size())?;
             flags::check_host_pointer(flags, host_pointer)?;

@@ -8,6 +8,7 @@ mod image;
 mod image_commands;
 mod map;
 mod native;
+mod pipe;
 mod ranges;
 mod region;
 mod storage;
@@ -44,6 +45,7 @@ pub struct Mem {
     /// What the object was made from.
     parent: Option<Arc<Mem>>,
     image: Option<Image>,
+    pipe: Option<pipe::Pipe>,
     /// The object's first byte in the program's memory, with `CL_MEM_USE_HOST_PTR`; else 0.
     host_pointer: usize,
     uses_svm: bool,
@@ -130,6 +132,7 @@ impl Mem {
             flags,
             parent: None,
             image: None,
+            pipe: None,
             host_pointer: 0,
             uses_svm: false,
             has_properties: false,
@@ -151,7 +154,7 @@ impl Mem {
     }
 
     pub fn sub_buffer(self: &Arc<Self>, flags: u64, origin: usize, size: usize) -> Result<Arc<Mem>> {
-        ensure!(!self.is_image(), InvalidMemObject, "buffer is an image");
+        ensure!(self.is_buffer(), InvalidMemObject, "buffer is {}", self.kind_name());
         ensure!(self.parent.is_none(), InvalidMemObject, "buffer is itself a sub-buffer; use its parent");
         ensure!(size != 0, InvalidBufferSize, "a sub-buffer cannot have size 0");
         self.check_range(origin, size)?;
@@ -179,7 +182,21 @@ impl Mem {
 
     /// A `cl_mem_object_type`.
     pub fn object_type(&self) -> u32 {
-        self.image.as_ref().map_or(cl::CL_MEM_OBJECT_BUFFER, |image| image.object_type)
+        let plain = if self.pipe.is_some() { cl::CL_MEM_OBJECT_PIPE } else { cl::CL_MEM_OBJECT_BUFFER };
+        self.image.as_ref().map_or(plain, |image| image.object_type)
+    }
+
+    pub fn is_buffer(&self) -> bool {
+        self.image.is_none() && self.pipe.is_none()
+    }
+
+    /// For an error's sentence.
+    pub fn kind_name(&self) -> &'static str {
+        match self.object_type() {
+            cl::CL_MEM_OBJECT_BUFFER => "a buffer",
+            cl::CL_MEM_OBJECT_PIPE => "a pipe",
+            _ => "an image",
+        }
     }
 
     pub fn is_image(&self) -> bool {
@@ -226,7 +243,7 @@ impl Mem {
     }
 
     fn check_buffer(&self, queue: &Queue) -> Result<()> {
-        ensure!(!self.is_image(), InvalidMemObject, "this call takes a buffer, but was given an image");
+        ensure!(self.is_buffer(), InvalidMemObject, "this call takes a buffer, but was given {}", self.kind_name());
         self.check_context(queue)
     }
 

@@ -70,7 +70,14 @@ impl DeviceId {
 
     /// The optional features of OpenCL C.
     pub fn features(&self) -> Vec<&'static str> {
-        features::C_FEATURES.to_vec()
+        let Description { pipes, device_queues, .. } = *self.description();
+        let own = [pipes.then_some("__opencl_c_pipes"), device_queues.then_some("__opencl_c_device_enqueue")];
+        features::C_FEATURES.iter().copied().chain(own.into_iter().flatten()).collect()
+    }
+
+    /// OpenCL C 2.0 requires what every device has, and also pipes and queues on the device.
+    pub(super) fn has_c_2_0(&self) -> bool {
+        self.description().pipes && self.description().device_queues
     }
 
     pub(super) fn max_sub_devices(&self) -> u32 {

@@ -44,6 +44,7 @@ impl DeviceId {
 
     fn hardware_info(&self, name: u32, info: Info) -> Result<()> {
         let own = self.description();
+        let queues = own.device_queues;
         match name {
             CL_DEVICE_NAME => info.text(&own.name),
             CL_DEVICE_VENDOR => info.text(&own.vendor),
@@ -85,6 +86,36 @@ impl DeviceId {
                 }
             }),
 
+            CL_DEVICE_OPENCL_C_VERSION if self.has_c_2_0() => info.text("OpenCL C 2.0 Ochre"),
+            CL_DEVICE_OPENCL_C_VERSION => info.text("OpenCL C 1.2 Ochre"),
+            CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => {
+                info.value(if self.has_c_2_0() { version(2, 0) } else { version(1, 2) })
+            }
+            CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
+                let mut versions = features::C_VERSIONS.to_vec();
+                versions.extend(self.has_c_2_0().then_some(version(2, 0)));
+                versions.sort_unstable();
+                info.list(&versions.into_iter().map(|it| name_version("OpenCL C", it)).collect::<Vec<_>>())
+            }
+            CL_DEVICE_OPENCL_C_FEATURES => {
+                info.list(&self.features().iter().map(|it| name_version(it, version(3, 0))).collect::<Vec<_>>())
+            }
+
+            CL_DEVICE_PIPE_SUPPORT => info.bool(own.pipes),
+            CL_DEVICE_MAX_PIPE_ARGS => info.value(only_if(own.pipes, features::MAX_PIPE_ARGS)),
+            CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => info.value(only_if(own.pipes, features::MAX_PIPE_RESERVATIONS)),
+            CL_DEVICE_PIPE_MAX_PACKET_SIZE => info.value(only_if(own.pipes, features::MAX_PIPE_PACKET_SIZE)),
+            CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
+                info.value::<u64>(only_if(queues, CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT))
+            }
+            CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => info.value(only_if(queues, queue::SUPPORTED_FLAGS)),
+            CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE => {
+                info.value(only_if(queues, features::PREFERRED_DEVICE_QUEUE_SIZE))
+            }
+            CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => info.value(only_if(queues, features::MAX_DEVICE_QUEUE_SIZE)),
+            CL_DEVICE_MAX_ON_DEVICE_QUEUES => info.value(only_if(queues, features::MAX_DEVICE_QUEUES)),
+            CL_DEVICE_MAX_ON_DEVICE_EVENTS => info.value(only_if(queues, features::MAX_DEVICE_EVENTS)),
+
             CL_DEVICE_PARENT_DEVICE => {
                 info.value(self.part.as_ref().map_or(std::ptr::null_mut(), |it| it.parent.handle()))
             }
@@ -102,17 +133,14 @@ impl DeviceId {
     }
 }
 
+/// A limit of a feature, which is 0 on a device without that feature.
+fn only_if<T: Default>(has_feature: bool, limit: T) -> T {
+    if has_feature { limit } else { T::default() }
+}
+
 /// What is the same on every device.
 fn common_info(name: u32, info: Info) -> Result<()> {
     match name {
-        CL_DEVICE_OPENCL_C_VERSION => info.text("OpenCL C 1.2 Ochre"),
-        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info.value(version(1, 2)),
-        CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
-            info.list(&features::C_VERSIONS.iter().map(|&it| name_version("OpenCL C", it)).collect::<Vec<_>>())
-        }
-        CL_DEVICE_OPENCL_C_FEATURES => {
-            info.list(&features::C_FEATURES.iter().map(|it| name_version(it, version(3, 0))).collect::<Vec<_>>())
-        }
         CL_DEVICE_ENDIAN_LITTLE
         | CL_DEVICE_COMPILER_AVAILABLE
         | CL_DEVICE_LINKER_AVAILABLE
@@ -190,19 +218,10 @@ fn common_info(name: u32, info: Info) -> Result<()> {
         CL_DEVICE_MAX_SAMPLERS => info.value(features::MAX_SAMPLERS),
 
         // What no device has.
-        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info.bool(false),
+        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info.bool(false),
         CL_DEVICE_IL_VERSION => info.text(""),
         CL_DEVICE_ILS_WITH_VERSION => info.list::<cl_name_version>(&[]),
-        CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS => info.value(0u32),
-        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
-        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
-        | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => info.value(0u64),
+        CL_DEVICE_PARTITION_AFFINITY_DOMAIN => info.value(0u64),
 
         _ => info.unknown(name),
     }

@@ -83,7 +83,7 @@ pub const C_FEATURES: &[&str] = &[
     "__opencl_c_ext_fp64_local_atomic_min_max",
 ];
 
-/// The versions of OpenCL C that are supported in full.
+/// The versions of OpenCL C that every device has in full. One with pipes and device queues has 2.0 too.
 pub const C_VERSIONS: &[u32] = &[version(1, 0), version(1, 1), version(1, 2), version(3, 0)];
 
 /// The most pixels along a side of an image that is neither 3D nor a buffer.
@@ -99,6 +99,16 @@ pub const MAX_CONSTANT_ARGS: u32 = 64;
 /// Constant memory and program-scope variables are plain global memory, so larger ones work too.
 pub const MAX_CONSTANT_BUFFER_SIZE: u64 = 64 << 20;
 pub const MAX_GLOBAL_VARIABLE_SIZE: usize = 64 << 20;
+pub const MAX_PIPE_ARGS: u32 = 256;
+pub const MAX_PIPE_PACKET_SIZE: u32 = 64 << 10;
+/// A reservation takes no memory, so more work too.
+pub const MAX_PIPE_RESERVATIONS: u32 = 1024;
+/// A queue on the device takes only the memory that its commands use, and any number of them work.
+pub const PREFERRED_DEVICE_QUEUE_SIZE: u32 = 128 << 20;
+pub const MAX_DEVICE_QUEUE_SIZE: u32 = 1 << 30;
+pub const MAX_DEVICE_QUEUES: u32 = 64;
+/// For each command of the host's.
+pub const MAX_DEVICE_EVENTS: u32 = 1 << 22;
 /// What one launch can always print.
 pub const PRINTF_BUFFER_SIZE: usize = 1 << 20;
 

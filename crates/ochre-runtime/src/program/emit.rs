@@ -104,7 +104,7 @@ fn typical_shape(kernel: &Kernel, local_size: [u32; 3], work_dim: u32) -> Shape 
             }
             _ => {}
         }
-        if matches!(param.kind, ParamKind::Buffer(_) | ParamKind::Image(..)) {
+        if matches!(param.kind, ParamKind::Buffer(_) | ParamKind::Image(..) | ParamKind::Pipe(..)) && !kernel.is_block {
             extents.push(Extent { offset: param.offset, address: u64::from(param.offset) << 12, size: Some(1) });
         }
     }

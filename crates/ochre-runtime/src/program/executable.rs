@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ochre_ir::{Kernel, KernelParam, Module, ParamKind};
+use ochre_ir::{Function, Kernel, KernelParam, Linkage, Module, Op, ParamKind};
 use ochre_opt::Usage;
 
 use super::binary::Essence;
@@ -93,6 +93,17 @@ impl Executable {
         self.program().kernels()
     }
 
+    /// The kernels that are not those of blocks.
+    pub fn host_kernels(&self) -> impl Iterator<Item = &Kernel> {
+        self.kernels().iter().filter(|kernel| !kernel.is_block)
+    }
+
+    /// Whether a kernel that another enqueues may print.
+    pub fn blocks_print(&self) -> Result<bool> {
+        let mut blocks = (0..self.kernels.len()).filter(|&kernel| self.kernels()[kernel].is_block);
+        blocks.try_fold(false, |prints, kernel| Ok(prints | self.usage(kernel)?.printf))
+    }
+
     pub fn variants(&self, kernel: usize) -> &Variants {
         &self.kernels[kernel].0
     }
@@ -145,6 +156,20 @@ fn check(device: &DeviceId, program: &ochre_opt::Program) -> Result<(), String> 
         if size > most {
             return Err(format!("the arguments of kernel '{name}' take {size} bytes, and the device allows {most}"));
         }
+    }
+    let takes =
+        |wanted: fn(ParamKind) -> bool| program.kernels().iter().flat_map(|it| &it.params).any(|it| wanted(it.kind));
+    if !description.pipes && takes(|kind| matches!(kind, ParamKind::Pipe(..))) {
+        return Err(format!("the program uses pipes, which {} does not have", description.name));
+    }
+    let asks = |function: &Function| {
+        function.linkage == Linkage::Builtin
+            && (function.name == "get_default_queue" || function.values.values().any(|value| value.op == Op::Service))
+    };
+    if !description.device_queues
+        && (takes(|kind| kind == ParamKind::Queue) || program.module().functions.values().any(asks))
+    {
+        return Err(format!("the program uses queues on the device, which {} does not have", description.name));
     }
     device.backend().check(program).map_err(|error| error.sentence().to_owned())
 }

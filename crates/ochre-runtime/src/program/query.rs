@@ -43,9 +43,9 @@ impl Program {
                 }
                 Ok(())
             }
-            cl::CL_PROGRAM_NUM_KERNELS => out.value(executable()?.kernels().len()),
+            cl::CL_PROGRAM_NUM_KERNELS => out.value(executable()?.host_kernels().count()),
             cl::CL_PROGRAM_KERNEL_NAMES => {
-                out.text(executable()?.kernels().iter().map(|kernel| &*kernel.name).collect::<Vec<_>>().join(";"))
+                out.text(executable()?.host_kernels().map(|kernel| &*kernel.name).collect::<Vec<_>>().join(";"))
             }
             cl::CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | cl::CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
                 executable().and_then(|_| out.bool(false))

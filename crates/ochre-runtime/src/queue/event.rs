@@ -35,6 +35,8 @@ pub(super) struct Times {
     pub submitted: u64,
     pub started: u64,
     pub ended: u64,
+    /// When the kernels that it enqueued had ended too.
+    pub completed: u64,
 }
 
 impl Event {
@@ -97,7 +99,8 @@ impl Event {
     pub(super) fn set_times(&self, times: Times) {
         let submitted = times.submitted.max(self.queued_at);
         let started = times.started.max(submitted);
-        let _ = self.times.set(Times { submitted, started, ended: times.ended.max(started) });
+        let ended = times.ended.max(started);
+        let _ = self.times.set(Times { submitted, started, ended, completed: times.completed.max(ended) });
     }
 
     /// The queue and the submission of a command that a device has.
@@ -171,7 +174,8 @@ impl Event {
             cl::CL_PROFILING_COMMAND_QUEUED => info.value(self.queued_at),
             cl::CL_PROFILING_COMMAND_SUBMIT => info.value(times.submitted),
             cl::CL_PROFILING_COMMAND_START => info.value(times.started),
-            cl::CL_PROFILING_COMMAND_END | cl::CL_PROFILING_COMMAND_COMPLETE => info.value(times.ended),
+            cl::CL_PROFILING_COMMAND_END => info.value(times.ended),
+            cl::CL_PROFILING_COMMAND_COMPLETE => info.value(times.completed),
             _ => info.unknown(name),
         }
     }

@@ -132,7 +132,8 @@ impl Held<'_> {
             if task.submit(stream)? == Progress::Running || behind {
                 return Ok(Submitted::Running(Start { times, fence }));
             }
-            Ok(Submitted::Done(Times { ended: queue.clock(), ..times }))
+            let completed = queue.clock();
+            Ok(Submitted::Done(Times { ended: task.ended_before_children().unwrap_or(completed), completed, ..times }))
         });
         if submitted.is_err() {
             // Parts of the task may be running, and it is about to be dropped. The first error is the one to report.

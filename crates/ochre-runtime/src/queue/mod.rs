@@ -6,6 +6,7 @@
 mod event;
 pub(crate) mod graph;
 mod lane;
+mod on_device;
 mod runners;
 mod task;
 
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex};
 
 pub use event::Event;
 use lane::{Held, Lane, Submitted};
+pub(crate) use on_device::{Allowance, DeviceQueues};
 pub use task::{Access, Marker, Order, Task, Use};
 
 use crate::guest::{self, lock};
@@ -35,6 +37,8 @@ pub struct Queue {
     pub(crate) place: Place,
     flags: u64,
     properties: Vec<u64>,
+    /// For a queue on the device, which takes no command from the host.
+    allowance: Option<Allowance>,
     next_lane: AtomicUsize,
     /// Commands in the graph that are neither in flight nor over.
     unsubmitted: AtomicUsize,
@@ -49,7 +53,7 @@ object!(Queue, "cl_command_queue", InvalidCommandQueue, |queue| Some(&queue.cont
 impl Queue {
     pub fn with_flags(context: &Arc<Context>, device: &Arc<DeviceId>, flags: u64) -> Result<Arc<Queue>> {
         ensure!(flags & !SUPPORTED_FLAGS == 0, InvalidValue, "queue properties {flags:#x} have bits with no meaning");
-        Queue::new(context, device, flags, &[])
+        Queue::new(context, device, flags, &[], None)
     }
 
     pub fn with_properties(context: &Arc<Context>, device: &Arc<DeviceId>, list: &[u64]) -> Result<Arc<Queue>> {
@@ -59,22 +63,23 @@ impl Queue {
         let known = SUPPORTED_FLAGS | cl::CL_QUEUE_ON_DEVICE | cl::CL_QUEUE_ON_DEVICE_DEFAULT;
         ensure!(flags & !known == 0, InvalidValue, "queue properties {flags:#x} have bits with no meaning");
         if flags & cl::CL_QUEUE_ON_DEVICE != 0 {
-            ensure!(
-                flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
-                InvalidValue,
-                "CL_QUEUE_ON_DEVICE needs CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE"
-            );
-            bail!(InvalidQueueProperties, "the device has no on-device queues");
+            return Queue::on_device(context, device, flags, size, list);
         }
         ensure!(
             flags & cl::CL_QUEUE_ON_DEVICE_DEFAULT == 0 && size.is_none(),
             InvalidValue,
             "CL_QUEUE_ON_DEVICE_DEFAULT and CL_QUEUE_SIZE need CL_QUEUE_ON_DEVICE"
         );
-        Queue::new(context, device, flags, list)
+        Queue::new(context, device, flags, list, None)
     }
 
-    fn new(context: &Arc<Context>, device: &Arc<DeviceId>, flags: u64, properties: &[u64]) -> Result<Arc<Queue>> {
+    fn new(
+        context: &Arc<Context>,
+        device: &Arc<DeviceId>,
+        flags: u64,
+        properties: &[u64],
+        allowance: Option<Allowance>,
+    ) -> Result<Arc<Queue>> {
         ensure!(
             device.lineage().any(|device| context.has_device(device)),
             InvalidDevice,
@@ -91,6 +96,7 @@ impl Queue {
             place: context.memories.place_of(device),
             flags,
             properties: properties.to_vec(),
+            allowance,
             next_lane: AtomicUsize::new(0),
             unsubmitted: AtomicUsize::new(0),
             tail: Mutex::default(),
@@ -120,6 +126,7 @@ impl Queue {
     /// `command_type` is what the command's event reports.
     #[inline]
     pub fn enqueue(self: &Arc<Self>, command_type: u32, order: Order<'_>, task: impl Task) -> Result<()> {
+        self.check_on_host()?;
         let Order { wait_list, event: handle, blocking } = order;
         let mut at_once = self.is_in_order();
         for event in &wait_list {
@@ -225,8 +232,14 @@ impl Queue {
             cl::CL_QUEUE_REFERENCE_COUNT => info.value(self.reference_count()),
             cl::CL_QUEUE_PROPERTIES => info.value(self.flags),
             cl::CL_QUEUE_PROPERTIES_ARRAY => info.list(&self.properties),
-            cl::CL_QUEUE_DEVICE_DEFAULT => info.value(std::ptr::null_mut()),
-            cl::CL_QUEUE_SIZE => bail!(InvalidCommandQueue, "only an on-device queue has a CL_QUEUE_SIZE"),
+            cl::CL_QUEUE_DEVICE_DEFAULT => {
+                let default = self.context.device_queues.default_on(&self.device);
+                info.value(default.map_or(std::ptr::null_mut(), |queue| queue.handle()))
+            }
+            cl::CL_QUEUE_SIZE => match &self.allowance {
+                Some(allowance) => info.value(allowance.size),
+                None => bail!(InvalidCommandQueue, "only an on-device queue has a CL_QUEUE_SIZE"),
+            },
             _ => info.unknown(name),
         }
     }

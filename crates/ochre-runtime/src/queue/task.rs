@@ -36,6 +36,11 @@ pub trait Task: Send + 'static {
     /// Submits the work, in any number of parts, and returns the progress of the last. Called once at most.
     fn submit(&mut self, stream: &dyn Stream) -> Result<Progress>;
 
+    /// When the task's own work ended, if `submit` went on to run the kernels that it enqueued.
+    fn ended_before_children(&self) -> Option<u64> {
+        None
+    }
+
     /// Runs on the host when the work is complete and before the command is, as `printf`'s output must.
     fn finish(&mut self) -> Result<()> {
         Ok(())

@@ -59,6 +59,8 @@ impl Mock {
             max_groups: [1; 3],
             host_memory,
             svm: Svm::Coarse,
+            pipes: false,
+            device_queues: false,
             global_memory: Mock::CAPACITY as u64,
             max_allocation: Mock::CAPACITY as u64,
             error_correction: false,

@@ -1,4 +1,6 @@
-//! The types of OpenCL C, their layout and their spelling.
+//! The types of OpenCL C and their layout.
+
+mod spelling;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ochre_ir::{self as ir, Cast, ImageAccess, ImageKind, Space};
@@ -6,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::source::Loc;
 use crate::stack::descend;
-use crate::symbol::{Names, Symbol, sym};
+use crate::symbol::{Symbol, sym};
 
 /// Defines an index into an arena.
 macro_rules! id {
@@ -163,6 +165,17 @@ pub fn space_name(space: Space) -> &'static str {
     }
 }
 
+/// The opaque types of pipes and device queues that are numbers in the IR, with 0 for none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Handle {
+    Queue,
+    Event,
+    Reservation,
+}
+
+pub const HANDLES: [(Handle, &str); 3] =
+    [(Handle::Queue, "queue_t"), (Handle::Event, "clk_event_t"), (Handle::Reservation, "reserve_id_t")];
+
 /// Has no `==`, since equal pointers and arrays may have different ids: see [`Types::same`].
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
@@ -180,6 +193,11 @@ pub enum Kind {
     Image(ImageKind, ImageAccess),
     Sampler,
     Event,
+    Handle(Handle),
+    /// The type of its packets, and the end that it is used from.
+    Pipe(TypeId, ImageAccess),
+    /// A block has no value when the kernel runs: which literal it stands for is always known.
+    Block(SignatureId),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -295,6 +313,10 @@ impl Type {
         matches!(self.kind, Kind::Array(..))
     }
 
+    pub fn can_be_returned(self) -> bool {
+        !matches!(self.kind, Kind::Image(..) | Kind::Array(..) | Kind::Function(_) | Kind::Pipe(..) | Kind::Block(_))
+    }
+
     pub fn is_aggregate(self) -> bool {
         matches!(self.kind, Kind::Array(..) | Kind::Record(_))
     }
@@ -358,6 +380,14 @@ impl Types {
         Type::of(Kind::Array(self.inner.push(element), length)).qualified(element.qualifiers)
     }
 
+    pub fn pipe_of(&mut self, packet: Type) -> Type {
+        Type::of(Kind::Pipe(self.inner.push(packet), ImageAccess::ReadOnly))
+    }
+
+    pub fn packet(&self, ty: Type) -> Option<Type> {
+        if let Kind::Pipe(packet, _) = ty.kind { Some(self.inner[packet]) } else { None }
+    }
+
     pub fn pointee(&self, ty: Type) -> Option<Type> {
         if let Kind::Pointer(target) = ty.kind { Some(self.inner[target]) } else { None }
     }
@@ -386,7 +416,7 @@ impl Types {
 
     pub fn is_complete(&self, ty: Type) -> bool {
         match ty.kind {
-            Kind::Void | Kind::Function(_) | Kind::Array(_, None) => false,
+            Kind::Void | Kind::Function(_) | Kind::Block(_) | Kind::Array(_, None) => false,
             Kind::Record(record) => self.records[record].is_complete,
             _ => true,
         }
@@ -400,10 +430,10 @@ impl Types {
         }
         count.saturating_mul(match ty.kind {
             Kind::Number(scalar, width) => scalar.size() * u64::from(width.next_power_of_two()),
-            Kind::Pointer(_) | Kind::Image(..) | Kind::Event => 8,
+            Kind::Pointer(_) | Kind::Image(..) | Kind::Event | Kind::Handle(_) | Kind::Pipe(..) => 8,
             Kind::Sampler => 4,
             Kind::Record(record) => self.records[record].size,
-            Kind::Error | Kind::Void | Kind::Function(_) | Kind::Array(..) => 1,
+            Kind::Error | Kind::Void | Kind::Function(_) | Kind::Block(_) | Kind::Array(..) => 1,
         })
     }
 
@@ -432,6 +462,16 @@ impl Types {
                 (Kind::Array(a, m), Kind::Array(b, n)) if m == n || m.is_none() || n.is_none() => {
                     (self.inner[a], self.inner[b])
                 }
+                (Kind::Pipe(a, m), Kind::Pipe(b, n)) if m == n => (self.inner[a], self.inner[b]),
+                (Kind::Block(a), Kind::Block(b)) => {
+                    let (a, b) = (&self.signatures[a], &self.signatures[b]);
+                    let same = |(a, b): (&Parameter, &Parameter)| descend(|| self.same(a.ty, b.ty));
+                    if a.params.len() != b.params.len() || !a.params.iter().zip(&b.params).all(same) {
+                        return false;
+                    }
+                    (a.result, b.result)
+                }
+                (Kind::Handle(a), Kind::Handle(b)) => return a == b,
                 (Kind::Number(a, m), Kind::Number(b, n)) => return (a, m) == (b, n),
                 (Kind::Record(a), Kind::Record(b)) => return a == b,
                 (Kind::Function(a), Kind::Function(b)) => return a == b,
@@ -450,54 +490,9 @@ impl Types {
             Kind::Array(..) | Kind::Record(_) => ir::Type::ptr(Space::Private),
             Kind::Image(..) => ir::Type::ptr(Space::Launch),
             Kind::Sampler => ir::Type::I32,
-            Kind::Event => ir::Type::I64,
-            Kind::Error | Kind::Void | Kind::Function(_) => ir::Type::VOID,
+            Kind::Event | Kind::Handle(_) => ir::Type::I64,
+            Kind::Pipe(..) => ir::Type::ptr(Space::Global),
+            Kind::Error | Kind::Void | Kind::Function(_) | Kind::Block(_) => ir::Type::VOID,
         }
-    }
-
-    /// The type as it would be written. `as_written` keeps typedef names.
-    pub fn spell(&self, ty: Type, names: &Names, as_written: bool) -> String {
-        self.spell_around(ty, String::new(), names, as_written)
-    }
-
-    fn spell_around(&self, ty: Type, inside: String, names: &Names, as_written: bool) -> String {
-        let Qualifiers { is_const, is_volatile, is_restrict, space } = ty.qualifiers;
-        let space = space.filter(|&space| space != Space::Generic).map(space_name);
-        let flags = [(is_const, "const"), (is_volatile, "volatile"), (is_restrict, "restrict")];
-        let mut words: Vec<_> =
-            space.into_iter().chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect();
-        let base = match ty.kind {
-            _ if as_written && ty.name != sym::EMPTY => names.text(ty.name).into_owned(),
-            Kind::Pointer(target) => {
-                words.extend([inside.as_str()].into_iter().filter(|inside| !inside.is_empty()));
-                let (target, star) = (self.inner[target], format!("*{}", words.join(" ")));
-                let inside = if target.is_array() { format!("({star})") } else { star };
-                return descend(|| self.spell_around(target, inside, names, as_written));
-            }
-            Kind::Array(element, length) => {
-                let inside = format!("{inside}[{}]", length.map(|length| length.to_string()).unwrap_or_default());
-                let element = self.inner[element].qualified(ty.qualifiers);
-                return descend(|| self.spell_around(element, inside, names, as_written));
-            }
-            Kind::Number(scalar, 1) => scalar.name().into(),
-            Kind::Number(scalar, width) => format!("{}{width}", scalar.name()),
-            Kind::Record(record) => {
-                let Record { tag, is_union, .. } = self.records[record];
-                let tag = if tag == sym::EMPTY { "(unnamed)".into() } else { names.text(tag) };
-                format!("{} {tag}", if is_union { "union" } else { "struct" })
-            }
-            Kind::Image(kind, access) => {
-                words.push(["read_only", "write_only", "read_write"][access as usize]);
-                IMAGES[kind as usize].1.into()
-            }
-            Kind::Error => "(invalid)".into(),
-            Kind::Void => "void".into(),
-            Kind::Function(_) => "function".into(),
-            Kind::Sampler => "sampler_t".into(),
-            Kind::Event => "event_t".into(),
-        };
-        words.push(&base);
-        let gap = if inside.is_empty() || inside.starts_with('[') { "" } else { " " };
-        format!("{}{gap}{inside}", words.join(" "))
     }
 }
