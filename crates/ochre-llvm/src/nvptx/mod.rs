@@ -6,6 +6,7 @@ mod bytes;
 mod ids;
 mod instructions;
 mod local_memory;
+mod narrow_stores;
 mod overflow;
 
 use cranelift_entity::SecondaryMap;
@@ -112,7 +113,7 @@ pub struct Ptx {
 /// Compiles the first kernel of a specialised module.
 pub fn ptx(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<Ptx, String> {
     let (unit, entry, dynamic_local_bytes) = optimized(module, gpu, facts)?;
-    Ok(Ptx { text: unit.emit_text()?, entry, dynamic_local_bytes })
+    Ok(Ptx { text: narrow_stores::rewrite(&unit.emit_text()?), entry, dynamic_local_bytes })
 }
 
 /// What LLVM's code generator is given for [`ptx`].
