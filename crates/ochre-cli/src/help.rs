@@ -24,6 +24,16 @@ Examples:
   OCHRE_LOG=1 ochre run python script.py
   mpirun -n 4 ochre run ./solver";
 
+pub const CHECK: &str = "\
+Kinds:
+  in kernels   bounds, alignment, readonly, races, barriers, uninitialized, division
+  on the host  api, handles, mapped, order, leaks
+
+Examples:
+  ochre check ./simulate input.dat
+  ochre check --kinds bounds python train.py
+  ochre check --kinds all,-leaks --json faults.json ./tests";
+
 pub const PROFILE: &str = "\
 Examples:
   ochre profile ./program input.dat

@@ -1,5 +1,6 @@
 //! The `ochre` command. It is a client of `libochre.so`, so that the compiler ships once.
 
+mod check;
 mod compile;
 mod doctor;
 mod driver;
@@ -32,6 +33,9 @@ enum Command {
     /// Start a program with Ochre as its only OpenCL platform
     #[command(after_help = help::RUN)]
     Run(run::Arguments),
+    /// Run a program, and report the faults in its kernels and in its use of OpenCL
+    #[command(after_help = help::CHECK)]
+    Check(check::Arguments),
     /// Run a program, and report where its devices' time went
     #[command(after_help = help::PROFILE)]
     Profile(profile::Arguments),
@@ -64,6 +68,7 @@ fn execute(command: Command) -> Result<ExitCode, String> {
         Command::Info => say(info::describe(&Driver::load()?)?),
         Command::Compile(arguments) => compile::compile(&Driver::load()?, &arguments),
         Command::Run(arguments) => run::run(&Driver::load()?, &arguments),
+        Command::Check(arguments) => check::check(&Driver::load()?, &arguments),
         Command::Profile(arguments) => profile::profile(&Driver::load()?, &arguments),
         Command::Install(arguments) => say(install::install(Driver::load()?.path(), &arguments)?),
         Command::Uninstall(arguments) => say(install::uninstall(&arguments)?),

@@ -44,6 +44,8 @@ pub struct Context {
     pub(crate) memories: Memories,
     pub(crate) gl: Option<gl::Sharing>,
     pub(crate) waiting: Waiting,
+    /// How many commands all queues that it has had could run side by side.
+    pub(crate) lines: std::sync::atomic::AtomicUsize,
 }
 
 object!(Context, "cl_context", InvalidContext, |context| Some(context));
@@ -71,6 +73,7 @@ impl Context {
             graph: Graph::new(),
             device_queues: DeviceQueues::default(),
             waiting: Waiting::default(),
+            lines: Default::default(),
             shared: SharedMemory::default(),
         }))
     }

@@ -2,6 +2,7 @@
 
 mod background;
 mod cache;
+pub mod check;
 mod command_buffer;
 mod context;
 pub mod device;

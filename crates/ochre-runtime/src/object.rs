@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use rustc_hash::FxHashMap;
 
+use crate::check::{self, Kind};
 use crate::guest::ForkSafe;
 use crate::{Code, Context, Error, Result};
 
@@ -53,6 +54,9 @@ const fn tag<T: Object>() -> u32 {
     0x0C4E_0000 + T::INVALID as u8 as u32
 }
 
+/// Set in the tag, under `OCHRE_CHECK`, while an object lives on after the program has released it.
+const RELEASED: u32 = 0x8000;
+
 /// What the program holds handles to. [`object!`](crate::object!) implements it.
 ///
 /// # Safety
@@ -71,18 +75,31 @@ pub unsafe trait Object: Any + Send + Sync + Sized {
 
     /// The handle, with no reference given to the program.
     fn handle(&self) -> Handle {
+        if check::is_on() {
+            // A query or a callback gives the program a handle that it may use again.
+            self.head().tag.fetch_and(!RELEASED, Ordering::Relaxed);
+        }
         std::ptr::from_ref(self).cast_mut().cast()
     }
 
     /// The handle, with one reference given to the program.
     fn into_handle(self: Arc<Self>) -> Handle {
-        self.head().references.fetch_add(1, Ordering::Relaxed);
+        if self.head().references.fetch_add(1, Ordering::Relaxed) == 0 && check::is_on() {
+            check::handles::acquired(self.handle(), Self::NAME);
+        }
         Arc::into_raw(self).cast_mut().cast()
     }
 
     /// How many references the program holds.
     fn reference_count(&self) -> u32 {
         self.head().references.load(Ordering::Relaxed)
+    }
+
+    /// Reports an object that the program uses after it has released it, if `OCHRE_CHECK` asks for that.
+    fn check_not_released(&self, role: impl std::fmt::Display) {
+        if self.head().tag.load(Ordering::Relaxed) & RELEASED != 0 {
+            check::handles::used_after_release(std::ptr::from_ref(self).cast_mut().cast(), Self::NAME, role);
+        }
     }
 
     /// Checks a handle and borrows its object. `parameter` names it in the error.
@@ -94,8 +111,13 @@ pub unsafe trait Object: Any + Send + Sync + Sized {
     unsafe fn from_handle(handle: Handle, parameter: &str) -> Result<ManuallyDrop<Arc<Self>>> {
         let head = handle.cast::<Head>().cast_const();
         // SAFETY: every object starts with a head.
-        if head.is_null() || !head.is_aligned() || unsafe { (*head).tag.load(Ordering::Relaxed) } != tag::<Self>() {
-            return Err(invalid_handle(Self::INVALID, Self::NAME, handle, parameter));
+        let found =
+            if head.is_null() || !head.is_aligned() { 0 } else { unsafe { (*head).tag.load(Ordering::Relaxed) } };
+        if found != tag::<Self>() {
+            if found != tag::<Self>() | RELEASED {
+                return Err(invalid_handle(Self::INVALID, Self::NAME, handle, parameter));
+            }
+            check::handles::used_after_release(handle, Self::NAME, parameter);
         }
         // SAFETY: the tag shows that this is a `Self`, which lives in an `Arc`. The count is not touched.
         Ok(ManuallyDrop::new(unsafe { Arc::from_raw(handle.cast_const().cast()) }))
@@ -113,6 +135,12 @@ pub unsafe trait Object: Any + Send + Sync + Sized {
         };
         if before == 1 {
             quarantine(Arc::<Self>::downgrade(self));
+            if check::is_on() {
+                check::handles::released(self.handle());
+                self.head()
+                    .tag
+                    .fetch_or(if check::kinds().has(Kind::Handles) { RELEASED } else { 0 }, Ordering::Relaxed);
+            }
         }
         // SAFETY: the reference just taken from the head stood for a count that `into_handle` leaked.
         Ok(unsafe { Arc::from_raw(Arc::as_ptr(self)) })
@@ -122,11 +150,11 @@ pub unsafe trait Object: Any + Send + Sync + Sized {
 /// Keeps the addresses of the objects released last from being used again. The loader follows a handle before Ochre
 /// sees it, so only this makes the use of a released handle an error and not a crash.
 fn quarantine(object: Weak<dyn Any + Send + Sync>) {
-    const KEPT: usize = 1024;
-    static RELEASED: Mutex<VecDeque<Weak<dyn Any + Send + Sync>>> = Mutex::new(VecDeque::new());
+    let kept = if check::kinds().has(Kind::Handles) { 1 << 18 } else { 1024 };
+    static QUARANTINE: Mutex<VecDeque<Weak<dyn Any + Send + Sync>>> = Mutex::new(VecDeque::new());
     // Nobody waits for this lock, which a `fork` may leave held.
-    if let Ok(mut released) = RELEASED.try_lock() {
-        if released.len() == KEPT {
+    if let Ok(mut released) = QUARANTINE.try_lock() {
+        if released.len() == kept {
             released.pop_front();
         }
         released.push_back(object);

@@ -21,6 +21,13 @@ impl Record {
         Record { words: vec![0; size.div_ceil(16)], size }
     }
 
+    /// A copy with zeros after it, up to `size` bytes.
+    pub fn extended(&self, size: usize) -> Record {
+        let mut record = Record::zeroed(size);
+        record.put(0, self.bytes());
+        record
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.words.as_bytes()[..self.size]
     }

@@ -7,6 +7,7 @@ use ochre_ir::{ImageAccess, ImageKind, KernelParam, ParamKind};
 
 use super::Kernel;
 use super::plan::Prepared;
+use crate::check::kernels::Given;
 use crate::device::{Record, Svm};
 use crate::guest::lock;
 use crate::{Handle, Mem, Result, Sampler, bail, cl, ensure, error, lookup};
@@ -23,6 +24,18 @@ pub(super) enum Argument {
     /// So many bytes of local memory.
     Local(u64),
     Sampler(u32),
+}
+
+impl Argument {
+    pub fn given(&self) -> Given {
+        match *self {
+            Argument::Null => Given::Null,
+            Argument::Memory(_) => Given::Memory,
+            Argument::Shared(address) => Given::Shared(address),
+            Argument::Local(size) => Given::Local(size),
+            _ => Given::Other,
+        }
+    }
 }
 
 impl PartialEq for Argument {
@@ -208,6 +221,7 @@ impl Kernel {
         ensure!(self.finest_svm() != Svm::None, InvalidOperation, "no device of the context has shared virtual memory");
         let is_pointer = matches!(self.param(index)?.kind, ParamKind::Buffer(_));
         ensure!(is_pointer, InvalidArgValue, "{} is not a global or constant pointer", Named(self, index));
+        crate::check::handles::check_host_pointer(address as Handle, "arg_value")?;
         lock(&self.arguments).bind(index, if address == 0 { Argument::Null } else { Argument::Shared(address) });
         Ok(())
     }

@@ -7,6 +7,7 @@ use ochre_ir::launch::Header;
 use super::nested::Nest;
 use super::plan::{Memories, Plan};
 use super::{Kernel, Range};
+use crate::check::{Touches, kernels::CheckedRun};
 use crate::device::{Progress, Stream, Work};
 use crate::program::PrintfBuffer;
 use crate::{Access, Context, Order, Queue, Result, Task, Use, error};
@@ -17,6 +18,7 @@ pub(super) struct Run {
     /// For a kernel that prints: who hears of lost output, and the buffer once the kernel has started.
     printing: Option<Box<(Arc<Context>, Option<PrintfBuffer>)>>,
     nest: Option<Box<Nest>>,
+    checked: Option<Box<CheckedRun>>,
 }
 
 impl Kernel {
@@ -33,14 +35,15 @@ impl Run {
     pub fn new(kernel: &Kernel, plan: Arc<Plan>, memories: Memories) -> Run {
         let printing = plan.prints.then(|| Box::new((Arc::clone(kernel.context()), None)));
         let nest = plan.nests_on.as_ref().map(|device| Box::new(Nest::new(&plan.executable, kernel.context(), device)));
-        Run { plan, memories, printing, nest }
+        let checked = plan.checked.as_ref().map(|checked| CheckedRun::new(checked, kernel.context()));
+        Run { plan, memories, printing, nest, checked }
     }
 }
 
 impl Plan {
     /// Whether a run is more than its launches, so that a command-buffer has to make a [`Run`] each time.
     pub fn needs_host(&self) -> bool {
-        self.prints || self.nests_on.is_some()
+        self.prints || self.nests_on.is_some() || self.checked.is_some()
     }
 
     pub fn uses(&self, memories: &Memories, each: &mut dyn FnMut(Use<'_>)) {
@@ -55,9 +58,16 @@ impl Task for Run {
         self.plan.uses(&self.memories, each);
     }
 
+    fn touches(&mut self, touches: &mut Touches) {
+        match &mut self.checked {
+            Some(checked) => checked.touches(&self.plan.executable, &self.memories, touches),
+            None => self.uses(&mut |used| touches.add_use(used)),
+        }
+    }
+
     fn is_quick(&self, stream: &dyn Stream) -> bool {
         let plan = &*self.plan;
-        !(plan.may_wait || plan.needs_host())
+        !(plan.may_wait || plan.prints || plan.nests_on.is_some())
             && plan.launches.iter().all(|launch| stream.is_quick(&Work::Launch(launch)))
     }
 
@@ -71,6 +81,10 @@ impl Task for Run {
                 launch.header.printf_buffer = address;
                 launch.record.put(Header::PRINTF_BUFFER, &address.to_le_bytes());
             }
+        }
+        if let Some(checked) = &mut self.checked {
+            let plan = Arc::make_mut(&mut self.plan);
+            checked.start(&plan.executable, &self.memories, &mut plan.launches)?;
         }
         if let Some(nest) = &mut self.nest {
             // SAFETY: as below, and only a device that works inside `submit` has queues of its own.
@@ -90,6 +104,9 @@ impl Task for Run {
     }
 
     fn finish(&mut self) -> Result<()> {
+        if let Some(checked) = &mut self.checked {
+            checked.finish();
+        }
         if let Some((context, Some(buffer))) = self.printing.take().map(|printing| *printing)
             && !buffer.print()
         {

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::arguments::{Argument, Arguments, Change, Named};
 use super::{Kernel, Range};
+use crate::check::{self, kernels::CheckedPlan};
 use crate::device::{Launch, Record, Svm};
 use crate::guest::lock;
 use crate::program::Executable;
@@ -29,6 +30,7 @@ pub(super) struct Plan {
     pub nests_on: Option<Arc<DeviceId>>,
     /// The kernel may be waiting for the host, through shared memory.
     pub may_wait: bool,
+    pub checked: Option<Arc<CheckedPlan>>,
 }
 
 /// The latest plan, and what it was made for.
@@ -112,7 +114,7 @@ impl Kernel {
         local_size: Option<[u32; 3]>,
     ) -> Result<Prepared> {
         let (executable, place) = self.on(device)?;
-        if arguments.prepared.is_none() && executable.variants(place).is_empty() {
+        if arguments.prepared.is_none() && executable.variants(place).is_empty() && !check::is_on() {
             self.context().waiting.compile_ahead(device);
         }
         let (usage, description) = (executable.usage(place)?, device.description());
@@ -123,14 +125,23 @@ impl Kernel {
         let needed = bindings.local_size.saturating_add(usage.local_bytes);
         ensure!(needed <= most, OutOfResources, "kernel '{name}' needs {needed} bytes of local memory, above {most}");
 
+        let checked = check::kinds().changes_kernels().then(|| {
+            let given = arguments.list.iter().map(Argument::given).collect();
+            CheckedPlan::new(executable, place, given, &mut bindings.shape, &mut bindings.local_size)
+        });
+        let checked = checked.transpose()?;
+        let (variants, record_size) = match &checked {
+            Some(checked) => (&checked.kernel.variants, checked.kernel.record_size),
+            None => (executable.variants(place), arguments.record.bytes().len()),
+        };
         let (variables, local_arguments_size) = (executable.variables()?, bindings.local_size as u32);
         let mut launches = SmallVec::new();
         for header in range.divide(local_size, description.max_groups) {
             let header = Header { variables, local_arguments_size, ..header };
             bindings.shape.set_range(&header);
             bindings.shape.share_range(&header, description.compute_units);
-            let family = executable.variants(place).family(&bindings.shape, range.local.is_some())?;
-            let mut record = arguments.record.clone();
+            let family = variants.family(&bindings.shape, range.local.is_some())?;
+            let mut record = arguments.record.extended(record_size);
             header.write(record.bytes_mut());
             launches.push(Launch { header, record, family });
         }
@@ -139,7 +150,7 @@ impl Kernel {
         let (executable, writes) = (Arc::clone(executable), bindings.writes);
         let nests_on = usage.device_queues.then(|| Arc::clone(device));
         let prints = usage.printf || usage.device_queues && executable.blocks_print()?;
-        let plan = Arc::new(Plan { launches, executable, writes, prints, nests_on, may_wait });
+        let plan = Arc::new(Plan { launches, executable, writes, prints, nests_on, may_wait, checked });
         Ok(Prepared { device: Arc::clone(device), range: *range, local_size, plan })
     }
 

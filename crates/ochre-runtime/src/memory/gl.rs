@@ -8,7 +8,7 @@ use crate::cl::*;
 use crate::device::{self, Progress, Stream};
 use crate::gl::{GlName, GlObject, Sharing};
 use crate::guest::lock;
-use crate::{Code, Context, Info, Order, Queue, Result, Task, bail, ensure, error};
+use crate::{Access, Code, Context, Info, Order, Queue, Result, Task, bail, ensure, error};
 
 pub(super) struct Shared {
     object: GlObject,
@@ -66,6 +66,8 @@ impl Mem {
                 unsafe { Mem::image(context, request) }?
             }
         };
+        // OpenGL gives it its contents.
+        mem.define([mem.whole(Access::Read).range]);
         mem.gl.get_or_init(|| Box::new(Shared { object, owner: Mutex::new(Owner::OpenGl) }));
         Ok(mem)
     }

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use super::region::Region;
 use super::{Mem, Place, flags};
+use crate::check::commands::{Role, footprint};
+use crate::check::{self, Touches};
 use crate::device::{Progress, Stream};
 use crate::guest::lock;
 use crate::{Access, Order, Queue, Result, Task, bail, cl, ensure};
@@ -32,9 +34,19 @@ struct Moves {
     list: smallvec::SmallVec<[Move; 1]>,
     /// Where the queue's device is.
     place: Place,
+    /// What a map begins or an unmap ends, under `OCHRE_CHECK`.
+    mapping: Option<Box<(Mapping, Role)>>,
 }
 
 impl Task for Moves {
+    fn touches(&mut self, touches: &mut Touches) {
+        let (Some((mapping, role)), mem) = (self.mapping.as_deref(), &self.list[0].mem) else { return };
+        if let Some(memory) = mem.history() {
+            let reads = matches!(role, Role::Map(_));
+            touches.add(memory, footprint(mem.places(mapping.region.runs()), reads, mapping.writes), *role);
+        }
+    }
+
     fn is_quick(&self, _: &dyn Stream) -> bool {
         self.list.iter().all(|Move { mem, range, written_in, to }| match written_in {
             Some(place) => mem.storage.place_for(*place) == mem.storage.place_for(*to),
@@ -43,6 +55,9 @@ impl Task for Moves {
     }
 
     fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
+        if let Some((mapping, _)) = self.mapping.as_deref().filter(|(mapping, _)| mapping.writes) {
+            self.list[0].mem.define(mapping.region.runs());
+        }
         for Move { mem, range, written_in, to } in &self.list {
             let range = mem.in_storage(range);
             if let Some(place) = written_in {
@@ -55,8 +70,15 @@ impl Task for Moves {
 }
 
 impl Queue {
-    fn enqueue_move(self: &Arc<Self>, command_type: u32, order: Order, only: Move) -> Result<()> {
-        self.enqueue(command_type, order, Moves { list: smallvec::smallvec![only], place: self.place })
+    fn enqueue_move(
+        self: &Arc<Self>,
+        command_type: u32,
+        order: Order,
+        only: Move,
+        mapping: (&Mapping, Role),
+    ) -> Result<()> {
+        let mapping = check::is_on().then(|| Box::new((mapping.0.clone(), mapping.1)));
+        self.enqueue(command_type, order, Moves { list: smallvec::smallvec![only], place: self.place, mapping })
     }
 
     pub(super) fn map(
@@ -84,13 +106,15 @@ impl Queue {
             "a part of the region is already mapped for writing; unmap it first"
         );
         // A program that names no access may do either.
-        mappings.push(Mapping { address, region, writes: writes || map_flags == 0 });
+        let mapping = Mapping { address, region, writes: writes || map_flags == 0 };
+        mappings.push(mapping.clone());
         drop(mappings);
 
         let discards = map_flags == cl::CL_MAP_WRITE_INVALIDATE_REGION && region.is_contiguous();
         let written_in = discards.then_some(Place::HOST);
         let fetch = Move { mem: Arc::clone(mem), range: region.span(), written_in, to: Place::HOST };
-        self.enqueue_move(command_type, order, fetch).inspect_err(|_| _ = mem.take_mapping(address))?;
+        let enqueued = self.enqueue_move(command_type, order, fetch, (&mapping, Role::Map(address)));
+        enqueued.inspect_err(|_| _ = mem.take_mapping(address))?;
         Ok(address as *mut c_void)
     }
 
@@ -104,7 +128,8 @@ impl Queue {
         // A staging buffer is often never used by a kernel, and then needs no place on the device.
         let to = if mem.storage.is_allocated(self.place) { self.place } else { Place::HOST };
         let store = Move { mem: Arc::clone(mem), range, written_in, to };
-        let enqueued = self.enqueue_move(cl::CL_COMMAND_UNMAP_MEM_OBJECT, order, store);
+        let enqueued =
+            self.enqueue_move(cl::CL_COMMAND_UNMAP_MEM_OBJECT, order, store, (&mapping, Role::Unmap(mapping.address)));
         enqueued.inspect_err(|_| lock(&mem.mappings).push(mapping))
     }
 
@@ -119,7 +144,7 @@ impl Queue {
             Ok(Move { range: mem.whole(Access::Read).range, mem, written_in, to })
         });
         let list = moves.collect::<Result<_>>()?;
-        self.enqueue(cl::CL_COMMAND_MIGRATE_MEM_OBJECTS, order, Moves { list, place: self.place })
+        self.enqueue(cl::CL_COMMAND_MIGRATE_MEM_OBJECTS, order, Moves { list, place: self.place, mapping: None })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Memory objects: buffers, sub-buffers, and what images have in common with them.
 
 mod buffer_commands;
+mod checked;
 mod flags;
 mod format;
 mod gl;
@@ -84,6 +85,9 @@ impl Mem {
         // SAFETY: the caller's promise.
         let mut mem = unsafe { Mem::with_storage(context, flags, size, host_pointer, size) }?;
         mem.has_properties = has_properties;
+        if host_pointer.is_null() {
+            mem.start_uninitialized();
+        }
         Ok(register(mem))
     }
 
@@ -106,6 +110,7 @@ impl Mem {
         host_pointer: *mut c_void,
         host_size: usize,
     ) -> Result<Mem> {
+        crate::check::handles::check_host_pointer(host_pointer, "host_ptr")?;
         let address = host_pointer.expose_provenance() as u64;
         let borrows = flags & cl::CL_MEM_USE_HOST_PTR != 0;
         let uses_svm = borrows && context.svm_allocation(address).is_some();

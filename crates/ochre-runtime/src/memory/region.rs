@@ -69,7 +69,12 @@ impl Region {
         Region { offset: self.offset + by, ..self }
     }
 
-    fn rows(self) -> impl Iterator<Item = Range<usize>> {
+    /// The rows, as one if they touch.
+    pub fn runs(self) -> impl Iterator<Item = Range<usize>> {
+        if self.is_contiguous() { Region::linear(self.offset, self.bytes()) } else { self }.rows()
+    }
+
+    pub fn rows(self) -> impl Iterator<Item = Range<usize>> {
         let [width, height, depth] = self.extent;
         let start = move |y, z| self.offset + z * self.slice_pitch + y * self.row_pitch;
         (0..depth).flat_map(move |z| (0..height).map(move |y| start(y, z)..start(y, z) + width))

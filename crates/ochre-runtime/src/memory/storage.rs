@@ -7,6 +7,7 @@ use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use super::checked::Records;
 use super::ranges::Ranges;
 use crate::device::{self, ALIGNMENT, Allocation, Device, Placement, Rows, Stream, Work};
 use crate::guest::lock;
@@ -164,6 +165,7 @@ pub(super) struct Storage {
     /// By place.
     replicas: Box<[OnceLock<Replica>]>,
     valid: Mutex<Box<[Ranges]>>,
+    pub records: Option<Box<Records>>,
 }
 
 struct Replica {
@@ -183,8 +185,8 @@ impl Storage {
         let single = !memories.are_separate() || matches!(origin, Origin::Shared(_));
         let places = if single { 1 } else { memories.separate.len() + 1 };
         let replicas = (0..places).map(|_| OnceLock::new()).collect();
-        let storage =
-            Storage { size, pinned, single, replicas, valid: Mutex::new(vec![Ranges::default(); places].into()) };
+        let valid = Mutex::new(vec![Ranges::default(); places].into());
+        let storage = Storage { size, pinned, single, replicas, valid, records: Records::if_wanted() };
         match origin {
             // Allocating now reports a lack of memory where programs look for it.
             Origin::Undefined if single || pinned => _ = storage.address(memories, Place::HOST)?,

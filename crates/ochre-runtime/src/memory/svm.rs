@@ -58,7 +58,15 @@ impl Context {
             InvalidValue,
             "{address:#x} did not come from clSVMAlloc in this context, or has been freed"
         );
+        if let Some(block) = block.filter(|_| crate::check::is_on()) {
+            lock(crate::check::commands::host_memory()).free(address..address + block.size as u64);
+        }
         Ok(())
+    }
+
+    /// In rising order.
+    pub(crate) fn svm_allocations(&self) -> Vec<Range<u64>> {
+        lock(&self.shared.0).iter().map(|(&start, block)| start..start + block.size as u64).collect()
     }
 
     /// The allocation that holds an address.

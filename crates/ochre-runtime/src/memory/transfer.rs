@@ -7,6 +7,8 @@ use smallvec::SmallVec;
 
 use super::region::Region;
 use super::{Mem, Place, flags};
+use crate::check::commands::{Role, footprint, host_memory};
+use crate::check::{self, Touches};
 use crate::command_buffer::{Destination, Recorded};
 use crate::device::{Progress, Rows, Stream, Work};
 use crate::{Access, Queue, Result, Task, Use, ensure};
@@ -44,6 +46,7 @@ impl Side {
             InvalidValue,
             "the region at {parameter} lies beyond any memory"
         );
+        check::handles::check_host_pointer(pointer, parameter)?;
         Ok(Side { mem: None, base: pointer.expose_provenance() as u64, on_host: true, region })
     }
 
@@ -52,6 +55,30 @@ impl Side {
         let region = if flat { Region::linear(self.region.offset, self.region.bytes()) } else { self.region };
         let Region { offset, extent, row_pitch, slice_pitch } = region;
         (Rows { address: self.base + offset as u64, on_host: self.on_host, row_pitch, slice_pitch }, extent)
+    }
+
+    fn name_touch(&self, written: bool, touches: &mut Touches) {
+        let in_host = |run: std::ops::Range<usize>| self.base + run.start as u64..self.base + run.end as u64;
+        let (memory, places) = match &self.mem {
+            Some(mem) => (mem.history(), mem.places(self.region.runs())),
+            None => (Some(host_memory()), self.region.runs().map(in_host).collect()),
+        };
+        if let Some(memory) = memory {
+            touches.add(memory, footprint(places, !written, written), Role::Plain);
+        }
+    }
+
+    /// Tells `OCHRE_CHECK` that the side is being written, with what `source` holds.
+    #[cold]
+    fn note_written(&self, source: Option<&Side>) {
+        let Some(mem) = &self.mem else { return };
+        match source.and_then(|source| Some((source.mem.as_ref()?, source.region))) {
+            Some((source, from)) if from.is_contiguous() && self.region.is_contiguous() => {
+                mem.copy_shadow(source, from.runs().zip(self.region.runs()))
+            }
+            Some((source, from)) => mem.copy_shadow(source, from.rows().zip(self.region.rows())),
+            None => mem.define(self.region.runs()),
+        }
     }
 
     fn name_use(&self, written: bool, each: &mut dyn FnMut(Use<'_>)) {
@@ -107,11 +134,19 @@ impl Task for Copy {
         self.to.name_use(true, each);
     }
 
+    fn touches(&mut self, touches: &mut Touches) {
+        self.from.name_touch(false, touches);
+        self.to.name_touch(true, touches);
+    }
+
     fn is_quick(&self, stream: &dyn Stream) -> bool {
         self.work().is_none_or(|work| stream.is_quick(&work))
     }
 
     fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
+        if check::is_on() {
+            self.to.note_written(Some(&self.from));
+        }
         // SAFETY: the task keeps its objects alive, and the program its own memory.
         self.work().map_or(Ok(Progress::Done), |work| unsafe { stream.submit(&work) })
     }
@@ -134,11 +169,18 @@ impl Task for Fill {
         self.to.name_use(true, each);
     }
 
+    fn touches(&mut self, touches: &mut Touches) {
+        self.to.name_touch(true, touches);
+    }
+
     fn is_quick(&self, stream: &dyn Stream) -> bool {
         self.work().is_none_or(|work| stream.is_quick(&work))
     }
 
     fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
+        if check::is_on() {
+            self.to.note_written(None);
+        }
         // SAFETY: the task keeps its object alive, and the program its own memory.
         self.work().map_or(Ok(Progress::Done), |work| unsafe { stream.submit(&work) })
     }
@@ -188,6 +230,7 @@ pub(super) unsafe fn fill_pattern<'a>(
     size: usize,
 ) -> Result<&'a [u8]> {
     ensure!(!pattern.is_null(), InvalidValue, "pattern is NULL");
+    check::handles::check_host_pointer(pattern, "pattern")?;
     ensure!(
         pattern_size.is_power_of_two() && pattern_size <= 128,
         InvalidValue,

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use device_id::DeviceId;
 
+use crate::check;
 use crate::device::{Device, Kind};
 use crate::{Head, Info, LocalRank, Result, cl, ensure, guest, object, switch_is_on};
 
@@ -38,6 +39,7 @@ impl Platform {
         PLATFORM.get_or_init(|| {
             crate::object::set_dispatch_table(dispatch_table);
             guest::watch_forks();
+            check::start();
             Arc::new(Platform { head: Head::new::<Platform>(), finder, devices: OnceLock::new() })
         })
     }
@@ -51,9 +53,14 @@ impl Platform {
     pub fn devices(&self) -> &[Arc<DeviceId>] {
         self.devices.get_or_init(|| {
             let selection = Selection::parse(&std::env::var("OCHRE_DEVICES").unwrap_or_default());
-            let gpus = selection.apply(Kind::Gpu, self.finder);
-            let cpu_as_gpu = gpus.is_empty() && switch_is_on("OCHRE_CPU_AS_GPU");
-            let cpus = selection.apply(Kind::Cpu, self.finder);
+            let mut gpus = selection.apply(Kind::Gpu, self.finder);
+            let mut cpu_as_gpu = gpus.is_empty() && switch_is_on("OCHRE_CPU_AS_GPU");
+            let mut cpus = selection.apply(Kind::Cpu, self.finder);
+            if check::kinds().needs_cpu() && !gpus.is_empty() {
+                let instead = "the checks for races, barriers, uninitialized and order need the CPU";
+                let _ = writeln!(std::io::stderr(), "ochre: {instead}, which stands in for the GPU");
+                (gpus, cpus, cpu_as_gpu) = (Vec::new(), (self.finder)(Kind::Cpu), true);
+            }
             let gpus = gpus.into_iter().map(|gpu| DeviceId::new(gpu, Kind::Gpu));
             let cpus = cpus.into_iter().map(|cpu| DeviceId::new(cpu, if cpu_as_gpu { Kind::Gpu } else { Kind::Cpu }));
             gpus.chain(cpus).collect()

@@ -11,6 +11,7 @@ use super::printf_buffer::PrintfBuffers;
 use super::prune::prune;
 use super::unit::{CACHED_SIZE, Unit, merge};
 use crate::cache::{self, Key};
+use crate::check::{self, kernels::Checked};
 use crate::device::{Allocation, Placement, Rows, Work, timed};
 use crate::guest::{self, lock};
 use crate::variant::{Linked, Variants};
@@ -22,6 +23,8 @@ pub(crate) struct Executable {
     linked: Arc<Linked>,
     /// For each kernel: its variants, and whether its usage has been worked out.
     kernels: Vec<(Variants, OnceLock<()>)>,
+    /// For each kernel, under `OCHRE_CHECK`.
+    checked: Vec<OnceLock<Arc<Checked>>>,
     /// The block of variables and its aligned address, from the first launch on.
     variables: Mutex<Option<(Box<dyn Allocation>, u64)>>,
 }
@@ -66,10 +69,12 @@ impl Executable {
         let listing = if listing::is_wanted() { Listing::new(program.module(), units) } else { Listing::default() };
         let linked = Arc::new(Linked { device: Arc::clone(device.backend()), program, key: *key, listing });
         let kernel = |index| (Variants::new(Arc::clone(&linked), index), OnceLock::new());
+        let checked = if check::is_on() { linked.program.kernels().len() } else { 0 };
         let executable = Executable {
             device: Arc::clone(device),
             printf_buffers: Arc::default(),
             kernels: (0..linked.program.kernels().len()).map(kernel).collect(),
+            checked: vec![OnceLock::new(); checked],
             linked,
             variables: Mutex::default(),
         };
@@ -106,6 +111,15 @@ impl Executable {
 
     pub fn variants(&self, kernel: usize) -> &Variants {
         &self.kernels[kernel].0
+    }
+
+    /// The instrumented form of a kernel.
+    pub fn checked(&self, kernel: usize) -> Result<Arc<Checked>> {
+        if let Some(known) = self.checked[kernel].get() {
+            return Ok(Arc::clone(known));
+        }
+        let new = Arc::new(Checked::new(&self.linked, kernel)?);
+        Ok(Arc::clone(self.checked[kernel].get_or_init(|| new)))
     }
 
     pub fn usage(&self, kernel: usize) -> Result<&Usage> {

@@ -19,7 +19,9 @@ pub(super) fn ask() {
 
 pub(crate) fn is_wanted() -> bool {
     static WANTED: OnceLock<bool> = OnceLock::new();
-    IS_ASKED_FOR.load(Ordering::Relaxed) || *WANTED.get_or_init(|| crate::switch_is_on(ochre_profile::journal::EXPLAIN))
+    IS_ASKED_FOR.load(Ordering::Relaxed)
+        || *WANTED.get_or_init(|| crate::switch_is_on(ochre_profile::journal::EXPLAIN))
+        || crate::check::kinds().changes_kernels()
 }
 
 /// The files of one unit.
@@ -62,7 +64,6 @@ impl Listing {
         Listing(names.map(text).collect())
     }
 
-    #[allow(dead_code)]
     pub fn line(&self, file: FileId, line: u32) -> Option<&str> {
         let lines = &self.0.get(file.as_u32() as usize)?.lines;
         lines.binary_search_by_key(&line, |(number, _)| *number).ok().map(|at| lines[at].1.as_str())

@@ -3,7 +3,10 @@
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use ochre_check::order::Ticket;
+
 use super::lane::Submission;
+use crate::check;
 use crate::{Context, Head, Info, Object, Queue, Result, bail, cl, ensure, guest, object};
 
 /// Takes the event and the status that was reached.
@@ -21,6 +24,8 @@ pub struct Event {
     times: OnceLock<Times>,
     /// Set once a device has the command, if it does not finish at once.
     pub(super) submission: OnceLock<Submission>,
+    /// Its place in the order of commands, under `OCHRE_CHECK`.
+    pub(crate) ticket: OnceLock<Arc<Ticket>>,
 }
 
 object!(Event, "cl_event", InvalidEvent, |event| Some(event.context()));
@@ -51,6 +56,7 @@ impl Event {
             queued_at,
             times: OnceLock::new(),
             submission: OnceLock::new(),
+            ticket: OnceLock::new(),
         })
     }
 
@@ -60,7 +66,19 @@ impl Event {
 
     pub fn user(context: &Arc<Context>) -> Arc<Event> {
         let owner = Owner::User { context: Arc::clone(context), is_set: AtomicBool::new(false) };
-        Event::new(owner, cl::CL_COMMAND_USER, cl::CL_SUBMITTED, 0)
+        let event = Event::new(owner, cl::CL_COMMAND_USER, cl::CL_SUBMITTED, 0);
+        if check::is_on() {
+            event.ticket.get_or_init(|| Arc::new(Ticket::of_user_event()));
+        }
+        event
+    }
+
+    /// The program is being told of this status.
+    fn show(&self, status: i32) -> i32 {
+        if let Some(ticket) = self.ticket.get().filter(|_| status <= cl::CL_COMPLETE) {
+            ticket.observe();
+        }
+        status
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -115,7 +133,7 @@ impl Event {
         {
             queue.retire_through(submission);
         }
-        self.status()
+        self.show(self.status())
     }
 
     pub fn set_user_status(&self, status: i32) -> Result<()> {
@@ -124,17 +142,24 @@ impl Event {
         };
         ensure!(status <= cl::CL_COMPLETE, InvalidValue, "status {status} is neither CL_COMPLETE nor negative");
         ensure!(!is_set.swap(true, Ordering::Relaxed), InvalidOperation, "this user event has already been set");
+        self.ticket.get().inspect(|ticket| check::commands::set_user_event(ticket, status == cl::CL_COMPLETE));
         context.graph.end(self, status, &|_| false).run();
         Ok(())
     }
 
     /// Calls back when the event has reached `status`, which may be now.
-    pub fn add_callback(self: &Arc<Self>, status: i32, callback: Callback) -> Result<()> {
+    pub fn add_callback(self: &Arc<Self>, status: i32, mut callback: Callback) -> Result<()> {
         ensure!(
             matches!(status, cl::CL_SUBMITTED | cl::CL_RUNNING | cl::CL_COMPLETE),
             InvalidValue,
             "command_exec_callback_type {status} is not CL_SUBMITTED, CL_RUNNING or CL_COMPLETE"
         );
+        if check::is_on() {
+            let handle = |event: &Event| std::ptr::from_ref(event).cast_mut().cast();
+            callback = Box::new(move |event, status| {
+                check::handles::lend(handle(event), || callback(event, event.show(status)));
+            });
+        }
         self.context().graph.add_callback(self, status, callback);
         Ok(())
     }
@@ -147,6 +172,7 @@ impl Event {
             "the events belong to different contexts"
         );
         events.iter().try_for_each(|event| event.context().graph.wait(event))?;
+        events.iter().for_each(|event| _ = event.show(event.status()));
         if let Some((index, event)) = events.iter().enumerate().find(|(_, event)| event.status() < 0) {
             bail!(ExecStatusErrorForEventsInWaitList, "event {index} of the list ended with status {}", event.status());
         }

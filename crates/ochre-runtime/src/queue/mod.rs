@@ -18,6 +18,7 @@ use lane::{Held, Lane, Submitted};
 pub(crate) use on_device::{Allowance, DeviceQueues};
 pub use task::{Access, Marker, Order, Task, Use};
 
+use crate::check;
 use crate::guest::{self, lock};
 use crate::memory::Place;
 use crate::{Context, DeviceId, Error, Head, Info, Object, Result, bail, cl, ensure, object, properties};
@@ -46,6 +47,8 @@ pub struct Queue {
     /// The first error of a command whose call had already returned. The next call that blocks returns it.
     fault: Mutex<Option<Error>>,
     has_fault: AtomicBool,
+    /// The order of its commands, under `OCHRE_CHECK`.
+    pub(crate) line: Mutex<ochre_check::order::Line>,
 }
 
 object!(Queue, "cl_command_queue", InvalidCommandQueue, |queue| Some(&queue.context));
@@ -102,7 +105,9 @@ impl Queue {
             tail: Mutex::default(),
             fault: Mutex::new(None),
             has_fault: AtomicBool::new(false),
+            line: Mutex::default(),
         });
+        context.lines.fetch_add(count, Ordering::Relaxed);
         context.memories.add_queue(&queue);
         Ok(queue)
     }
@@ -115,7 +120,7 @@ impl Queue {
         &self.device
     }
 
-    fn is_in_order(&self) -> bool {
+    pub(crate) fn is_in_order(&self) -> bool {
         self.flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
     }
 
@@ -125,7 +130,7 @@ impl Queue {
 
     /// `command_type` is what the command's event reports.
     #[inline]
-    pub fn enqueue(self: &Arc<Self>, command_type: u32, order: Order<'_>, task: impl Task) -> Result<()> {
+    pub fn enqueue(self: &Arc<Self>, command_type: u32, order: Order<'_>, mut task: impl Task) -> Result<()> {
         self.check_on_host()?;
         let Order { wait_list, event: handle, blocking } = order;
         let mut at_once = self.is_in_order();
@@ -138,6 +143,7 @@ impl Queue {
             let ahead = !event.is_over() && event.submitted().is_some_and(|(queue, _)| Arc::ptr_eq(queue, self));
             at_once &= ahead || event.status() == cl::CL_COMPLETE;
         }
+        let ticket = check::is_on().then(|| check::commands::announce(self, command_type, &wait_list, &mut task));
         let lane = if at_once { self.try_hold(&[]) } else { None };
         let lane =
             lane.filter(|lane| self.unsubmitted.load(Ordering::Acquire) == 0 && (blocking || lane.is_quick(&task)));
@@ -147,6 +153,12 @@ impl Queue {
         };
         if blocking {
             self.wait_for_command(event.as_ref())?;
+        }
+        if let Some(ticket) = ticket {
+            if blocking {
+                ticket.observe();
+            }
+            event.as_ref().map(|event| event.ticket.set(ticket));
         }
         if let (Some(handle), Some(event)) = (handle, event) {
             *handle = event.into_handle();
@@ -222,6 +234,9 @@ impl Queue {
             self.context.graph.wait_for_queue(self)?;
         }
         self.drain();
+        if check::is_on() {
+            lock(&self.line).observe();
+        }
         self.take_fault()
     }
 

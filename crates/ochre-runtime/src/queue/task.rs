@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::check::Touches;
 use crate::device::{Progress, Stream};
 use crate::{Event, Handle, Mem, Result};
 
@@ -29,6 +30,11 @@ pub struct Use<'a> {
 pub trait Task: Send + 'static {
     /// Names the memory that `submit` needs. Not called in a context where all devices use host memory.
     fn uses(&self, _each: &mut dyn FnMut(Use<'_>)) {}
+
+    /// Names what the command reads and writes, for `OCHRE_CHECK`. Called once, when the command is enqueued.
+    fn touches(&mut self, touches: &mut Touches) {
+        self.uses(&mut |used| touches.add_use(used));
+    }
 
     /// Whether `submit` would return within some microseconds. A launch that has yet to be compiled would not.
     fn is_quick(&self, stream: &dyn Stream) -> bool;

@@ -74,6 +74,16 @@ impl Shape {
         }
     }
 
+    /// Adds the shadows of a checked kernel's buffers, which overlap as those do. `field` finds one in the record.
+    pub fn add_shadows(&mut self, field: impl Fn(u32) -> Option<u32>) {
+        let count = self.buffers.len() as u16;
+        for buffer in self.buffers.clone() {
+            let overlap_class = if buffer.overlap_class == 0 { 0 } else { buffer.overlap_class + count };
+            let offset = field(buffer.offset).unwrap_or(u32::MAX);
+            self.buffers.push(BufferFacts { offset, overlap_class, align_log2: 0, ..buffer });
+        }
+    }
+
     /// Puts two arguments in one class. Each class is named after its first member, so equal shapes compare equal.
     fn join(&mut self, first: usize, second: usize) {
         let (first, second) = (self.buffers[first].overlap_class, self.buffers[second].overlap_class);

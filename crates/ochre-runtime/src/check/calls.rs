@@ -1,0 +1,111 @@
+//! Reports on calls of the API, with the place in the program that made them.
+
+use std::backtrace::Backtrace;
+use std::cell::Cell;
+use std::ffi::{CStr, c_void};
+use std::hash::BuildHasher;
+
+use ochre_check::{Kind, Place, Report, Severity};
+use rustc_hash::FxBuildHasher;
+
+use crate::{Code, Error};
+
+/// How many frames may lie between a check and the program.
+const DEEPEST: usize = 48;
+
+thread_local! {
+    /// The function that this thread has entered last, and whether a fault in that call has been reported.
+    static CALL: Cell<(&'static str, bool)> = const { Cell::new(("", false)) };
+}
+
+/// Call it at the start of each entry point.
+#[inline]
+pub fn enter(function: &'static str) {
+    if super::is_on() {
+        CALL.set((function, false));
+    }
+}
+
+pub(super) fn function() -> &'static str {
+    CALL.get().0
+}
+
+/// Call it when an entry point fails.
+#[cold]
+pub fn failed(function: &'static str, error: &Error) {
+    let (kinds, code) = (super::kinds(), error.code());
+    let is_stale =
+        kinds.has(Kind::Handles) && code != Code::BuildProgramFailure && error.sentence().contains("been released");
+    // Asking is the only way to learn whether there is a type of device, or a vendor's query.
+    let is_probe = code == Code::DeviceNotFound
+        || matches!(function, "clGetDeviceInfo" | "clGetPlatformInfo") && error.sentence().starts_with("param_name");
+    if CALL.get() == (function, true) || is_probe || !(is_stale || kinds.has(Kind::Api)) {
+        return;
+    }
+    let is_answer = matches!(code, Code::ProfilingInfoNotAvailable | Code::KernelArgInfoNotAvailable)
+        || matches!(code, Code::ImageFormatNotSupported | Code::DevicePartitionFailed);
+    let message = format!("{function} failed with {error}");
+    let severity = if is_answer { Severity::Note } else { Severity::Error };
+    report(function, severity, if is_stale { Kind::Handles } else { Kind::Api }, &message);
+}
+
+/// Reports a fault in the current call. If that makes the call fail, the failure is not reported again.
+pub(super) fn fault(kind: Kind, sentence: std::fmt::Arguments<'_>) {
+    let function = function();
+    CALL.set((function, true));
+    report(function, Severity::Error, kind, &format!("{function}: {sentence}"));
+}
+
+fn report(function: &str, severity: Severity, kind: Kind, message: &str) {
+    super::report(FxBuildHasher.hash_one((message, return_address())), 1, &|| {
+        let places = Vec::from_iter(Caller::new().place("called here"));
+        Report { severity, places, function: Some(function.into()), ..Report::new(kind, message) }
+    });
+    super::flush();
+}
+
+/// The first address on the stack that is neither Ochre's nor the ICD loader's.
+fn return_address() -> Option<usize> {
+    let library = |address: *const c_void| {
+        // SAFETY: the structure may be all zeros. `dladdr` only looks the address up, and gives a C string or null.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            let is_known = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
+            is_known.then(|| (info.dli_fbase, CStr::from_ptr(info.dli_fname).to_string_lossy().contains("libOpenCL")))
+        }
+    };
+    let mut frames = [std::ptr::null_mut(); DEEPEST];
+    // SAFETY: the list has room for so many.
+    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), DEEPEST as i32) };
+    let own = library(return_address as *const c_void)?.0;
+    let is_program = |frame: &&*mut c_void| library(**frame).is_none_or(|(base, is_loader)| base != own && !is_loader);
+    frames[..count as usize].iter().find(is_program).map(|frame| frame.addr())
+}
+
+/// The program's call of the API. Its line is looked up only if it is needed.
+pub(super) struct Caller {
+    pub address: Option<usize>,
+    stack: Backtrace,
+}
+
+impl Caller {
+    pub fn new() -> Caller {
+        Caller { address: return_address(), stack: Backtrace::force_capture() }
+    }
+
+    /// `None` unless the program has debugging information.
+    pub fn place(&self, label: &str) -> Option<Place> {
+        // The standard library gives frames only as text: each has a line with its address, and then `at FILE:LINE`.
+        let (text, address) = (format!("{:#}", self.stack), format!("{:#x} ", self.address?));
+        let mut lines = text.lines().skip_while(|line| !line.contains(&address));
+        let (rest, last) = lines.nth(1)?.trim_start().strip_prefix("at ")?.rsplit_once(':')?;
+        let with_column =
+            rest.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?, last.parse().ok()?)));
+        let (file, line, column): (&str, u32, u32) = with_column.or_else(|| Some((rest, last.parse().ok()?, 1)))?;
+        let text = std::fs::metadata(file).is_ok_and(|file| file.is_file()).then(|| std::fs::read_to_string(file).ok());
+        let source = text.flatten().and_then(|text| Some(text.lines().nth((line as usize).checked_sub(1)?)?.into()));
+        let here = std::env::current_dir().unwrap_or_default();
+        let file = std::path::Path::new(file).strip_prefix(here).map_or(file.into(), |near| near.to_string_lossy());
+        Some(Place { file: file.into(), line, column, source, label: label.into() })
+    }
+}

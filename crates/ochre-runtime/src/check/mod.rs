@@ -1,0 +1,92 @@
+//! The runtime's part in `OCHRE_CHECK`: it hands kernels to `ochre-check`, and watches calls, handles and commands.
+
+mod calls;
+pub(crate) mod commands;
+pub(crate) mod handles;
+pub(crate) mod kernels;
+
+use std::ffi::{c_int, c_void};
+use std::io::Write;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI32, AtomicU16, Ordering};
+
+pub use calls::{enter, failed};
+pub use commands::Touches;
+pub(crate) use ochre_check::Kind;
+use ochre_check::{JOURNAL_VARIABLE, Kinds, Ledger, Report, VARIABLE};
+
+use crate::guest::{PerProcess, lock};
+
+static KINDS: AtomicU16 = AtomicU16::new(0);
+/// What the program has passed to `exit`.
+static STATUS: AtomicI32 = AtomicI32::new(0);
+
+/// A forked child answers for its own faults alone.
+static LEDGER: PerProcess<Mutex<Ledger>> = PerProcess::new(|| {
+    Mutex::new(Ledger::new(std::env::var_os(JOURNAL_VARIABLE).filter(|folder| !folder.is_empty()).map(Into::into)))
+});
+
+#[inline]
+pub(crate) fn kinds() -> Kinds {
+    Kinds(KINDS.load(Ordering::Relaxed))
+}
+
+#[inline]
+pub(crate) fn is_on() -> bool {
+    kinds().0 != 0
+}
+
+/// Reads the variable. Call it once, before there is any object.
+pub(crate) fn start() {
+    unsafe extern "C" {
+        fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    extern "C" fn note_status(status: c_int, _: *mut c_void) {
+        STATUS.store(status, Ordering::Relaxed);
+    }
+    let Some(list) = std::env::var_os(VARIABLE) else { return };
+    let kinds = Kinds::parse(&list.to_string_lossy()).unwrap_or_else(|cause| {
+        // A misspelt kind must not pass for a clean run.
+        report(0, 1, &|| Report::new(Kind::Api, format!("in {VARIABLE}, {cause}")));
+        Kinds::ALL
+    });
+    KINDS.store(kinds.0, Ordering::Relaxed);
+    if is_on() {
+        // SAFETY: the function stays loaded, because the library is linked with `-z nodelete`.
+        unsafe { on_exit(note_status, std::ptr::null_mut()) };
+    }
+}
+
+/// Counts a report by its key. It is made and printed if it is the first.
+fn report(key: u64, count: u64, make: &dyn Fn() -> Report) {
+    if !lock(LEDGER.get()).repeat(key, count) {
+        let report = Report { count, ..make() };
+        lock(LEDGER.get()).add(key, report);
+    }
+}
+
+fn flush() {
+    lock(LEDGER.get()).flush();
+}
+
+/// A destructor runs after the program's exit handlers and static destructors, which may still release objects.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static CONCLUDE: extern "C" fn() = conclude;
+
+extern "C" fn conclude() {
+    if !is_on() {
+        return;
+    }
+    let summary = crate::guest::catch(|| {
+        handles::note_leaks();
+        flush();
+        Ok(ochre_check::summary(lock(LEDGER.get()).unclaimed()))
+    });
+    let summary = summary.unwrap_or_default();
+    let _ = std::io::stderr().write_all(summary.as_bytes());
+    if !summary.is_empty() && STATUS.load(Ordering::Relaxed) & 0xff == 0 {
+        // SAFETY: the GNU C library lets a handler call `exit`, and goes on with the remaining ones and the new status.
+        unsafe { libc::exit(1) };
+    }
+}
