@@ -1,0 +1,151 @@
+//! Entry points: each one's entry function, and what the host is told of it.
+
+use ochre_ir::launch::{Header, Image};
+use ochre_ir::{self as ir, KernelParam, Linkage, ParamKind, Space};
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{ExecutionMode, ExecutionModel, Op};
+
+use crate::Result;
+use crate::body::Body;
+use crate::decorations::Number;
+use crate::outline::EntryPoint;
+use crate::types::{Class, Kind, Layout, Ty, Type};
+use crate::unit::Unit;
+use crate::words::{Id, Instruction};
+
+/// The alignment of the launch record, which no argument in it can exceed.
+pub const RECORD_ALIGN: u64 = 16;
+/// Far more than any device takes; the runtime knows each one's own limit.
+const RECORD_LIMIT: u64 = 1 << 30;
+
+/// How llvm-spirv starts the strings that keep a kernel's parameter types as the source wrote them.
+const TYPE_NAMES: &str = "kernel_arg_type.";
+const TYPE_QUALIFIERS: &str = "kernel_arg_type_qual.";
+
+impl Unit<'_> {
+    pub fn kernels(&mut self) -> Result<()> {
+        let notes = self.outline.strings.values().filter(|text| text.starts_with("kernel_arg_type"));
+        let notes: FxHashMap<&str, &str> = notes.filter_map(|text| text.rsplit_once('.')).collect();
+        let mut names = FxHashSet::default();
+        for entry in &self.outline.entry_points {
+            let blame = |cause| format!("{cause}, in the entry point '{}'", entry.name.escape_debug());
+            require!(names.insert(&entry.name), "two entry points have the name '{}'", entry.name.escape_debug());
+            let mut kernel = self.kernel(entry).map_err(blame)?;
+            let list = |start| notes.get(format!("{start}{}", entry.name).as_str()).into_iter().flat_map(|it| split(it));
+            kernel.params.iter_mut().zip(list(TYPE_NAMES)).for_each(|(param, name)| param.type_name = name.into());
+            for (param, qualifiers) in kernel.params.iter_mut().zip(list(TYPE_QUALIFIERS)) {
+                param.is_const = qualifiers.contains("const");
+            }
+            self.module.kernels.push(kernel);
+        }
+        Ok(())
+    }
+
+    fn kernel(&mut self, entry: &EntryPoint) -> Result<ir::Kernel> {
+        require!(entry.model == ExecutionModel::Kernel, "the execution model is {:?}, not Kernel", entry.model);
+        let signature = self.signature(entry.function)?;
+        require!(matches!(signature.result.kind, Kind::Void), "the result's type is {}, not void", signature.result);
+        self.budget.spend(64 * signature.params.len() as u64)?;
+        let (mut params, mut end) = (Vec::new(), u64::from(Header::SIZE));
+        for (index, (id, ty)) in signature.params.iter().enumerate() {
+            let param = self.param(*id, ty, &mut end).map_err(|cause| format!("{cause}, as parameter {index}"))?;
+            params.push(param);
+        }
+        let function = ir::Function::define(format!("__entry_{}", entry.name), Linkage::Internal, vec![], vec![]);
+        let function = Body::entry(self, function, &signature, &params)?;
+        let mut kernel = ir::Kernel {
+            name: entry.name.clone(),
+            entry: self.module.functions.push(function),
+            params,
+            record_size: end.next_multiple_of(RECORD_ALIGN) as u32,
+            required_local_size: None,
+            required_sub_groups: None,
+            attributes: String::new(),
+            uniform_groups: self.options.uniform_groups,
+        };
+        for &mode in self.outline.modes.get(&entry.function).into_iter().flatten() {
+            self.apply(mode, &mut kernel).map_err(|cause| mode.blame(cause))?;
+        }
+        Ok(kernel)
+    }
+
+    fn apply(&self, mut operands: Instruction, kernel: &mut ir::Kernel) -> Result<()> {
+        use ExecutionMode::*;
+        let mode = operands.named("execution mode", ExecutionMode::from_u32)?;
+        let mut number = || {
+            let form = if operands.op == Op::ExecutionModeId { Number::Constant } else { Number::Literal };
+            let number = self.number(form(operands.word()?))?;
+            require!((1..=u32::MAX.into()).contains(&number), "{mode:?} cannot be {number}");
+            Ok(number)
+        };
+        match mode {
+            LocalSize | LocalSizeId => kernel.required_local_size = Some([number()?, number()?, number()?]),
+            SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId => kernel.required_sub_groups = Some(number()? as u32),
+            SubgroupSize => {
+                let (wanted, size) = (number()?, self.options.target.sub_group_size);
+                require!(wanted == size.into(), "the device's sub-groups have {size} work-items, not {wanted}");
+            }
+            LocalSizeHint | LocalSizeHintId | VecTypeHint | ContractionOff => {}
+            _ => bail!("the device does not have the execution mode {mode:?}"),
+        }
+        Ok(())
+    }
+
+    /// Places a parameter in the launch record, of which `end` bytes are taken.
+    fn param(&self, id: Id, ty: &Ty, end: &mut u64) -> Result<KernelParam> {
+        let decorations = self.outline.decorations(id);
+        let is_copy = decorations.by_value && matches!(ty.kind, Kind::Pointer(Space::Private));
+        let ty = if is_copy { self.pointee(ty)? } else { Ty::clone(ty) };
+        let kind = match ty.kind {
+            Kind::Pointer(space @ (Space::Global | Space::Constant)) if !is_copy => ParamKind::Buffer(space),
+            Kind::Pointer(Space::Local) if !is_copy => ParamKind::Local,
+            Kind::Image(kind, access) if !is_copy => ParamKind::Image(kind, access),
+            Kind::Sampler if !is_copy => ParamKind::Sampler,
+            Kind::Number(scalar, _) if Class::of(scalar) != Class::Bool => ParamKind::Value,
+            Kind::Struct(_) | Kind::Array(..) => ParamKind::Value,
+            _ => bail!("a kernel cannot take a value of type {ty}"),
+        };
+        let Layout { size, align } = match kind {
+            ParamKind::Image(..) => Layout { size: size_of::<Image>() as u64, align: align_of::<Image>() as u64 },
+            _ => ty.layout()?,
+        };
+        let offset = end.next_multiple_of(align.min(RECORD_ALIGN));
+        *end = offset + size;
+        require!(*end <= RECORD_LIMIT, "the kernel's arguments take more than {RECORD_LIMIT} bytes");
+        let is_pointer = matches!(kind, ParamKind::Buffer(_) | ParamKind::Local);
+        let max_size = decorations.max_byte_offset.map(|number| self.number(number)).transpose()?;
+        Ok(KernelParam {
+            name: self.outline.name(id).into(),
+            type_name: self.type_name(&ty, 0),
+            kind,
+            offset: offset as u32,
+            size: size as u32,
+            is_const: is_pointer && (decorations.read_only || kind == ParamKind::Buffer(Space::Constant)),
+            is_restrict: is_pointer && decorations.restrict,
+            is_volatile: is_pointer && decorations.volatile,
+            max_size: max_size.filter(|_| is_pointer).and_then(|size| size.try_into().ok()),
+        })
+    }
+
+    /// A type as OpenCL C would spell it. SPIR-V's integers have no sign, so they are all spelled as signed.
+    fn type_name(&self, ty: &Type, stars: usize) -> String {
+        match (&ty.kind, self.outline.name(ty.id).split_once('.')) {
+            (Kind::Pointer(_), _) => match self.pointee(ty) {
+                Ok(pointee) if stars < 8 => self.type_name(&pointee, stars + 1) + "*",
+                _ => "void*".into(),
+            },
+            (Kind::Struct(_), Some((keyword @ ("struct" | "union"), tag))) => format!("{keyword} {tag}"),
+            _ => ty.to_string(),
+        }
+    }
+}
+
+/// The entries of a list in which a comma follows each. Commas between angle brackets belong to a C++ type.
+fn split(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    list.split_inclusive(move |character| {
+        depth += i32::from(character == '<') - i32::from(character == '>');
+        character == ',' && depth == 0
+    })
+    .map(|entry| entry.trim_end_matches(','))
+}

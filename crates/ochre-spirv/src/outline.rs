@@ -1,0 +1,139 @@
+//! Sorts a module's instructions into their sections, functions and blocks, and gathers what is said about each id.
+
+use rustc_hash::FxHashMap;
+use spirv::{ExecutionModel, Op};
+
+use crate::decorations::Decorations;
+use crate::words::{self, Id, Instruction};
+use crate::{Result, support};
+
+#[derive(Default)]
+pub struct Outline<'a> {
+    pub bound: Id,
+    /// The capabilities, extensions, instruction sets and the memory model.
+    pub demands: Vec<Instruction<'a>>,
+    /// For each instruction set, whether it is OpenCL.std.
+    pub instruction_sets: FxHashMap<Id, bool>,
+    pub entry_points: Vec<EntryPoint>,
+    /// Each function's execution modes, from the mode on.
+    pub modes: FxHashMap<Id, Vec<Instruction<'a>>>,
+    pub names: FxHashMap<Id, String>,
+    pub strings: FxHashMap<Id, String>,
+    decorations: FxHashMap<Id, Decorations<'a>>,
+    /// Types, constants and variables.
+    pub declarations: Vec<Instruction<'a>>,
+    pub functions: Vec<Function<'a>>,
+}
+
+pub struct EntryPoint {
+    pub model: ExecutionModel,
+    pub function: Id,
+    pub name: String,
+}
+
+pub struct Function<'a> {
+    pub id: Id,
+    /// The `OpFunction`.
+    pub head: Instruction<'a>,
+    pub params: Vec<Instruction<'a>>,
+    /// Each one's label, and the instructions after it. A declaration has none.
+    pub blocks: Vec<(Id, Vec<Instruction<'a>>)>,
+}
+
+impl<'a> Outline<'a> {
+    /// The words have a header.
+    pub fn read(words: &'a [u32]) -> Result<Outline<'a>> {
+        let mut outline = Outline { bound: words::bound(words), ..Outline::default() };
+        let mut open = None;
+        for instruction in words::instructions(words) {
+            let instruction = instruction?;
+            let next = match open {
+                None => outline.at_module_scope(instruction),
+                Some(function) => outline.within(function, instruction),
+            };
+            open = next.map_err(|cause| instruction.blame(cause))?;
+        }
+        require!(open.is_none(), "the module ends inside a function");
+        require!(outline.demands.iter().any(|it| it.op == Op::MemoryModel), "the module has no OpMemoryModel");
+        Ok(outline)
+    }
+
+    /// Gives the function that the instruction starts, if it does.
+    fn at_module_scope(&mut self, whole: Instruction<'a>) -> Result<Option<Function<'a>>> {
+        let mut operands = whole;
+        match whole.op {
+            Op::Capability | Op::Extension | Op::MemoryModel => self.demands.push(whole),
+            Op::ExtInstImport => {
+                self.instruction_sets.insert(operands.word()?, operands.string()? == support::OPENCL_STD);
+                self.demands.push(whole);
+            }
+            Op::EntryPoint => {
+                let model = operands.named("execution model", ExecutionModel::from_u32)?;
+                self.entry_points.push(EntryPoint { model, function: operands.word()?, name: operands.string()? });
+            }
+            Op::ExecutionMode | Op::ExecutionModeId => self.modes.entry(operands.word()?).or_default().push(operands),
+            Op::Name => _ = self.names.insert(operands.word()?, operands.string()?),
+            Op::String => _ = self.strings.insert(operands.word()?, operands.string()?),
+            Op::Decorate | Op::DecorateId => self.decorations.entry(operands.word()?).or_default().add(&mut operands)?,
+            Op::GroupDecorate => {
+                let group = self.decorations(operands.word()?);
+                for &target in operands.rest {
+                    self.decorations.insert(target, self.decorations(target).with(group));
+                }
+            }
+            Op::Function => {
+                let (_, id) = (operands.word()?, operands.word()?);
+                return Ok(Some(Function { id, head: whole, params: Vec::new(), blocks: Vec::new() }));
+            }
+            Op::Variable | Op::Undef | Op::ExtInst | Op::TypeForwardPointer => self.declarations.push(whole),
+            op if op.is_type() || op.is_constant() => self.declarations.push(whole),
+            op if op.is_debug() || op.is_annotation() || op == Op::Nop => {}
+            _ => bail!("this instruction belongs in a function"),
+        }
+        Ok(None)
+    }
+
+    /// Gives the function back unless the instruction ends it.
+    fn within(&mut self, mut function: Function<'a>, mut instruction: Instruction<'a>) -> Result<Option<Function<'a>>> {
+        match (instruction.op, function.blocks.last_mut()) {
+            (Op::FunctionEnd, _) => {
+                self.functions.push(function);
+                return Ok(None);
+            }
+            (Op::Function, _) => bail!("the function before this one has no OpFunctionEnd"),
+            (Op::Label, _) => function.blocks.push((instruction.word()?, Vec::new())),
+            (_, Some((_, block))) => block.push(instruction),
+            (Op::FunctionParameter, None) => function.params.push(instruction),
+            (Op::Line | Op::NoLine | Op::Nop, None) => {}
+            (_, None) => bail!("this instruction belongs in a block, after an OpLabel"),
+        }
+        Ok(Some(function))
+    }
+
+    pub fn decorations(&self, id: Id) -> Decorations<'a> {
+        self.decorations.get(&id).copied().unwrap_or_default()
+    }
+
+    /// The id's name, which may be empty.
+    pub fn name(&self, id: Id) -> &str {
+        self.names.get(&id).map_or("", String::as_str)
+    }
+
+    /// Each one's `SpecId` and size in bytes.
+    pub fn specialization_constants(&self) -> Vec<(u32, usize)> {
+        let (mut sizes, mut constants) = (FxHashMap::default(), Vec::new());
+        for declaration in &self.declarations {
+            match (declaration.op, declaration.rest) {
+                (Op::TypeBool, &[id]) => _ = sizes.insert(id, 1),
+                (Op::TypeInt | Op::TypeFloat, &[id, bits @ (8 | 16 | 32 | 64), ..]) => {
+                    sizes.insert(id, bits as usize / 8);
+                }
+                (Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse, &[ty, id, ..]) => {
+                    constants.extend(self.decorations(id).spec_id.zip(sizes.get(&ty).copied()));
+                }
+                _ => {}
+            }
+        }
+        constants
+    }
+}

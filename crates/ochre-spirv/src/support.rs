@@ -1,0 +1,95 @@
+//! What modules may declare: versions, capabilities, extensions and instruction sets. `docs/spirv.md` lists them.
+
+use std::ffi::CStr;
+
+use spirv::Capability::{self, *};
+use spirv::{AddressingModel, MemoryModel, Op};
+
+use crate::Result;
+use crate::words::Instruction;
+
+/// Each one's major and minor number.
+pub const VERSIONS: &[(u32, u32)] = &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4), (1, 5), (1, 6)];
+
+pub(crate) const OPENCL_STD: &str = "OpenCL.std";
+
+/// The instructions of all sets but the first describe the source, and are skipped.
+pub const INSTRUCTION_SETS: &[&CStr] = &[c"OpenCL.std", c"OpenCL.DebugInfo.100", c"DebugInfo", c"SPIRV.debug"];
+
+pub const EXTENSIONS: &[&CStr] = &[
+    c"SPV_EXT_shader_atomic_float16_add",
+    c"SPV_EXT_shader_atomic_float_add",
+    c"SPV_EXT_shader_atomic_float_min_max",
+    c"SPV_KHR_bit_instructions",
+    c"SPV_KHR_expect_assume",
+    c"SPV_KHR_integer_dot_product",
+    c"SPV_KHR_linkonce_odr",
+    c"SPV_KHR_no_integer_wrap_decoration",
+    c"SPV_KHR_non_semantic_info",
+    c"SPV_KHR_subgroup_rotate",
+    c"SPV_KHR_uniform_group_instructions",
+];
+
+#[rustfmt::skip]
+const CAPABILITIES: &[Capability] = &[
+    Addresses, Kernel, Linkage, GenericPointer, UniformDecoration, ExpectAssumeKHR,
+    // Types and arithmetic
+    Int8, Int16, Int64, Float16, Float16Buffer, Float64, Vector16, BitInstructions,
+    DotProduct, DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked,
+    // Atomics
+    Int64Atomics, AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT,
+    AtomicFloat16MinMaxEXT, AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT,
+    // Images
+    ImageBasic, ImageReadWrite, LiteralSampler, Sampled1D, Image1D, SampledBuffer, ImageBuffer,
+    // Work-groups and sub-groups
+    Groups, GroupUniformArithmeticKHR, SubgroupDispatch, GroupNonUniform, GroupNonUniformVote, GroupNonUniformBallot,
+    GroupNonUniformArithmetic, GroupNonUniformClustered, GroupNonUniformShuffle, GroupNonUniformShuffleRelative,
+    GroupNonUniformRotateKHR,
+];
+
+const NESTED_CAPABILITIES: &[Capability] = &[];
+
+/// The numbers of a device's capabilities. `nested` is that of [`crate::Options`].
+pub fn capabilities(nested: bool) -> Vec<u32> {
+    let more = NESTED_CAPABILITIES.iter().filter(|_| nested);
+    CAPABILITIES.iter().chain(more).map(|&capability| capability as u32).collect()
+}
+
+/// Checks an instruction that says what the module needs of a device.
+pub(crate) fn check(mut demand: Instruction, nested: bool) -> Result<()> {
+    let lists = |list: &[&CStr], name: &str| list.iter().any(|known| known.to_bytes() == name.as_bytes());
+    match demand.op {
+        Op::Capability => {
+            let capability = demand.named("capability", Capability::from_u32)?;
+            require!(
+                !matches!(capability, Shader | Matrix),
+                "the module is a shader for Vulkan or OpenGL, not an OpenCL kernel: it has the capability {capability:?}"
+            );
+            require!(
+                capabilities(nested).contains(&(capability as u32)),
+                "the device does not have the capability {capability:?}"
+            );
+        }
+        Op::Extension => {
+            let name = demand.string()?;
+            require!(lists(EXTENSIONS, &name), "the device does not have the extension {name:?}");
+        }
+        Op::ExtInstImport => {
+            let (_, name) = (demand.word()?, demand.string()?);
+            require!(
+                lists(INSTRUCTION_SETS, &name) || name.starts_with("NonSemantic."),
+                "the device does not have the instruction set {name:?}"
+            );
+        }
+        _ => {
+            let addressing = demand.named("addressing model", AddressingModel::from_u32)?;
+            require!(
+                addressing == AddressingModel::Physical64,
+                "the addressing model is {addressing:?}, and the device needs Physical64 (clang's target spir64)"
+            );
+            let memory = demand.named("memory model", MemoryModel::from_u32)?;
+            require!(memory == MemoryModel::OpenCL, "the memory model is {memory:?}, not OpenCL");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,331 @@
+//! Types: their layout in memory, which is OpenCL C's, and their form in the IR.
+
+use std::fmt;
+use std::rc::Rc;
+
+use ochre_ir::{self as ir, ImageAccess, ImageKind, Scalar, Space};
+use smallvec::{SmallVec, smallvec};
+use spirv::{AccessQualifier, Dim, Op, StorageClass};
+
+use crate::Result;
+use crate::unit::{Item, Unit};
+use crate::words::{Id, Instruction};
+
+/// No object is larger than this.
+const SIZE_LIMIT: u64 = 1 << 40;
+/// How deep structs and arrays may nest. It is the specification's limit, and bounds every recursion over a type.
+const DEPTH_LIMIT: u32 = 255;
+
+pub type Ty = Rc<Type>;
+
+pub struct Type {
+    pub id: Id,
+    pub kind: Kind,
+    /// `None` for a type that memory cannot hold.
+    layout: Option<Layout>,
+    depth: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub size: u64,
+    pub align: u64,
+}
+
+pub enum Kind {
+    /// `void`, or an opaque struct.
+    Void,
+    /// A scalar, with one component, or a vector.
+    Number(ir::Type, usize),
+    /// What it points to may be declared later, and is in [`Unit::pointee`].
+    Pointer(Space),
+    Array(Ty, u64),
+    /// Each member with its offset.
+    Struct(Vec<(Ty, u64)>),
+    /// The result, then the parameters.
+    Function(Vec<Ty>),
+    Image(ImageKind, ImageAccess),
+    SampledImage(ImageKind, ImageAccess),
+    Sampler,
+    Event,
+}
+
+/// What an instruction wants the components of a number to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Class {
+    Bool,
+    Integer,
+    Float,
+}
+
+impl Class {
+    pub fn of(scalar: ir::Type) -> Class {
+        match scalar.scalar {
+            Scalar::Bool => Class::Bool,
+            _ if scalar.is_float() => Class::Float,
+            _ => Class::Integer,
+        }
+    }
+}
+
+impl Type {
+    pub fn layout(&self) -> Result<Layout> {
+        self.layout.ok_or_else(|| format!("memory cannot hold a value of type {self}"))
+    }
+
+    /// Whether a value is known in the IR by the address of a private copy.
+    pub fn is_aggregate(&self) -> bool {
+        matches!(self.kind, Kind::Array(..) | Kind::Struct(_))
+    }
+
+    /// The types of the IR's values that make up one of this type.
+    pub fn parts(&self) -> SmallVec<[ir::Type; 4]> {
+        match self.kind {
+            Kind::Void | Kind::Function(_) => smallvec![],
+            Kind::Number(scalar, width) => smallvec![scalar; width],
+            Kind::Pointer(space) => smallvec![ir::Type::ptr(space)],
+            Kind::Array(..) | Kind::Struct(_) => smallvec![ir::Type::ptr(Space::Private)],
+            Kind::Image(..) => smallvec![ir::Type::ptr(Space::Launch)],
+            Kind::SampledImage(..) => smallvec![ir::Type::ptr(Space::Launch), ir::Type::I32],
+            Kind::Sampler => smallvec![ir::Type::I32],
+            Kind::Event => smallvec![ir::Type::I64],
+        }
+    }
+
+    /// Whether a value of one type can stand for one of the other. Producers repeat and confuse types that can.
+    pub fn fits(&self, other: &Type) -> bool {
+        match (&self.kind, &other.kind) {
+            (Kind::Image(a, _), Kind::Image(b, _)) => a == b,
+            _ if self.is_aggregate() != other.is_aggregate() => false,
+            _ => self.parts() == other.parts() && self.layout.map(|it| it.size) == other.layout.map(|it| it.size),
+        }
+    }
+
+    /// The type and the number of the components of a scalar or vector.
+    pub fn numbers(&self, class: Class) -> Result<(ir::Type, usize)> {
+        match self.kind {
+            Kind::Number(scalar, width) if Class::of(scalar) == class => Ok((scalar, width)),
+            _ => bail!("expected {} type, found {self}", ["a Boolean", "an integer", "a floating-point"][class as usize]),
+        }
+    }
+
+    pub fn space(&self) -> Result<Space> {
+        if let Kind::Pointer(space) = self.kind { Ok(space) } else { bail!("expected a pointer, found {self}") }
+    }
+
+    /// How many members, elements or components it has.
+    pub fn count(&self) -> Result<u64> {
+        match &self.kind {
+            Kind::Number(_, width @ 2..) => Ok(*width as u64),
+            Kind::Array(_, length) => Ok(*length),
+            Kind::Struct(members) => Ok(members.len() as u64),
+            _ => bail!("expected a vector, an array or a struct, found {self}"),
+        }
+    }
+
+    /// The type and the offset of a member, element or component.
+    pub fn member(&self, index: u64) -> Result<(Ty, u64)> {
+        require!(index < self.count()?, "the index {index} is past the end of {self}");
+        Ok(match &self.kind {
+            Kind::Struct(members) => members[index as usize].clone(),
+            Kind::Array(element, _) => (Rc::clone(element), index * element.layout()?.size),
+            _ => {
+                let scalar = self.parts()[0];
+                (Type::number(scalar, 1), index * scalar.bytes())
+            }
+        })
+    }
+
+    pub fn void() -> Ty {
+        Rc::new(Type { id: 0, kind: Kind::Void, layout: None, depth: 0 })
+    }
+
+    pub fn number(scalar: ir::Type, width: usize) -> Ty {
+        let size = scalar.bytes() * width.next_power_of_two() as u64;
+        Rc::new(Type { id: 0, kind: Kind::Number(scalar, width), layout: Some(Layout { size, align: size }), depth: 0 })
+    }
+}
+
+/// OpenCL C's name for a scalar.
+pub fn scalar_name(scalar: ir::Type, signed: bool) -> &'static str {
+    let names = match scalar.scalar {
+        Scalar::Bool => ["bool"; 2],
+        Scalar::I8 => ["uchar", "char"],
+        Scalar::I16 => ["ushort", "short"],
+        Scalar::I32 => ["uint", "int"],
+        Scalar::F16 => ["half"; 2],
+        Scalar::F32 => ["float"; 2],
+        Scalar::F64 => ["double"; 2],
+        _ => ["ulong", "long"],
+    };
+    names[usize::from(signed)]
+}
+
+/// OpenCL C's name for a scalar or a vector.
+pub fn number_name(scalar: ir::Type, width: usize, signed: bool) -> String {
+    let name = scalar_name(scalar, signed);
+    if width == 1 { name.into() } else { format!("{name}{width}") }
+}
+
+pub fn image_name(kind: ImageKind) -> &'static str {
+    match kind {
+        ImageKind::D1 => "image1d_t",
+        ImageKind::D1Array => "image1d_array_t",
+        ImageKind::D1Buffer => "image1d_buffer_t",
+        ImageKind::D2 => "image2d_t",
+        ImageKind::D2Array => "image2d_array_t",
+        ImageKind::D2Depth => "image2d_depth_t",
+        ImageKind::D2ArrayDepth => "image2d_array_depth_t",
+        ImageKind::D3 => "image3d_t",
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.kind {
+            Kind::Void => write!(out, "void"),
+            Kind::Number(scalar, width) => write!(out, "{}", number_name(*scalar, *width, true)),
+            Kind::Pointer(space) => write!(out, "{space} pointer %{}", self.id),
+            Kind::Array(element, length) => write!(out, "{element}[{length}]"),
+            Kind::Struct(_) => write!(out, "struct %{}", self.id),
+            Kind::Function(_) => write!(out, "function %{}", self.id),
+            Kind::Image(kind, _) => write!(out, "{}", image_name(*kind)),
+            Kind::SampledImage(kind, _) => write!(out, "sampled {}", image_name(*kind)),
+            Kind::Sampler => write!(out, "sampler_t"),
+            Kind::Event => write!(out, "event_t"),
+        }
+    }
+}
+
+pub fn space_of(operands: &mut Instruction) -> Result<Space> {
+    Ok(match operands.named("storage class", StorageClass::from_u32)? {
+        // A function that takes the address of a built-in variable gets a private copy.
+        StorageClass::Function | StorageClass::Input => Space::Private,
+        StorageClass::CrossWorkgroup => Space::Global,
+        StorageClass::UniformConstant => Space::Constant,
+        StorageClass::Workgroup => Space::Local,
+        StorageClass::Generic => Space::Generic,
+        other => bail!("OpenCL has no storage class {other:?}"),
+    })
+}
+
+impl Unit<'_> {
+    pub fn declare_type(&mut self, mut operands: Instruction) -> Result<()> {
+        let id = operands.word()?;
+        let kind = self.kind(id, &mut operands)?;
+        let plain = |size| Some(Layout { size, align: size });
+        let (layout, depth) = match &kind {
+            Kind::Void | Kind::SampledImage(..) => (None, 0),
+            Kind::Number(scalar, width) => (Type::number(*scalar, *width).layout, 0),
+            Kind::Pointer(_) | Kind::Image(..) | Kind::Event => (plain(8), 0),
+            Kind::Sampler => (plain(4), 0),
+            Kind::Function(types) => (None, 1 + types.iter().map(|ty| ty.depth).max().unwrap_or(0)),
+            Kind::Array(element, length) => {
+                let Layout { size, align } = element.layout()?;
+                (Some(Layout { size: size.saturating_mul(*length), align }), element.depth + 1)
+            }
+            Kind::Struct(members) => {
+                let (mut end, mut align, mut depth) = (0, 1, 0);
+                for (member, offset) in members {
+                    let layout = member.layout()?;
+                    (end, align, depth) = (offset + layout.size, align.max(layout.align), depth.max(member.depth));
+                }
+                let align = if self.outline.decorations(id).packed { 1 } else { align };
+                (Some(Layout { size: end.next_multiple_of(align), align }), depth + 1)
+            }
+        };
+        require!(layout.is_none_or(|layout| layout.size <= SIZE_LIMIT), "the type has more than {SIZE_LIMIT} bytes");
+        require!(depth <= DEPTH_LIMIT, "types nest more than {DEPTH_LIMIT} deep");
+        if operands.op == Op::TypePointer && self.forward_pointers.remove(&id) {
+            let is_same = matches!(kind, Kind::Pointer(space) if self.ty(id)?.space()? == space);
+            require!(is_same, "the storage class is not that of the OpTypeForwardPointer");
+            return Ok(());
+        }
+        self.define(id, Item::Type(Rc::new(Type { id, kind, layout, depth })))
+    }
+
+    fn kind(&mut self, id: Id, operands: &mut Instruction) -> Result<Kind> {
+        Ok(match operands.op {
+            Op::TypeVoid | Op::TypeOpaque => Kind::Void,
+            Op::TypeBool => Kind::Number(ir::Type::BOOL, 1),
+            Op::TypeInt => match operands.word()? {
+                bits @ (8 | 16 | 32 | 64) => Kind::Number(ir::Type::int(bits), 1),
+                bits => bail!("OpenCL has no integer of {bits} bits"),
+            },
+            Op::TypeFloat => match (operands.word()?, operands.optional()) {
+                (16, None) => Kind::Number(ir::Type::F16, 1),
+                (32, None) => Kind::Number(ir::Type::F32, 1),
+                (64, None) => Kind::Number(ir::Type::F64, 1),
+                (bits, None) => bail!("OpenCL has no floating-point type of {bits} bits"),
+                _ => bail!("the device has only the encodings of IEEE 754"),
+            },
+            Op::TypeVector => match (&*self.ty(operands.word()?)?, operands.word()?) {
+                (Type { kind: Kind::Number(scalar, 1), .. }, width @ (2 | 3 | 4 | 8 | 16)) => {
+                    Kind::Number(*scalar, width as usize)
+                }
+                (component, width) => bail!("OpenCL has no vector of {width} components of type {component}"),
+            },
+            Op::TypeForwardPointer => {
+                self.forward_pointers.insert(id);
+                Kind::Pointer(space_of(operands)?)
+            }
+            Op::TypePointer => {
+                let space = space_of(operands)?;
+                self.pointees.insert(id, self.ty(operands.word()?)?);
+                Kind::Pointer(space)
+            }
+            Op::TypeArray => Kind::Array(self.ty(operands.word()?)?, self.integer(operands.word()?)?),
+            Op::TypeStruct => {
+                let (packed, mut end, mut members) = (self.outline.decorations(id).packed, 0u64, Vec::new());
+                for &member in operands.rest {
+                    let member = self.ty(member)?;
+                    let Layout { size, align } = member.layout()?;
+                    let offset = if packed { end } else { end.next_multiple_of(align) };
+                    end = offset + size;
+                    members.push((member, offset));
+                }
+                Kind::Struct(members)
+            }
+            Op::TypeFunction => Kind::Function(operands.rest.iter().map(|&ty| self.ty(ty)).collect::<Result<_>>()?),
+            Op::TypeImage => image(operands)?,
+            Op::TypeSampledImage => match &*self.ty(operands.word()?)? {
+                Type { kind: Kind::Image(kind, access), .. } => Kind::SampledImage(*kind, *access),
+                other => bail!("expected an image type, found {other}"),
+            },
+            Op::TypeSampler => Kind::Sampler,
+            Op::TypeEvent => Kind::Event,
+            _ => bail!("the device does not have this type"),
+        })
+    }
+
+    /// What a pointer type points to.
+    pub fn pointee(&self, pointer: &Type) -> Result<Ty> {
+        pointer.space()?;
+        self.pointees.get(&pointer.id).cloned().ok_or_else(|| format!("no OpTypePointer completes {pointer}"))
+    }
+}
+
+fn image(operands: &mut Instruction) -> Result<Kind> {
+    let (_, dimensions) = (operands.word()?, operands.named("dimensionality", Dim::from_u32)?);
+    let (is_depth, is_array, is_multisampled) = (operands.word()? == 1, operands.word()? == 1, operands.word()? == 1);
+    require!(!is_multisampled, "the device has no multisampled images");
+    let kind = match (dimensions, is_depth, is_array) {
+        (Dim::Dim1D, false, false) => ImageKind::D1,
+        (Dim::Dim1D, false, true) => ImageKind::D1Array,
+        (Dim::DimBuffer, false, false) => ImageKind::D1Buffer,
+        (Dim::Dim2D, false, false) => ImageKind::D2,
+        (Dim::Dim2D, false, true) => ImageKind::D2Array,
+        (Dim::Dim2D, true, false) => ImageKind::D2Depth,
+        (Dim::Dim2D, true, true) => ImageKind::D2ArrayDepth,
+        (Dim::Dim3D, false, false) => ImageKind::D3,
+        _ => bail!("OpenCL has no image with this dimensionality, depth and arraying"),
+    };
+    let (_sampled, _format) = (operands.word()?, operands.word()?);
+    require!(!operands.is_done(), "an image needs an access qualifier in OpenCL");
+    let access = match operands.named("access qualifier", AccessQualifier::from_u32)? {
+        AccessQualifier::ReadOnly => ImageAccess::ReadOnly,
+        AccessQualifier::WriteOnly => ImageAccess::WriteOnly,
+        AccessQualifier::ReadWrite => ImageAccess::ReadWrite,
+    };
+    Ok(Kind::Image(kind, access))
+}
