@@ -1,7 +1,7 @@
 //! Entry points: each one's entry function, and what the host is told of it.
 
 use ochre_ir::launch::{Header, Image};
-use ochre_ir::{self as ir, KernelParam, Linkage, ParamKind, Space};
+use ochre_ir::{self as ir, KernelParam, ParamKind, Space};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{ExecutionMode, ExecutionModel, Op};
 
@@ -10,7 +10,7 @@ use crate::body::Body;
 use crate::decorations::Number;
 use crate::outline::EntryPoint;
 use crate::types::{Class, Kind, Layout, Ty, Type};
-use crate::unit::Unit;
+use crate::unit::{ALIGNMENT_LIMIT, Unit};
 use crate::words::{Id, Instruction};
 
 /// The alignment of the launch record, which no argument in it can exceed.
@@ -30,6 +30,9 @@ impl Unit<'_> {
         for entry in &self.outline.entry_points {
             let blame = |cause| format!("{cause}, in the entry point '{}'", entry.name.escape_debug());
             require!(names.insert(&entry.name), "two entry points have the name '{}'", entry.name.escape_debug());
+            if self.is_block(entry.function).map_err(blame)? {
+                continue;
+            }
             let mut kernel = self.kernel(entry).map_err(blame)?;
             let list = |start| notes.get(format!("{start}{}", entry.name).as_str()).into_iter().flat_map(|it| split(it));
             kernel.params.iter_mut().zip(list(TYPE_NAMES)).for_each(|(param, name)| param.type_name = name.into());
@@ -51,22 +54,71 @@ impl Unit<'_> {
             let param = self.param(*id, ty, &mut end).map_err(|cause| format!("{cause}, as parameter {index}"))?;
             params.push(param);
         }
-        let function = ir::Function::define(format!("__entry_{}", entry.name), Linkage::Internal, vec![], vec![]);
-        let function = Body::entry(self, function, &signature, &params)?;
-        let mut kernel = ir::Kernel {
-            name: entry.name.clone(),
-            entry: self.module.functions.push(function),
+        let function = Body::entry(self, &entry.name, &signature, &params, None)?;
+        let mut kernel = self.describe(entry.name.clone(), function, params, end);
+        for &mode in self.outline.modes.get(&entry.function).into_iter().flatten() {
+            self.apply(mode, &mut kernel).map_err(|cause| mode.blame(cause))?;
+        }
+        Ok(kernel)
+    }
+
+    /// Whether an entry point is for `OpEnqueueKernel` alone, since the host cannot give it its first argument.
+    fn is_block(&self, function: Id) -> Result<bool> {
+        let signature = self.signature(function)?;
+        let takes_captures = signature.params.first().is_some_and(|it| matches!(it.1.kind, Kind::Pointer(Space::Generic)));
+        Ok(takes_captures && self.outline.enqueues())
+    }
+
+    /// The index of a kernel that runs an enqueued function, with captures of this size and alignment.
+    pub fn block_kernel(&mut self, function: Id, size: u64, align: u64) -> Result<u32> {
+        if let Some(&known) = self.blocks.get(&(function, size)) {
+            return Ok(known);
+        }
+        let signature = self.signature(function)?;
+        let space = |param: &(Id, Ty)| param.1.space().ok();
+        let is_block = matches!(signature.params.first().and_then(space), Some(Space::Generic | Space::Private))
+            && signature.params[1..].iter().all(|param| space(param) == Some(Space::Local));
+        require!(is_block, "an enqueued function takes a pointer to its captures, and then pointers to Workgroup memory");
+        let fits = size <= RECORD_LIMIT && align.is_power_of_two() && align <= ALIGNMENT_LIMIT;
+        require!(fits, "the parameter cannot have the size {size} and the alignment {align}");
+        self.budget.spend(64 * signature.params.len() as u64)?;
+        let captures = KernelParam {
+            name: "captures".into(),
+            type_name: "struct".into(),
+            kind: ParamKind::Value,
+            offset: Header::SIZE,
+            size: size as u32,
+            is_const: false,
+            is_restrict: false,
+            is_volatile: false,
+            max_size: None,
+        };
+        let (mut params, mut end) = (vec![captures], u64::from(Header::SIZE) + size);
+        for (id, ty) in &signature.params[1..] {
+            params.push(self.param(*id, ty, &mut end)?);
+        }
+        let index = self.module.kernels.len() as u32;
+        let name = format!("{}.block{index}", self.module.functions[signature.function].name);
+        let entry = Body::entry(self, &name, &signature, &params, Some(Layout { size, align }))?;
+        let kernel = ir::Kernel { is_block: true, ..self.describe(name, entry, params, end) };
+        self.module.kernels.push(kernel);
+        self.blocks.insert((function, size), index);
+        Ok(index)
+    }
+
+    /// A kernel with no requirements, whose arguments end at `end`.
+    fn describe(&mut self, name: String, entry: ir::Function, params: Vec<KernelParam>, end: u64) -> ir::Kernel {
+        ir::Kernel {
+            name,
+            entry: self.module.functions.push(entry),
             params,
             record_size: end.next_multiple_of(RECORD_ALIGN) as u32,
             required_local_size: None,
             required_sub_groups: None,
             attributes: String::new(),
             uniform_groups: self.options.uniform_groups,
-        };
-        for &mode in self.outline.modes.get(&entry.function).into_iter().flatten() {
-            self.apply(mode, &mut kernel).map_err(|cause| mode.blame(cause))?;
+            is_block: false,
         }
-        Ok(kernel)
     }
 
     fn apply(&self, mut operands: Instruction, kernel: &mut ir::Kernel) -> Result<()> {
@@ -100,6 +152,8 @@ impl Unit<'_> {
             Kind::Pointer(space @ (Space::Global | Space::Constant)) if !is_copy => ParamKind::Buffer(space),
             Kind::Pointer(Space::Local) if !is_copy => ParamKind::Local,
             Kind::Image(kind, access) if !is_copy => ParamKind::Image(kind, access),
+            Kind::Pipe(access) if !is_copy => ParamKind::Pipe(access, 0),
+            Kind::Queue if !is_copy => ParamKind::Queue,
             Kind::Sampler if !is_copy => ParamKind::Sampler,
             Kind::Number(scalar, _) if Class::of(scalar) != Class::Bool => ParamKind::Value,
             Kind::Struct(_) | Kind::Array(..) => ParamKind::Value,

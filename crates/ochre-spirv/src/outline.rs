@@ -1,7 +1,7 @@
 //! Sorts a module's instructions into their sections, functions and blocks, and gathers what is said about each id.
 
 use rustc_hash::FxHashMap;
-use spirv::{ExecutionModel, Op};
+use spirv::{Capability, ExecutionModel, Op};
 
 use crate::decorations::Decorations;
 use crate::words::{self, Id, Instruction};
@@ -112,6 +112,11 @@ impl<'a> Outline<'a> {
 
     pub fn decorations(&self, id: Id) -> Decorations<'a> {
         self.decorations.get(&id).copied().unwrap_or_default()
+    }
+
+    /// Whether the module declares that its kernels may enqueue others.
+    pub fn enqueues(&self) -> bool {
+        self.demands.iter().any(|it| it.op == Op::Capability && it.rest == [Capability::DeviceEnqueue as u32])
     }
 
     /// The id's name, which may be empty.

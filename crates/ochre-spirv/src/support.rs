@@ -47,7 +47,7 @@ const CAPABILITIES: &[Capability] = &[
     GroupNonUniformRotateKHR,
 ];
 
-const NESTED_CAPABILITIES: &[Capability] = &[];
+const NESTED_CAPABILITIES: &[Capability] = &[Pipes, DeviceEnqueue];
 
 /// The numbers of a device's capabilities. `nested` is that of [`crate::Options`].
 pub fn capabilities(nested: bool) -> Vec<u32> {

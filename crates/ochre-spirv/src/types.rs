@@ -48,6 +48,10 @@ pub enum Kind {
     SampledImage(ImageKind, ImageAccess),
     Sampler,
     Event,
+    Pipe(ImageAccess),
+    Queue,
+    /// An event of a queue on the device, or a reservation in a pipe, by its name in OpenCL C.
+    Handle(&'static str),
 }
 
 /// What an instruction wants the components of a number to be.
@@ -88,7 +92,8 @@ impl Type {
             Kind::Image(..) => smallvec![ir::Type::ptr(Space::Launch)],
             Kind::SampledImage(..) => smallvec![ir::Type::ptr(Space::Launch), ir::Type::I32],
             Kind::Sampler => smallvec![ir::Type::I32],
-            Kind::Event => smallvec![ir::Type::I64],
+            Kind::Event | Kind::Queue | Kind::Handle(_) => smallvec![ir::Type::I64],
+            Kind::Pipe(_) => smallvec![ir::Type::ptr(Space::Global)],
         }
     }
 
@@ -193,6 +198,9 @@ impl fmt::Display for Type {
             Kind::SampledImage(kind, _) => write!(out, "sampled {}", image_name(*kind)),
             Kind::Sampler => write!(out, "sampler_t"),
             Kind::Event => write!(out, "event_t"),
+            Kind::Pipe(_) => write!(out, "pipe"),
+            Kind::Queue => write!(out, "queue_t"),
+            Kind::Handle(name) => write!(out, "{name}"),
         }
     }
 }
@@ -217,7 +225,7 @@ impl Unit<'_> {
         let (layout, depth) = match &kind {
             Kind::Void | Kind::SampledImage(..) => (None, 0),
             Kind::Number(scalar, width) => (Type::number(*scalar, *width).layout, 0),
-            Kind::Pointer(_) | Kind::Image(..) | Kind::Event => (plain(8), 0),
+            Kind::Pointer(_) | Kind::Image(..) | Kind::Event | Kind::Pipe(_) | Kind::Queue | Kind::Handle(_) => (plain(8), 0),
             Kind::Sampler => (plain(4), 0),
             Kind::Function(types) => (None, 1 + types.iter().map(|ty| ty.depth).max().unwrap_or(0)),
             Kind::Array(element, length) => {
@@ -279,6 +287,9 @@ impl Unit<'_> {
                 let (packed, mut end, mut members) = (self.outline.decorations(id).packed, 0u64, Vec::new());
                 for &member in operands.rest {
                     let member = self.ty(member)?;
+                    // An image is the address of a part of its kernel's launch record, which a block outlives.
+                    let may_be_captured = matches!(member.kind, Kind::Image(..)) && self.outline.enqueues();
+                    require!(!may_be_captured, "a struct cannot hold an image in a module that enqueues kernels");
                     let Layout { size, align } = member.layout()?;
                     let offset = if packed { end } else { end.next_multiple_of(align) };
                     end = offset + size;
@@ -294,6 +305,10 @@ impl Unit<'_> {
             },
             Op::TypeSampler => Kind::Sampler,
             Op::TypeEvent => Kind::Event,
+            Op::TypePipe if self.options.nested => Kind::Pipe(access(operands)?),
+            Op::TypeQueue if self.options.nested => Kind::Queue,
+            Op::TypeDeviceEvent if self.options.nested => Kind::Handle("clk_event_t"),
+            Op::TypeReserveId if self.options.nested => Kind::Handle("reserve_id_t"),
             _ => bail!("the device does not have this type"),
         })
     }
@@ -322,10 +337,13 @@ fn image(operands: &mut Instruction) -> Result<Kind> {
     };
     let (_sampled, _format) = (operands.word()?, operands.word()?);
     require!(!operands.is_done(), "an image needs an access qualifier in OpenCL");
-    let access = match operands.named("access qualifier", AccessQualifier::from_u32)? {
+    Ok(Kind::Image(kind, access(operands)?))
+}
+
+fn access(operands: &mut Instruction) -> Result<ImageAccess> {
+    Ok(match operands.named("access qualifier", AccessQualifier::from_u32)? {
         AccessQualifier::ReadOnly => ImageAccess::ReadOnly,
         AccessQualifier::WriteOnly => ImageAccess::WriteOnly,
         AccessQualifier::ReadWrite => ImageAccess::ReadWrite,
-    };
-    Ok(Kind::Image(kind, access))
+    })
 }

@@ -14,9 +14,9 @@ use crate::types::{Kind, Ty};
 use crate::words::{Id, Instruction};
 use crate::{Options, Result, contract, support};
 
-/// The most that the specification lets a function take.
+/// Far more than the 255 that the specification promises.
 const PARAMETER_LIMIT: usize = 1 << 12;
-const ALIGNMENT_LIMIT: u64 = 1 << 20;
+pub const ALIGNMENT_LIMIT: u64 = 1 << 20;
 
 /// What an id at module scope stands for.
 #[derive(Clone)]
@@ -48,6 +48,8 @@ pub struct Unit<'a> {
     pub built_ins: FxHashMap<String, FuncId>,
     /// The objects that hold large constants, by the constants' ids.
     pub tables: FxHashMap<Id, ir::GlobalId>,
+    /// The index of the kernel that runs each enqueued function, with so many bytes of captures.
+    pub blocks: FxHashMap<(Id, u64), u32>,
     pub budget: Budget,
     files: FxHashMap<Id, FileId>,
     positions: FxHashMap<[u32; 3], Position>,
@@ -65,6 +67,7 @@ pub fn translate(outline: &Outline, options: &Options, library: &dyn Library) ->
         forward_pointers: FxHashSet::default(),
         built_ins: FxHashMap::default(),
         tables: FxHashMap::default(),
+        blocks: FxHashMap::default(),
         budget: Budget::default(),
         files: FxHashMap::default(),
         positions: FxHashMap::default(),

@@ -1,6 +1,6 @@
 //! Calls between the module's functions, and from a kernel's entry function.
 
-use ochre_ir::{self as ir, Access, Flags, KernelParam, ParamKind, Space, Value, Values};
+use ochre_ir::{self as ir, Access, Flags, KernelParam, Linkage, ParamKind, Space, Value, Values};
 use smallvec::smallvec;
 use spirv::Op;
 
@@ -8,7 +8,7 @@ use super::memory::Address;
 use super::{Body, Lowered, Outcome};
 use crate::Result;
 use crate::kernel::RECORD_ALIGN;
-use crate::types::{Kind, Ty};
+use crate::types::{Kind, Layout, Ty};
 use crate::unit::{Signature, Unit};
 use crate::words::{Id, Instruction};
 
@@ -57,31 +57,44 @@ impl<'a> Body<'_, 'a> {
         Ok(copy.pointer)
     }
 
-    /// Fills in a function that takes a kernel's arguments from the launch record, and calls it.
+    /// A function that takes a kernel's arguments from the launch record, and calls it. With `captures`, the first
+    /// argument is so many bytes, which the kernel takes by their address.
     pub fn entry(
         unit: &mut Unit<'a>,
-        mut function: ir::Function,
+        name: &str,
         kernel: &Signature,
         params: &[KernelParam],
+        mut captures: Option<Layout>,
     ) -> Result<ir::Function> {
+        let mut function = ir::Function::define(format!("__entry_{name}"), Linkage::Internal, vec![], vec![]);
         function.position = unit.module.functions[kernel.function].position;
         let mut body = Body::new(unit, function);
         let mut args = Values::new();
         for ((id, ty), param) in kernel.params.iter().zip(params) {
-            args.extend(body.argument(*id, ty, param)?);
+            let Some(Layout { size, align }) = captures.take() else {
+                args.extend(body.argument(*id, ty, param)?);
+                continue;
+            };
+            let (copy, place) = (body.bytes("", size, align), body.in_record(param));
+            body.copy(copy, Some(place), size)?;
+            args.push(body.in_space(copy.pointer, ty.space()?));
         }
         body.call_function(kernel.function, &args);
         body.build().ret(&[]);
         Ok(body.function)
     }
 
-    fn argument(&mut self, id: Id, ty: &Ty, param: &KernelParam) -> Result<Values> {
-        if matches!(param.kind, ParamKind::Buffer(_) | ParamKind::Local) {
-            return Ok(smallvec![self.emit(ir::Op::Argument(param.offset), ty.parts()[0], Flags::NONE, &[])]);
-        }
+    fn in_record(&mut self, param: &KernelParam) -> Address {
         let pointer = self.emit(ir::Op::Launch, ir::Type::ptr(Space::Launch), Flags::NONE, &[]);
         let record = Address { pointer, access: Access { invariant: true, ..Access::aligned(RECORD_ALIGN) } };
-        let place = self.further(record, param.offset.into());
+        self.further(record, param.offset.into())
+    }
+
+    fn argument(&mut self, id: Id, ty: &Ty, param: &KernelParam) -> Result<Values> {
+        if matches!(param.kind, ParamKind::Buffer(_) | ParamKind::Local | ParamKind::Pipe(..)) {
+            return Ok(smallvec![self.emit(ir::Op::Argument(param.offset), ty.parts()[0], Flags::NONE, &[])]);
+        }
+        let place = self.in_record(param);
         match self.copied_type(id, ty)? {
             Some(copied) => Ok(smallvec![self.private_copy(place, &copied, self.unit.alignment(id)?.unwrap_or(1))?]),
             None if matches!(param.kind, ParamKind::Image(..)) => Ok(smallvec![place.pointer]),

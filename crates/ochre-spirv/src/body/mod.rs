@@ -14,6 +14,7 @@ mod group;
 mod image;
 mod library;
 mod memory;
+mod nested;
 mod operands;
 mod work_item;
 
@@ -127,6 +128,7 @@ impl<'u, 'a> Body<'u, 'a> {
             Self::barrier,
             Self::group,
             Self::image,
+            Self::nested,
         ];
         for family in families {
             if let Some(parts) = family(self, operands, outcome)? {
