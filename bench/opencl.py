@@ -1,4 +1,4 @@
-"""The few OpenCL 1.2 calls that the yardstick needs, through the system's ICD loader."""
+"""The few OpenCL calls that the yardstick needs, through the system's ICD loader."""
 
 import ctypes as C
 import os
@@ -22,6 +22,7 @@ CREATORS: dict[str, list[Any]] = {
     "clCreateBuffer": [P, U64, SIZE, P, P],
     "clCreateImage2D": [P, U64, P, SIZE, SIZE, SIZE, P, P],
     "clCreateProgramWithSource": [P, U32, P, P, P],
+    "clCreateProgramWithIL": [P, C.c_char_p, SIZE, P],
     "clCreateKernel": [P, C.c_char_p, P],
 }
 CALLS: dict[str, list[Any]] = {
@@ -107,9 +108,13 @@ class Device:
             return self.image(argument)
         return self.buffer(argument) if isinstance(argument, np.ndarray) else argument
 
-    def kernel(self, source: str, name: str, options: str = "") -> P:
-        text = C.c_char_p(source.encode())
-        program = self.create("clCreateProgramWithSource", self.context, 1, C.byref(text), None)
+    def kernel(self, source: str | bytes, name: str, options: str = "") -> P:
+        """Text is OpenCL C, and bytes are SPIR-V."""
+        if isinstance(source, bytes):
+            program = self.create("clCreateProgramWithIL", self.context, source, len(source))
+        else:
+            text = C.c_char_p(source.encode())
+            program = self.create("clCreateProgramWithSource", self.context, 1, C.byref(text), None)
         if self.lib.clBuildProgram(program, 0, None, options.encode(), None, None):
             log = C.create_string_buffer(1 << 16)
             self.lib.clGetProgramBuildInfo(program, self.id, BUILD_LOG, len(log), log, None)

@@ -65,17 +65,19 @@ def measure_latency(vendors: str, kind: str) -> Result:
     return {"device": device.name(), "start": start, "round": rounds[1000], "queue": queued}
 
 
-def measure_job(vendors: str, kind: str, name: str, source: str, job: Job, seconds: float) -> Result:
+def measure_job(vendors: str, kind: str, name: str, source: str | bytes, job: Job, seconds: float) -> Result:
     device, _, _ = start_device(vendors, kind)
     values: list[Any] = [device.upload(argument) for argument in job.arguments]
     out = max(i for i, a in enumerate(job.arguments) if isinstance(a, np.ndarray))
-    fresh = f"{name}_{uuid.uuid4().hex[:8]}"  # a name that no cache has seen
+    if isinstance(source, str):
+        fresh = f"{name}_{uuid.uuid4().hex[:8]}"  # a name that no cache has seen
+        source, name = f"#define {name} {fresh}\n{source}", fresh
 
     def check() -> str | None:
         return job.error(device.read(values[out], job.arguments[out]))
 
     begin = perf_counter()
-    kernel = device.kernel(f"#define {name} {fresh}\n{source}", fresh)
+    kernel = device.kernel(source, name)
     device.set_arguments(kernel, values)
     run = device.launcher(kernel, job.grid, job.group)
     run()

@@ -17,12 +17,13 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "bench"))
+import clang_spirv
 from opencl import Device, Local
 
 SECONDS = 60
 
 
-def replay(device, path, keep_option):
+def replay(device, path, keep_option, level):
     """Returns what is wrong, or None."""
     case, data = json.loads(path.read_text()), path.with_suffix(".bin").read_bytes()
 
@@ -40,7 +41,10 @@ def replay(device, path, keep_option):
         else:
             values.append(device.buffer(array(argument["before"], argument["type"])))
     options = case["options"] if keep_option else case["options"].replace("-cl-ochre-reproducible", "")
-    kernel = device.kernel(path.with_suffix(".cl").read_text(), "k", options)
+    program = path.with_suffix(".cl").read_text()
+    if level:
+        program = clang_spirv.from_source(f"#pragma OPENCL FP_CONTRACT OFF\n{program}", f"-{level} -cl-std=CL2.0")
+    kernel = device.kernel(program, "k", options)
     device.set_arguments(kernel, values)
     device.launcher(kernel, *(tuple(case[sizes]) for sizes in ("global", "local", "offset")))()
     for index, argument in enumerate(case["arguments"]):
@@ -61,7 +65,7 @@ def serve(pipe, options, paths):
         device = Device(vendors, options.device)
     for path in paths:
         try:
-            pipe.send(replay(device, path, not options.other_driver))
+            pipe.send(replay(device, path, not options.other_driver, options.spirv))
         except RuntimeError as error:
             pipe.send(str(error))
 
@@ -91,6 +95,7 @@ def main():
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
     parser.add_argument("--part", default="1/1", metavar="K/N", help="take the Kth of every N kernels")
     parser.add_argument("--other-driver", action="store_true", help="leave out -cl-ochre-reproducible")
+    parser.add_argument("--spirv", choices=["O0", "O1", "O2"], help="give them as SPIR-V, made by clang at this level")
     options = parser.parse_args()
     first, every = map(int, options.part.split("/"))
     paths = sorted(options.folder.glob("*.json"), key=lambda path: int(path.stem))[first - 1 :: every]

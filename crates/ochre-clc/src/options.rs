@@ -13,6 +13,10 @@ pub struct Options {
     pub kernel_arg_info: bool,
     /// `-create-library`
     pub create_library: bool,
+    /// `-cl-fp32-correctly-rounded-divide-sqrt`
+    pub correctly_rounded_divide_sqrt: bool,
+    /// `-cl-uniform-work-group-size`
+    pub uniform_groups: bool,
     /// The version that `-cl-std` names, as `__OPENCL_C_VERSION__` counts: 120 for `CL1.2`.
     pub standard: Option<u32>,
     pub(crate) macros: Vec<MacroOption>,
@@ -20,12 +24,10 @@ pub struct Options {
     pub(crate) no_warnings: bool,
     pub(crate) warnings_are_errors: bool,
     pub(crate) single_precision_constants: bool,
-    pub(crate) correctly_rounded_divide_sqrt: bool,
     pub(crate) mad_enable: bool,
     pub(crate) no_signed_zeros: bool,
     pub(crate) finite_math: bool,
     pub(crate) fast_relaxed_math: bool,
-    pub(crate) uniform_groups: bool,
     /// Other compilers' options, which the log mentions.
     pub(crate) ignored: Vec<String>,
 }

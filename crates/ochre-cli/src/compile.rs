@@ -12,7 +12,7 @@ use crate::driver::Driver;
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("output").args(["emit", "explain"])))]
 pub struct Arguments {
-    /// The OpenCL C source
+    /// The OpenCL C source, or a module of SPIR-V
     file: PathBuf,
     /// Print this stage of each kernel; without it, only errors and warnings are shown
     #[arg(long, value_name = "STAGE", value_parser = ["ir", "simd", "llvm", "asm", "ptx"])]
@@ -68,6 +68,9 @@ fn local_size(text: &str) -> Result<[u32; 3], &'static str> {
 fn named(source: &[u8], file: &Path) -> Vec<u8> {
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..] = source {
         // Only its first bytes tell the compiler that this is UTF-16.
+        return source.to_vec();
+    } else if let [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] = source {
+        // Or that it is SPIR-V.
         return source.to_vec();
     }
     let name = file.to_string_lossy().replace(char::is_control, "?").replace('\\', "\\\\").replace('"', "\\\"");

@@ -29,8 +29,7 @@ enum Attribute {
     MostSharedMemory = 97,
 }
 
-const EXTENSIONS: &[&str] =
-    &["cl_khr_device_uuid", "cl_khr_pci_bus_info", "cl_nv_device_attribute_query", "cl_nv_pragma_unroll"];
+const EXTENSIONS: &[&str] = &["cl_khr_pci_bus_info", "cl_nv_device_attribute_query", "cl_nv_pragma_unroll"];
 
 /// Shared memory that is not offered, which leaves room to align a kernel's variables.
 const LOCAL_MEMORY_SLACK: u64 = 1024;
@@ -137,9 +136,6 @@ fn query(ordinal: usize) -> Result<(Hardware, Description)> {
         queries: vec![
             (cl::CL_DEVICE_UUID_KHR, uuid.into()),
             (cl::CL_DRIVER_UUID_KHR, driver_uuid.into()),
-            (cl::CL_DEVICE_LUID_VALID_KHR, words(&[0])),
-            (cl::CL_DEVICE_LUID_KHR, vec![0; 8]),
-            (cl::CL_DEVICE_NODE_MASK_KHR, words(&[0])),
             (cl::CL_DEVICE_PCI_BUS_INFO_KHR, words(&pci)),
             (cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, words(&[major])),
             (cl::CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, words(&[minor])),

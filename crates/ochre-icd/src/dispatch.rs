@@ -45,6 +45,7 @@ pub fn extension_function(name: &[u8]) -> *mut c_void {
         b"clIcdGetPlatformIDsKHR" => clIcdGetPlatformIDsKHR as _,
         b"clGetPlatformInfo" => clGetPlatformInfo as _,
         b"clCreateCommandQueueWithPropertiesKHR" => clCreateCommandQueueWithProperties as _,
+        b"clCreateProgramWithILKHR" => clCreateProgramWithIL as _,
         b"clGetKernelSubGroupInfoKHR" => clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => clGetKernelSuggestedLocalWorkSizeKHR as _,
         _ => crate::command_buffer::function(name).or_else(|| crate::gl::function(name)).unwrap_or_default(),

@@ -8,6 +8,7 @@ use ochre_entry::entry;
 use ochre_runtime::{Context, DeviceId, Handle, Info, Object, Platform, Program, Result, bail, ensure};
 
 use crate::boundary::{c_str, list, objects, put};
+use crate::kernel::bytes;
 
 type Notify = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
 
@@ -93,21 +94,20 @@ unsafe fn clCreateProgramWithBuiltInKernels(
 }
 
 #[entry]
-fn clCreateProgramWithIL(_context: &Arc<Context>, _il: *const c_void, _length: usize) -> Result<Arc<Program>> {
-    bail!(InvalidOperation, "Ochre's devices take no intermediate language; use clCreateProgramWithSource")
+unsafe fn clCreateProgramWithIL(context: &Arc<Context>, il: *const c_void, length: usize) -> Result<Arc<Program>> {
+    // SAFETY: the module has its length.
+    Program::with_il(context, unsafe { bytes(il, length) }.unwrap_or_default())
 }
 
 #[entry]
-fn clSetProgramSpecializationConstant(
-    _program: &Arc<Program>,
-    _id: u32,
-    _size: usize,
-    _value: *const c_void,
+unsafe fn clSetProgramSpecializationConstant(
+    program: &Arc<Program>,
+    id: u32,
+    size: usize,
+    value: *const c_void,
 ) -> Result<()> {
-    bail!(
-        InvalidOperation,
-        "Ochre's devices take no intermediate language, so programs have no specialization constants"
-    )
+    // SAFETY: the value has its size.
+    program.set_specialization_constant(id, size, unsafe { bytes(value, size) })
 }
 
 #[entry]

@@ -34,7 +34,8 @@ impl Unit<'_> {
                 continue;
             }
             let mut kernel = self.kernel(entry).map_err(blame)?;
-            let list = |start| notes.get(format!("{start}{}", entry.name).as_str()).into_iter().flat_map(|it| split(it));
+            let list =
+                |start| notes.get(format!("{start}{}", entry.name).as_str()).into_iter().flat_map(|it| split(it));
             kernel.params.iter_mut().zip(list(TYPE_NAMES)).for_each(|(param, name)| param.type_name = name.into());
             for (param, qualifiers) in kernel.params.iter_mut().zip(list(TYPE_QUALIFIERS)) {
                 param.is_const = qualifiers.contains("const");
@@ -65,7 +66,8 @@ impl Unit<'_> {
     /// Whether an entry point is for `OpEnqueueKernel` alone, since the host cannot give it its first argument.
     fn is_block(&self, function: Id) -> Result<bool> {
         let signature = self.signature(function)?;
-        let takes_captures = signature.params.first().is_some_and(|it| matches!(it.1.kind, Kind::Pointer(Space::Generic)));
+        let takes_captures =
+            signature.params.first().is_some_and(|it| matches!(it.1.kind, Kind::Pointer(Space::Generic)));
         Ok(takes_captures && self.outline.enqueues())
     }
 
@@ -78,7 +80,10 @@ impl Unit<'_> {
         let space = |param: &(Id, Ty)| param.1.space().ok();
         let is_block = matches!(signature.params.first().and_then(space), Some(Space::Generic | Space::Private))
             && signature.params[1..].iter().all(|param| space(param) == Some(Space::Local));
-        require!(is_block, "an enqueued function takes a pointer to its captures, and then pointers to Workgroup memory");
+        require!(
+            is_block,
+            "an enqueued function takes a pointer to its captures, and then pointers to Workgroup memory"
+        );
         let fits = size <= RECORD_LIMIT && align.is_power_of_two() && align <= ALIGNMENT_LIMIT;
         require!(fits, "the parameter cannot have the size {size} and the alignment {align}");
         self.budget.spend(64 * signature.params.len() as u64)?;

@@ -74,7 +74,9 @@ impl<'a> Outline<'a> {
             Op::ExecutionMode | Op::ExecutionModeId => self.modes.entry(operands.word()?).or_default().push(operands),
             Op::Name => _ = self.names.insert(operands.word()?, operands.string()?),
             Op::String => _ = self.strings.insert(operands.word()?, operands.string()?),
-            Op::Decorate | Op::DecorateId => self.decorations.entry(operands.word()?).or_default().add(&mut operands)?,
+            Op::Decorate | Op::DecorateId => {
+                self.decorations.entry(operands.word()?).or_default().add(&mut operands)?
+            }
             Op::GroupDecorate => {
                 let group = self.decorations(operands.word()?);
                 for &target in operands.rest {

@@ -110,7 +110,9 @@ impl Type {
     pub fn numbers(&self, class: Class) -> Result<(ir::Type, usize)> {
         match self.kind {
             Kind::Number(scalar, width) if Class::of(scalar) == class => Ok((scalar, width)),
-            _ => bail!("expected {} type, found {self}", ["a Boolean", "an integer", "a floating-point"][class as usize]),
+            _ => {
+                bail!("expected {} type, found {self}", ["a Boolean", "an integer", "a floating-point"][class as usize])
+            }
         }
     }
 
@@ -225,7 +227,9 @@ impl Unit<'_> {
         let (layout, depth) = match &kind {
             Kind::Void | Kind::SampledImage(..) => (None, 0),
             Kind::Number(scalar, width) => (Type::number(*scalar, *width).layout, 0),
-            Kind::Pointer(_) | Kind::Image(..) | Kind::Event | Kind::Pipe(_) | Kind::Queue | Kind::Handle(_) => (plain(8), 0),
+            Kind::Pointer(_) | Kind::Image(..) | Kind::Event | Kind::Pipe(_) | Kind::Queue | Kind::Handle(_) => {
+                (plain(8), 0)
+            }
             Kind::Sampler => (plain(4), 0),
             Kind::Function(types) => (None, 1 + types.iter().map(|ty| ty.depth).max().unwrap_or(0)),
             Kind::Array(element, length) => {

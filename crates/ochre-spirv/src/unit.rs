@@ -12,7 +12,7 @@ use crate::decorations::Number;
 use crate::outline::{self, Outline};
 use crate::types::{Kind, Ty};
 use crate::words::{Id, Instruction};
-use crate::{Options, Result, contract, support};
+use crate::{Options, Result, contract, restore, support};
 
 /// Far more than the 255 that the specification promises.
 const PARAMETER_LIMIT: usize = 1 << 12;
@@ -31,6 +31,7 @@ pub enum Item {
 
 pub struct Signature {
     pub function: FuncId,
+    pub is_import: bool,
     pub result: Ty,
     pub params: Vec<(Id, Ty)>,
 }
@@ -86,7 +87,10 @@ pub fn translate(outline: &Outline, options: &Options, library: &dyn Library) ->
             .map_err(|cause| format!("{cause}, in function '{name}'"))?;
     }
     unit.kernels()?;
-    ir::verify(&unit.module).map_err(|fault| format!("the module's types or definitions do not fit together {fault}"))?;
+    ir::verify(&unit.module)
+        .map_err(|fault| format!("the module's types or definitions do not fit together {fault}"))?;
+    unit.module.functions.values_mut().filter(|function| !function.is_declaration()).for_each(restore::restore);
+    debug_assert_eq!(ir::verify(&unit.module), Ok(()));
     Ok(unit.module)
 }
 
@@ -225,6 +229,6 @@ impl Unit<'_> {
         // Unoptimised modules forbid the inlining of every function, so `DontInline` says nothing about any.
         function.inline = if control.contains(FunctionControl::INLINE) { Inline::Always } else { Inline::Auto };
         let function = self.module.functions.push(function);
-        self.define(source.id, Item::Function(Rc::new(Signature { function, result, params })))
+        self.define(source.id, Item::Function(Rc::new(Signature { function, is_import, result, params })))
     }
 }

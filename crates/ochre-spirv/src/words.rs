@@ -15,8 +15,10 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<u32>> {
     require!(rest.is_empty(), "its length of {} bytes is not a multiple of 4", bytes.len());
     require!(chunks.len() >= HEADER_WORDS, "it ends inside its header");
     let is_little = u32::from_le_bytes(chunks[0]) == spirv::MAGIC_NUMBER;
-    let words: Vec<u32> =
-        chunks.iter().map(|&word| if is_little { u32::from_le_bytes(word) } else { u32::from_be_bytes(word) }).collect();
+    let words: Vec<u32> = chunks
+        .iter()
+        .map(|&word| if is_little { u32::from_le_bytes(word) } else { u32::from_be_bytes(word) })
+        .collect();
     let [_, minor, major, _] = words[1].to_le_bytes();
     let (last_major, last_minor) = support::VERSIONS[support::VERSIONS.len() - 1];
     require!(

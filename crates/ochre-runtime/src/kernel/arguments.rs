@@ -101,6 +101,15 @@ impl fmt::Display for Named<'_> {
     }
 }
 
+impl Named<'_> {
+    /// Checks the size of the memory that a pointer argument is given.
+    fn check_size(self, size: usize) -> Result<()> {
+        let most = self.0.definition().params[self.1 as usize].max_size.map_or(usize::MAX, |most| most as usize);
+        ensure!(size <= most, MaxSizeRestrictionExceeded, "{self} may have {most} bytes (MaxByteOffset), not {size}");
+        Ok(())
+    }
+}
+
 impl Kernel {
     /// `value` has `size` bytes, which are read only if that is the right number.
     pub fn set_argument(&self, index: u32, size: usize, value: Option<&[u8]>) -> Result<()> {
@@ -128,7 +137,7 @@ impl Kernel {
                     InvalidArgValue,
                     "{named} is local memory: pass its size, and NULL as arg_value"
                 );
-                ensure!(size != 0, InvalidArgSize, "{named} is local memory, whose size must not be 0");
+                named.check_size(size)?;
                 Argument::Local(size as u64)
             }
             ParamKind::Queue => {
@@ -193,6 +202,7 @@ impl Kernel {
                 "{named} takes a buffer, but was given {}",
                 memory.kind_name()
             );
+            named.check_size(memory.size())?;
             return Ok(memory);
         };
         let (wanted, wanted_name) = match kind {

@@ -117,7 +117,9 @@ impl Kernel {
                 out.list(&local[..dimensions])
             }
             cl::CL_KERNEL_MAX_NUM_SUB_GROUPS => out.value(most_items.div_ceil(size)),
-            cl::CL_KERNEL_COMPILE_NUM_SUB_GROUPS => out.value(0usize),
+            cl::CL_KERNEL_COMPILE_NUM_SUB_GROUPS => {
+                out.value(self.definition().required_sub_groups.unwrap_or(0) as usize)
+            }
             _ => out.unknown(name),
         }
     }

@@ -66,7 +66,10 @@ impl Range {
                 "kernel '{name}' requires local size {required:?}, not {given:?}"
             );
         }
-        let Some(local) = self.local.or(kernel.required_local_size).filter(|_| !self.is_empty()) else {
+        let sub_group_size = u64::from(device.target.sub_group_size);
+        let whole_sub_groups = kernel.required_sub_groups.map(|count| [u64::from(count) * sub_group_size, 1, 1]);
+        let Some(local) = self.local.or(kernel.required_local_size).or(whole_sub_groups).filter(|_| !self.is_empty())
+        else {
             return Ok(None);
         };
 
@@ -82,6 +85,15 @@ impl Range {
             "local size {:?} has {items} work-items, above {most}",
             shown(local)
         );
+        if let Some(required) = kernel.required_sub_groups {
+            let count = items.div_ceil(sub_group_size);
+            ensure!(
+                count == required.into(),
+                InvalidWorkGroupSize,
+                "kernel '{name}' requires {required} sub-groups of {sub_group_size}, but local size {:?} has {count}",
+                shown(local)
+            );
+        }
         if let Some(dim) =
             (0..3).find(|&dim| !self.global[dim].is_multiple_of(local[dim])).filter(|_| kernel.uniform_groups)
         {

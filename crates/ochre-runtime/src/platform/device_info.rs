@@ -4,7 +4,7 @@
 #![allow(non_upper_case_globals)]
 
 use super::features::{self, name_version, version};
-use super::{DRIVER_VERSION, DeviceId, NUMERIC_VERSION, PROFILE, Platform, VERSION, type_bit};
+use super::{DRIVER_VERSION, DeviceId, NUMERIC_VERSION, PROFILE, Platform, VERSION, il_info, type_bit};
 use crate::cl::*;
 use crate::device::{ALIGNMENT, Svm};
 use crate::program::BUILT_IN_KERNELS;
@@ -55,6 +55,10 @@ impl DeviceId {
             CL_DEVICE_PROFILING_TIMER_RESOLUTION => info.value(own.timer_resolution),
             CL_DEVICE_EXTENSIONS => info.text(self.extensions().join(" ")),
             CL_DEVICE_EXTENSIONS_WITH_VERSION => info.list(&features::with_versions(&self.extensions())),
+
+            CL_DEVICE_IL_VERSION | CL_DEVICE_ILS_WITH_VERSION | il_info::INSTRUCTION_SETS..=il_info::CAPABILITIES => {
+                self.il_info(name, info)
+            }
 
             CL_DEVICE_MAX_WORK_GROUP_SIZE => info.value(own.max_work_group_size),
             CL_DEVICE_MAX_WORK_ITEM_SIZES => info.value(own.max_work_item_sizes),
@@ -127,6 +131,7 @@ impl DeviceId {
             _ if let Some(bits) = command_buffer::device_query(self, name) => info.value(bits),
             _ => match own.queries.iter().find(|(query, _)| *query == name) {
                 Some((_, bytes)) => info.list(bytes),
+                None if name == CL_DEVICE_UUID_KHR => info.value(uuid(&format!("{} {}", own.vendor, own.name))),
                 None => common_info(name, info),
             },
         }
@@ -136,6 +141,14 @@ impl DeviceId {
 /// A limit of a feature, which is 0 on a device without that feature.
 fn only_if<T: Default>(has_feature: bool, limit: T) -> T {
     if has_feature { limit } else { T::default() }
+}
+
+/// A UUID of version 8 that stands for a text.
+fn uuid(text: &str) -> [u8; CL_UUID_SIZE_KHR] {
+    let mut bytes = [0; CL_UUID_SIZE_KHR];
+    blake3::Hasher::new().update(text.as_bytes()).finalize_xof().fill(&mut bytes);
+    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x80, bytes[8] & 0x3f | 0x80);
+    bytes
 }
 
 /// What is the same on every device.
@@ -149,6 +162,11 @@ fn common_info(name: u32, info: Info) -> Result<()> {
         | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
         | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
         | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => info.bool(true),
+        CL_DRIVER_UUID_KHR => info.value(uuid(VERSION)),
+        // Only Windows has these.
+        CL_DEVICE_LUID_VALID_KHR => info.bool(false),
+        CL_DEVICE_LUID_KHR => info.value([0u8; CL_LUID_SIZE_KHR]),
+        CL_DEVICE_NODE_MASK_KHR => info.value(0u32),
         CL_DEVICE_ADDRESS_BITS => info.value(64u32),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => info.value(3u32),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => info.value(queue::SUPPORTED_FLAGS),
@@ -219,8 +237,6 @@ fn common_info(name: u32, info: Info) -> Result<()> {
 
         // What no device has.
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info.bool(false),
-        CL_DEVICE_IL_VERSION => info.text(""),
-        CL_DEVICE_ILS_WITH_VERSION => info.list::<cl_name_version>(&[]),
         CL_DEVICE_PARTITION_AFFINITY_DOMAIN => info.value(0u64),
 
         _ => info.unknown(name),

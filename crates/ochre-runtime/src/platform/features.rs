@@ -11,6 +11,14 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_extended_versioning",
     "cl_khr_gl_sharing",
     "cl_khr_suggested_local_work_size",
+    "cl_khr_device_uuid",
+    // SPIR-V
+    "cl_khr_il_program",
+    "cl_khr_spirv_queries",
+    "cl_khr_spirv_extended_debug_info",
+    "cl_khr_spirv_linkonce_odr",
+    "cl_khr_spirv_no_integer_wrap_decoration",
+    "cl_khr_expect_assume",
     // Types and arithmetic
     "cl_khr_byte_addressable_store",
     "cl_khr_fp16",
@@ -84,7 +92,7 @@ pub const C_FEATURES: &[&str] = &[
 ];
 
 /// The versions of OpenCL C that every device has in full. One with pipes and device queues has 2.0 too.
-pub const C_VERSIONS: &[u32] = &[version(1, 0), version(1, 1), version(1, 2), version(3, 0)];
+pub const C_VERSIONS: &[u32] = &[version(1, 0), version(1, 1), version(1, 2), version(3, 0), version(3, 1)];
 
 /// The most pixels along a side of an image that is neither 3D nor a buffer.
 pub const MAX_IMAGE_2D_SIZE: usize = 16384;

@@ -22,14 +22,14 @@ impl DeviceId {
     pub(super) fn il_info(&self, name: u32, info: Info) -> Result<()> {
         let versions = support::VERSIONS.iter();
         // The strings last as long as the library, which is never unloaded.
-        let addresses = |names: &[&CStr]| names.iter().map(|name| name.as_ptr().expose_provenance()).collect::<Vec<_>>();
+        let addresses =
+            |names: &[&CStr]| names.iter().map(|name| name.as_ptr().expose_provenance()).collect::<Vec<_>>();
         match name {
-            cl::CL_DEVICE_IL_VERSION => {
-                info.text(versions.map(|(major, minor)| format!("SPIR-V_{major}.{minor}")).collect::<Vec<_>>().join(" "))
-            }
-            cl::CL_DEVICE_ILS_WITH_VERSION => {
-                info.list(&versions.map(|&(major, minor)| name_version("SPIR-V", version(major, minor))).collect::<Vec<_>>())
-            }
+            cl::CL_DEVICE_IL_VERSION => info
+                .text(versions.map(|(major, minor)| format!("SPIR-V_{major}.{minor}")).collect::<Vec<_>>().join(" ")),
+            cl::CL_DEVICE_ILS_WITH_VERSION => info.list(
+                &versions.map(|&(major, minor)| name_version("SPIR-V", version(major, minor))).collect::<Vec<_>>(),
+            ),
             INSTRUCTION_SETS => info.list(&addresses(support::INSTRUCTION_SETS)),
             EXTENSIONS => info.list(&addresses(support::EXTENSIONS)),
             CAPABILITIES => info.list(&support::capabilities(self.runs_nested_spirv())),

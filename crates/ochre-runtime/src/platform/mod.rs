@@ -3,6 +3,7 @@
 mod device_id;
 mod device_info;
 pub mod features;
+mod il_info;
 
 use std::io::Write;
 use std::sync::{Arc, OnceLock};
@@ -29,8 +30,8 @@ static PLATFORM: OnceLock<Arc<Platform>> = OnceLock::new();
 
 const NAME: &str = "Ochre";
 const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
-const VERSION: &str = concat!("OpenCL 3.0 Ochre ", env!("CARGO_PKG_VERSION"));
-const NUMERIC_VERSION: u32 = features::version(3, 0);
+const VERSION: &str = concat!("OpenCL 3.1 Ochre ", env!("CARGO_PKG_VERSION"));
+const NUMERIC_VERSION: u32 = features::version(3, 1);
 const PROFILE: &str = "FULL_PROFILE";
 
 impl Platform {

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use ochre_ir::Module;
 
-use super::unit::Unit;
+use super::unit::{Language, Unit};
 use crate::cache::Key;
 use crate::{Result, bail, cl, ensure, error};
 
@@ -14,6 +14,8 @@ const VERSION: u32 = 1;
 /// A reader must know a section whose tag starts with a capital, and may skip any other.
 const OPTIONS: [u8; 4] = *b"OPTS";
 const SOURCE: [u8; 4] = *b"CLSR";
+const SPIRV: [u8; 4] = *b"SPRV";
+const CONSTANTS: [u8; 4] = *b"SPEC";
 const ALONE: [u8; 4] = *b"solo";
 const IR: [u8; 4] = *b"ir  ";
 
@@ -54,7 +56,14 @@ impl Product {
             out.extend(bytes);
         };
         for unit in &self.units {
-            section(SOURCE, &unit.source);
+            match &unit.language {
+                Language::OpenClC => section(SOURCE, &unit.source),
+                Language::Spirv(constants) => {
+                    let entry = |(id, bits): &(u32, u64)| [&id.to_le_bytes()[..], &bits.to_le_bytes()].concat();
+                    section(SPIRV, &unit.source);
+                    section(CONSTANTS, &constants.iter().flat_map(entry).collect::<Vec<_>>());
+                }
+            }
             section(OPTIONS, unit.options.as_bytes());
             if unit.alone {
                 section(ALONE, &[]);
@@ -84,6 +93,15 @@ impl Product {
         while !rest.is_empty() {
             match (section(&mut rest).ok_or_else(damaged)?, units.last_mut()) {
                 ((SOURCE, source), _) => units.push(Unit { source: source.into(), ..Unit::default() }),
+                ((SPIRV, module), _) => {
+                    units.push(Unit { source: module.into(), language: Language::Spirv(Vec::new()), ..Unit::default() })
+                }
+                ((CONSTANTS, mut entries), Some(Unit { language: Language::Spirv(constants), .. })) => {
+                    while !entries.is_empty() {
+                        let (id, bits) = take(&mut entries).zip(take(&mut entries)).ok_or_else(damaged)?;
+                        constants.push((u32::from_le_bytes(id), u64::from_le_bytes(bits)));
+                    }
+                }
                 ((OPTIONS, options), Some(unit)) => unit.options = String::from_utf8_lossy(options).into_owned(),
                 ((ALONE, _), Some(unit)) => unit.alone = true,
                 ((IR, bytes), _) => ir = Some(bytes),

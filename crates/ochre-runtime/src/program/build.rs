@@ -30,6 +30,8 @@ impl Program {
             let device = &self.devices[index];
             if let Origin::Source(source) = &self.origin {
                 return make_executable(device, vec![Unit::compile(device, source, options, &[], true, log)?], log);
+            } else if let Origin::Il(il) = &self.origin {
+                return make_executable(device, vec![il.unit(options, true)], log);
             }
             let loaded = loaded[index].as_ref()?;
             let units = units_of(std::slice::from_ref(loaded), &parsed);
@@ -56,12 +58,22 @@ impl Program {
         let chosen = self.choose(devices)?;
         let headers = headers.iter().map(|(name, header)| self.header(name, header)).collect::<Result<Vec<_>>>()?;
         self.parse(&chosen, options, Code::InvalidCompilerOptions)?;
-        let Origin::Source(source) = &self.origin else {
-            bail!(InvalidOperation, "only a program from clCreateProgramWithSource can be compiled")
-        };
+        ensure!(
+            matches!(self.origin, Origin::Source(_) | Origin::Il(_)),
+            InvalidOperation,
+            "only a program from clCreateProgramWithSource or clCreateProgramWithIL can be compiled"
+        );
         self.begin(&chosen, options)?;
         let outcome = self.run(&chosen, Code::CompileProgramFailure, |index, log| {
-            let unit = Unit::compile(&self.devices[index], source, options, &headers, false, log)?;
+            let device = &self.devices[index];
+            let unit = match &self.origin {
+                Origin::Source(source) => Unit::compile(device, source, options, &headers, false, log)?,
+                Origin::Il(il) => {
+                    let unit = il.unit(options, false);
+                    Unit { module: Some(unit.module(device, log)?), ..unit }
+                }
+                _ => return None,
+            };
             Some((Product::new(BinaryType::Object, vec![unit], None), None))
         });
         finished();

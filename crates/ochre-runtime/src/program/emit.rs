@@ -12,6 +12,7 @@ use crate::variant::{Extent, Shape};
 use crate::{DeviceId, Result, bail, cl, ensure, guest};
 
 pub struct Emit<'a> {
+    /// OpenCL C or SPIR-V.
     pub source: &'a [u8],
     pub options: &'a str,
     /// `None` only builds the program.
@@ -53,7 +54,10 @@ fn each_kernel<T: Send>(
     work: Option<impl Fn(Request<'_>) -> Result<T> + Send>,
 ) -> Result<(Arc<Executable>, Vec<T>)> {
     guest::compile(|| {
-        let unit = Unit::compile(device, job.source, job.options, &[], true, log);
+        let unit = match ochre_spirv::is_spirv(job.source) {
+            true => Some(super::il::unit(job.source.into(), Vec::new(), job.options, true)),
+            false => Unit::compile(device, job.source, job.options, &[], true, log),
+        };
         let units = Vec::from_iter(unit);
         let essence = units.first().and_then(|_| essence(device, &units, log));
         let Some(executable) = essence.and_then(|essence| Executable::link(device, &essence, &units, log)) else {

@@ -9,7 +9,7 @@ use super::binary::Essence;
 use super::listing::{self, Listing};
 use super::printf_buffer::PrintfBuffers;
 use super::prune::prune;
-use super::unit::{CACHED_SIZE, Unit, merge};
+use super::unit::{CACHED_SIZE, Language, Unit, merge};
 use crate::cache::{self, Key};
 use crate::check::{self, kernels::Checked};
 use crate::device::{Allocation, Placement, Rows, Work, timed};
@@ -43,7 +43,7 @@ pub(super) fn essence(device: &DeviceId, units: &[Unit], log: &mut String) -> Op
         return Some((key, module));
     }
     let module = match units {
-        [unit] if unit.alone => unit.module(device, log)?,
+        [unit] if unit.alone && unit.language == Language::OpenClC => unit.module(device, log)?,
         [unit] => Arc::new(prune(&*unit.module(device, log)?)),
         _ => Arc::new(prune(&merge(device, units, log)?)),
     };

@@ -51,7 +51,11 @@ impl Program {
         let Some(wanted) = il.binary.constant_size(id) else {
             bail!(InvalidSpecId, "the module has no specialization constant with the SpecId {id}")
         };
-        ensure!(size == wanted, InvalidValue, "specialization constant {id} has {wanted} bytes, but spec_size is {size}");
+        ensure!(
+            size == wanted,
+            InvalidValue,
+            "specialization constant {id} has {wanted} bytes, but spec_size is {size}"
+        );
         let value = value.ok_or_else(|| error!(InvalidValue, "spec_value is NULL"))?;
         lock(&il.constants).insert(id, value.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
         Ok(())

@@ -8,7 +8,7 @@ use ochre_clc::{Environment, Options, Preprocessed};
 use ochre_ir::{FileId, Module};
 use ochre_profile::SourceFile;
 
-use super::unit::Unit;
+use super::unit::{Language, Unit};
 
 static IS_ASKED_FOR: AtomicBool = AtomicBool::new(false);
 
@@ -49,6 +49,7 @@ impl Listing {
     /// A unit from a binary shows its preprocessed text, which is also what its columns count.
     pub(super) fn new(module: &Module, units: &[Unit]) -> Listing {
         let read = |unit: &Unit| {
+            (unit.language == Language::OpenClC).then_some(())?;
             let (options, environment) = (Options::default(), Environment::new(ochre_builtins::library()));
             ochre_clc::preprocess(&unit.source, &options, &environment).ok().map(|text| files(&text, true))
         };

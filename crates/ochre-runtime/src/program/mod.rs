@@ -5,6 +5,7 @@ mod build;
 mod built_in;
 mod emit;
 mod executable;
+mod il;
 pub(crate) mod listing;
 mod printf_buffer;
 mod prune;
@@ -39,6 +40,7 @@ object!(Program, "cl_program", InvalidProgram, |program| Some(&program.context))
 
 enum Origin {
     Source(Vec<u8>),
+    Il(il::Il),
     Binary,
     Link,
     BuiltIn,

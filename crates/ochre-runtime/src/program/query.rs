@@ -24,7 +24,7 @@ impl Program {
                 }
                 _ => out.text(""),
             },
-            cl::CL_PROGRAM_IL => out.list::<u8>(&[]),
+            cl::CL_PROGRAM_IL => out.list::<u8>(if let Origin::Il(il) = &self.origin { &il.bytes } else { &[] }),
             cl::CL_PROGRAM_BINARY_SIZES => {
                 let sizes = products().into_iter().map(|product| product.map_or(0, |product| product.binary().len()));
                 out.list(&sizes.collect::<Vec<_>>())

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use ochre_clc::{Environment, Options};
 use ochre_ir::Module;
 
-use super::listing;
+use super::{il, listing};
 use crate::DeviceId;
 use crate::cache::{self, Key};
 use crate::device::{Kind, timed};
@@ -17,11 +17,20 @@ pub(super) const CACHED_SIZE: usize = 16 << 10;
 /// An embedded header's name and text.
 pub type Header<'a> = (&'a str, &'a [u8]);
 
-/// A unit that is known to compile.
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub(crate) enum Language {
+    #[default]
+    OpenClC,
+    /// With the id and the bits of each specialization constant that has been set.
+    Spirv(Vec<(u32, u64)>),
+}
+
+/// A source that is known to compile, or a module of SPIR-V.
 #[derive(Clone, Default)]
 pub(crate) struct Unit {
-    /// Preprocessed, so that it needs no other file.
+    /// OpenCL C is preprocessed, so that it needs no other file.
     pub source: Arc<[u8]>,
+    pub language: Language,
     pub options: String,
     /// No other unit will be linked with this one.
     pub alone: bool,
@@ -33,6 +42,7 @@ pub(crate) struct Unit {
 
 fn with_environment<T>(device: &DeviceId, alone: bool, work: impl FnOnce(Environment<'_>) -> T) -> T {
     work(Environment {
+        version: 310,
         extensions: &device.extensions(),
         features: &device.features(),
         fma: device.description().target.fma,
@@ -85,7 +95,7 @@ impl Unit {
     /// Stands for the unit's IR.
     pub fn key(&self, device: &DeviceId) -> Key {
         let device = (device.description().target, device.extensions(), device.features());
-        Key::of((&self.source, &self.options, self.alone, device))
+        Key::of((&self.source, &self.language, &self.options, self.alone, device))
     }
 
     /// The unit with the option for reproducible results, if it is `wanted` here or by `OCHRE_REPRODUCIBLE`.
@@ -103,6 +113,10 @@ impl Unit {
         self.module.clone().or_else(|| {
             // A warning that a later release adds must not fail a binary that was built with `-Werror`.
             let options = parse(&format!("{} -w", self.options), log)?;
+            if let Language::Spirv(constants) = &self.language {
+                let module = il::translate(self, constants, &options, device);
+                return module.map(Arc::new).map_err(|cause| *log += &format!("error: {cause}\n")).ok();
+            }
             let compile = |environment: Environment<'_>| ochre_clc::compile(&self.source, &options, &environment);
             let outcome = timed("front end", || with_environment(device, self.alone, compile));
             outcome.module.map(Arc::new).or_else(|| {

@@ -96,7 +96,9 @@ impl Body<'_, '_> {
             })?,
             Op::Not => self.map(operands, ty, Class::Integer, |this, a| this.build().not(a))?,
             Op::LogicalNot => self.map(operands, ty, Class::Bool, |this, a| this.build().not(a))?,
-            Op::BitReverse => self.map(operands, ty, Class::Integer, |this, a| this.build().unary(Unary::BitReverse, a))?,
+            Op::BitReverse => {
+                self.map(operands, ty, Class::Integer, |this, a| this.build().unary(Unary::BitReverse, a))?
+            }
             Op::LogicalEqual => {
                 let differences = self.binary(operands, outcome, Class::Bool, Binary::Xor)?;
                 differences.into_iter().map(|differs| self.build().not(differs)).collect()
@@ -111,7 +113,11 @@ impl Body<'_, '_> {
             }
             Op::Any | Op::All => {
                 let op = if operands.op == Op::Any { Binary::Or } else { Binary::And };
-                self.numbers(operands, Class::Bool)?.into_iter().reduce(|a, b| self.build().binary(op, a, b)).into_iter().collect()
+                self.numbers(operands, Class::Bool)?
+                    .into_iter()
+                    .reduce(|a, b| self.build().binary(op, a, b))
+                    .into_iter()
+                    .collect()
             }
             Op::SMod | Op::FMod | Op::FRem => self.remainder(operands, ty)?,
             Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract => self.bit_field(operands, ty)?,
@@ -202,7 +208,8 @@ impl Body<'_, '_> {
             let [rest_is_negative, divisor_is_negative] = [rest, b[at]].map(|it| builder.compare(less, it, zero));
             let signs_differ = builder.binary(Binary::Xor, rest_is_negative, divisor_is_negative);
             let is_nonzero = builder.compare(unequal, rest, zero);
-            let (is_wrong, moved) = (builder.binary(Binary::And, signs_differ, is_nonzero), builder.binary(add, rest, b[at]));
+            let (is_wrong, moved) =
+                (builder.binary(Binary::And, signs_differ, is_nonzero), builder.binary(add, rest, b[at]));
             let result = builder.select(is_wrong, moved, rest);
             Ok(if op == Op::FMod { builder.binary(Binary::CopySign, result, b[at]) } else { result })
         })
@@ -250,7 +257,11 @@ impl Body<'_, '_> {
         let ((scalar, width), b) = (a.ty.numbers(Class::Float)?, self.operand_of(operands, &a.ty)?);
         // The library's longest has four components.
         let name = number_name(scalar, width.min(4), false);
-        let sums = a.parts.chunks(4).zip(b.chunks(4)).map(|(a, b)| self.library_value("dot", &[name.as_str(); 2], &[a, b].concat()));
+        let sums = a
+            .parts
+            .chunks(4)
+            .zip(b.chunks(4))
+            .map(|(a, b)| self.library_value("dot", &[name.as_str(); 2], &[a, b].concat()));
         let sums = sums.collect::<Result<Values>>()?;
         Ok(sums.into_iter().reduce(|a, b| self.build().binary(Binary::FAdd, a, b)).into_iter().collect())
     }
@@ -265,7 +276,8 @@ impl Body<'_, '_> {
             operands.named("packed vector format", PackedVectorFormat::from_u32)?;
             (a, b) = (self.reinterpret(&a, ir::Type::I8, 4)?, self.reinterpret(&b, ir::Type::I8, 4)?);
         }
-        let (a_is_signed, b_is_signed) = (!matches!(op, Op::UDot | Op::UDotAccSat), matches!(op, Op::SDot | Op::SDotAccSat));
+        let (a_is_signed, b_is_signed) =
+            (!matches!(op, Op::UDot | Op::UDotAccSat), matches!(op, Op::SDot | Op::SDotAccSat));
         let mut sum = self.constant(scalar, 0);
         for (a, b) in a.into_iter().zip(b) {
             let (a, b) = (self.resize(a, scalar, a_is_signed), self.resize(b, scalar, b_is_signed));
@@ -289,7 +301,8 @@ impl Body<'_, '_> {
             return truths.map(Some);
         } else if let Some((name, count, negated)) = predicate(operands.op) {
             let width = outcome.ty.numbers(Class::Bool)?.1;
-            let vectors = (0..count).map(|_| self.components(operands, Class::Float, width)).collect::<Result<Vec<_>>>()?;
+            let vectors =
+                (0..count).map(|_| self.components(operands, Class::Float, width)).collect::<Result<Vec<_>>>()?;
             let truths = self.each(width, |this, at| {
                 let truth = this.scalar_function(name, &vectors.iter().map(|it| it[at]).collect::<Values>(), false)?;
                 Ok(negate_if(this, negated, truth))

@@ -132,7 +132,8 @@ impl Body<'_, '_> {
         } else if op == AtomicOp::CompareExchange {
             values.insert(0, self.operand_of(operands, &ty)?[0]);
         }
-        let args: Values = [address.pointer].into_iter().chain(values.into_iter().map(|it| self.same_bits(it, bits))).collect();
+        let args: Values =
+            [address.pointer].into_iter().chain(values.into_iter().map(|it| self.same_bits(it, bits))).collect();
         let old = self.integer_atomic(op, bits, &args, order, scope)?;
         Ok(Some(match operands.op {
             Op::AtomicStore | Op::AtomicFlagClear => smallvec![],
@@ -141,7 +142,14 @@ impl Body<'_, '_> {
         }))
     }
 
-    fn integer_atomic(&mut self, op: AtomicOp, ty: ir::Type, args: &[Value], order: Order, scope: Scope) -> Result<Value> {
+    fn integer_atomic(
+        &mut self,
+        op: AtomicOp,
+        ty: ir::Type,
+        args: &[Value],
+        order: Order,
+        scope: Scope,
+    ) -> Result<Value> {
         let is_legacy = order == Order::Relaxed && scope == Scope::Device && ty.bits() >= 32;
         let name = match op {
             // Programs build locks from these, which the library allows for.

@@ -21,6 +21,9 @@ impl<'a> Body<'_, 'a> {
         let (given, wanted) = (operands.rest.len(), callee.params.len());
         require!(given == wanted, "the function takes {wanted} arguments, not {given}");
         require!(callee.result.fits(&outcome.ty), "the function gives {}, not {}", callee.result, outcome.ty);
+        if let Some(results) = self.imported_built_in(&callee, operands)? {
+            return Ok(Some(results));
+        }
         let result = callee.result.is_aggregate().then(|| self.temporary(&callee.result)).transpose()?;
         let mut args = Values::from_iter(result.map(|result| result.pointer));
         for (id, ty) in &callee.params {
@@ -46,7 +49,9 @@ impl<'a> Body<'_, 'a> {
     /// The type of the object, if a parameter is a pointer to a copy that the caller makes.
     fn copied_type(&self, param: Id, ty: &Ty) -> Result<Option<Ty>> {
         Ok(match ty.kind {
-            Kind::Pointer(Space::Private) if self.unit.outline.decorations(param).by_value => Some(self.unit.pointee(ty)?),
+            Kind::Pointer(Space::Private) if self.unit.outline.decorations(param).by_value => {
+                Some(self.unit.pointee(ty)?)
+            }
             _ => ty.is_aggregate().then(|| Ty::clone(ty)),
         })
     }

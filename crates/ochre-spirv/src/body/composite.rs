@@ -33,8 +33,13 @@ impl Body<'_, '_> {
             Op::Select => {
                 let conditions = self.numbers(operands, Class::Bool)?;
                 let (yes, no) = (self.operand_of(operands, ty)?, self.operand_of(operands, ty)?);
-                require!([1, yes.len()].contains(&conditions.len()), "the condition has the wrong number of components");
-                self.each(yes.len(), |this, at| Ok(this.build().select(conditions[at % conditions.len()], yes[at], no[at])))?
+                require!(
+                    [1, yes.len()].contains(&conditions.len()),
+                    "the condition has the wrong number of components"
+                );
+                self.each(yes.len(), |this, at| {
+                    Ok(this.build().select(conditions[at % conditions.len()], yes[at], no[at]))
+                })?
             }
             Op::CompositeConstruct => self.construct(operands, ty)?,
             Op::CompositeExtract => {

@@ -49,7 +49,8 @@ impl<'a> Body<'_, 'a> {
     /// `contracts` says whether multiplications and additions may be fused.
     pub fn lower(unit: &mut Unit<'a>, source: &outline::Function, contracts: bool) -> Result<ir::Function> {
         let signature = unit.signature(source.id)?;
-        let ir::Function { name, linkage, params, results, inline, .. } = unit.module.functions[signature.function].clone();
+        let ir::Function { name, linkage, params, results, inline, .. } =
+            unit.module.functions[signature.function].clone();
         let mut function = ir::Function::define(name, linkage, params, results);
         function.inline = inline;
         let mut incoming = function[ir::Function::ENTRY].params.clone().into_iter();
@@ -119,10 +120,12 @@ impl<'a> Body<'_, 'a> {
     /// The edge from the current block to a label.
     fn edge(&mut self, flow: &mut Flow, label: Id) -> Result<Edge> {
         if !flow.targets.contains_key(&label) {
-            let instructions = *flow.blocks.get(&label).ok_or_else(|| format!("%{label} is no block of the function"))?;
+            let instructions =
+                *flow.blocks.get(&label).ok_or_else(|| format!("%{label} is no block of the function"))?;
             let block = self.function.add_block();
             let phis = instructions.iter().filter(|instruction| instruction.op == Op::Phi);
-            let phis = phis.map(|&phi| self.phi(block, phi).map_err(|cause| phi.blame(cause))).collect::<Result<_>>()?;
+            let phis =
+                phis.map(|&phi| self.phi(block, phi).map_err(|cause| phi.blame(cause))).collect::<Result<_>>()?;
             flow.targets.insert(label, Target { block, phis });
             flow.pending.push(label);
         }

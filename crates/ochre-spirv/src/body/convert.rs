@@ -143,7 +143,10 @@ impl Body<'_, '_> {
             }
             Op::GenericCastToPtrExplicit => {
                 let space = ty.space()?;
-                require!(!matches!(space, Space::Generic | Space::Constant), "a generic pointer cannot be cast to {ty}");
+                require!(
+                    !matches!(space, Space::Generic | Space::Constant),
+                    "a generic pointer cannot be cast to {ty}"
+                );
                 let (pointer, is_inside) = self.test_space(operands, space)?;
                 let (converted, null) = (self.in_space(pointer, space), self.constant(ir::Type::ptr(space), 0));
                 self.build().select(is_inside, converted, null)

@@ -24,8 +24,12 @@ impl Body<'_, '_> {
         let (set, ty) = (operands.word()?, &outcome.ty);
         require!(self.unit.outline.instruction_sets.contains_key(&set), "%{set} is not an instruction set");
         Ok(Some(match operands.named("instruction of OpenCL.std", Std::from_u32)? {
-            op @ (Std::vloadn | Std::vload_half | Std::vload_halfn | Std::vloada_halfn) => self.vload(op, operands, ty)?,
-            op @ (Std::vstoren | Std::vstore_half | Std::vstore_halfn | Std::vstorea_halfn) => self.vstore(op, operands)?,
+            op @ (Std::vloadn | Std::vload_half | Std::vload_halfn | Std::vloada_halfn) => {
+                self.vload(op, operands, ty)?
+            }
+            op @ (Std::vstoren | Std::vstore_half | Std::vstore_halfn | Std::vstorea_halfn) => {
+                self.vstore(op, operands)?
+            }
             op @ (Std::vstore_half_r | Std::vstore_halfn_r | Std::vstorea_halfn_r) => self.vstore(op, operands)?,
             op @ (Std::cross | Std::distance | Std::length | Std::normalize) => self.on_vectors(op, operands)?,
             op @ (Std::fast_distance | Std::fast_length | Std::fast_normalize) => self.on_vectors(op, operands)?,
@@ -53,7 +57,8 @@ impl Body<'_, '_> {
             _ => spelled.strip_prefix("s_").or(spelled.strip_prefix("u_")).unwrap_or(&spelled),
         };
         // Integers are signed unless the name says otherwise, or they are only bits.
-        let is_signed = |index: usize| !(spelled.starts_with("u_") || op == Std::nan || op == Std::s_upsample && index == 1);
+        let is_signed =
+            |index: usize| !(spelled.starts_with("u_") || op == Std::nan || op == Std::s_upsample && index == 1);
         let (args, width) = (self.remaining(operands)?, ty.parts().len());
         let (mut params, mut strides) = (Vec::new(), Vec::new());
         for (index, arg) in args.iter().enumerate() {
@@ -61,8 +66,15 @@ impl Body<'_, '_> {
             let &Kind::Number(scalar, count) = &pointee.as_ref().unwrap_or(&arg.ty).kind else {
                 bail!("{spelled} cannot take a value of type {}", arg.ty)
             };
-            require!(count == width || count == 1 && pointee.is_none(), "an operand has {count} components, not {width}");
-            params.push(format!("{}{}", scalar_name(scalar, is_signed(index)), if pointee.is_some() { "_p" } else { "" }));
+            require!(
+                count == width || count == 1 && pointee.is_none(),
+                "an operand has {count} components, not {width}"
+            );
+            params.push(format!(
+                "{}{}",
+                scalar_name(scalar, is_signed(index)),
+                if pointee.is_some() { "_p" } else { "" }
+            ));
             strides.push(pointee.map(|_| scalar.bytes() as i64));
         }
         self.each(width, |this, at| {

@@ -89,13 +89,18 @@ impl Body<'_, '_> {
                 let index = if scope == Scope::WorkGroup { ir::Type::I64 } else { ir::Type::I32 };
                 let ids = self.numbers(operands, Class::Integer)?;
                 let ids: Values = ids.into_iter().map(|id| self.resize(id, index, false)).collect();
-                let (name, params) = (format!("{}_broadcast", prefix(scope)), vec![scalar_name(index, false); ids.len()]);
+                let (name, params) =
+                    (format!("{}_broadcast", prefix(scope)), vec![scalar_name(index, false); ids.len()]);
                 self.each(parts.len(), |this, at| this.across(&name, parts[at], false, &params, &ids))?
             }
             Op::GroupNonUniformAllEqual => {
                 self.sub_group_scope(operands)?;
                 let value = self.operand(operands)?;
-                require!(matches!(value.ty.kind, Kind::Number(..)), "expected a scalar or a vector, found {}", value.ty);
+                require!(
+                    matches!(value.ty.kind, Kind::Number(..)),
+                    "expected a scalar or a vector, found {}",
+                    value.ty
+                );
                 let mut all = self.constant(ir::Type::BOOL, 1);
                 for part in value.parts {
                     let part = self.widen(part);
@@ -140,7 +145,8 @@ impl Body<'_, '_> {
 
     fn collect(&mut self, operands: &mut Instruction, ty: &Type, operation: (&str, Class, bool)) -> Result<Values> {
         let (operation, class, signed) = operation;
-        let (scope, span) = (self.execution_scope(operands)?, operands.named("group operation", GroupOperation::from_u32)?);
+        let (scope, span) =
+            (self.execution_scope(operands)?, operands.named("group operation", GroupOperation::from_u32)?);
         let ((_, width), parts) = (ty.numbers(class)?, self.operand_of(operands, ty)?);
         let is_uniform = (Op::GroupIAdd as u32..=Op::GroupSMax as u32).contains(&(operands.op as u32));
         let family = if is_uniform || scope == Scope::WorkGroup { prefix(scope) } else { "sub_group_non_uniform" };
@@ -204,7 +210,12 @@ impl Body<'_, '_> {
         let (count, stride) = (self.unsigned(operands, ir::Type::I64)?, self.unsigned(operands, ir::Type::I64)?);
         let event = self.operand(operands)?;
         require!(matches!(event.ty.kind, Kind::Event), "expected an event, found {}", event.ty);
-        let params = [&format!("{target}_{element}_p"), &format!("{source}_const_{element}_p"), "ulong", "ulong", "event_t"];
-        self.library("async_work_group_strided_copy", &params, &[to.pointer, from.pointer, count, stride, event.parts[0]])
+        let params =
+            [&format!("{target}_{element}_p"), &format!("{source}_const_{element}_p"), "ulong", "ulong", "event_t"];
+        self.library(
+            "async_work_group_strided_copy",
+            &params,
+            &[to.pointer, from.pointer, count, stride, event.parts[0]],
+        )
     }
 }

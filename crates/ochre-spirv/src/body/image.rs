@@ -27,7 +27,9 @@ fn sizes(kind: ImageKind) -> &'static [&'static str] {
         ImageKind::D1 | ImageKind::D1Buffer => &["get_image_width"],
         ImageKind::D1Array => &["get_image_width", "get_image_array_size"],
         ImageKind::D2 | ImageKind::D2Depth => &["get_image_width", "get_image_height"],
-        ImageKind::D2Array | ImageKind::D2ArrayDepth => &["get_image_width", "get_image_height", "get_image_array_size"],
+        ImageKind::D2Array | ImageKind::D2ArrayDepth => {
+            &["get_image_width", "get_image_height", "get_image_array_size"]
+        }
         ImageKind::D3 => &["get_image_width", "get_image_height", "get_image_depth"],
     }
 }
@@ -118,7 +120,8 @@ impl Body<'_, '_> {
             return Ok(self.constant(ir::Type::BOOL, mask.contains(ImageOperands::SIGN_EXTEND).into()));
         }
         let (first, last) = (ImageChannelDataType::SignedInt8 as u64, ImageChannelDataType::SignedInt32 as u64);
-        let (place, most) = (self.query("get_image_channel_data_type", image, FIRST_CHANNEL_TYPE + first)?, self.int(last - first));
+        let (place, most) =
+            (self.query("get_image_channel_data_type", image, FIRST_CHANNEL_TYPE + first)?, self.int(last - first));
         Ok(self.build().compare(Compare::ULe, place, most))
     }
 
@@ -148,7 +151,9 @@ impl Body<'_, '_> {
         let mut color = match scalar {
             ir::Type::F16 => read(self, "read_imageh")?,
             ir::Type::F32 => read(self, "read_imagef")?,
-            _ => self.by_sign(is_signed, |this, signed| read(this, if signed { "read_imagei" } else { "read_imageui" }))?,
+            _ => {
+                self.by_sign(is_signed, |this, signed| read(this, if signed { "read_imagei" } else { "read_imageui" }))?
+            }
         };
         let (zero, one) = (self.constant(scalar, 0), self.constant(ir::Type::F32, 1f32.to_bits().into()));
         // A depth is the red of a color.
@@ -171,7 +176,9 @@ impl Body<'_, '_> {
         match scalar {
             ir::Type::F16 => write(self, "write_imageh", false),
             ir::Type::F32 => write(self, "write_imagef", false),
-            _ => self.by_sign(is_signed, |this, signed| write(this, if signed { "write_imagei" } else { "write_imageui" }, signed)),
+            _ => self.by_sign(is_signed, |this, signed| {
+                write(this, if signed { "write_imagei" } else { "write_imageui" }, signed)
+            }),
         }
         .map(drop)
     }

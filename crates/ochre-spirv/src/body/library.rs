@@ -4,25 +4,32 @@ use std::borrow::Borrow;
 
 use ochre_ir::{self as ir, FuncId, Linkage, Space, Value, Values};
 
-use super::Body;
+use super::{Body, Lowered};
 use crate::Result;
-use crate::types::scalar_name;
-use crate::unit::Unit;
+use crate::mangled::{self, Spelling};
+use crate::types::{Ty, scalar_name};
+use crate::unit::{Signature, Unit};
+use crate::words::{Id, Instruction};
 
 /// `params` spells each type as the symbols do.
-pub fn symbol(name: &str, params: &[impl Borrow<str>]) -> String {
+fn symbol(name: &str, params: &[impl Borrow<str>]) -> String {
     if params.is_empty() { format!("{name}_") } else { format!("{name}__{}", params.join("_")) }
 }
 
 impl Unit<'_> {
     /// Declares a function of the library, if it has one.
-    pub fn built_in(&mut self, symbol: String) -> Option<FuncId> {
+    fn built_in(&mut self, symbol: String) -> Option<FuncId> {
         if let Some(&known) = self.built_ins.get(&symbol) {
             return Some(known);
         }
         let definitions = self.library.definition(&symbol)?.functions;
         let (_, function) = definitions.into_iter().find(|(_, function)| function.name == symbol)?;
-        let id = self.module.functions.push(ir::Function::declare(&symbol, Linkage::Builtin, function.params, function.results));
+        let id = self.module.functions.push(ir::Function::declare(
+            &symbol,
+            Linkage::Builtin,
+            function.params,
+            function.results,
+        ));
         self.built_ins.insert(symbol, id);
         Some(id)
     }
@@ -35,9 +42,33 @@ impl Body<'_, '_> {
         self.call_built_in(name, callee, args)
     }
 
+    /// Calls the library's function in place of an import that has its mangled name.
+    pub(super) fn imported_built_in(&mut self, callee: &Signature, operands: &Instruction) -> Lowered {
+        let import = &self.unit.module.functions[callee.function];
+        let spelled = Some(import.name.clone()).filter(|_| callee.is_import);
+        let Some((name, params)) = spelled.as_deref().and_then(mangled::parse) else { return Ok(None) };
+        let whole: Vec<_> = params.iter().map(Spelling::whole).collect();
+        let scalars: Vec<_> = params.iter().map(|param| param.scalar.as_str()).collect();
+        let takes_vectors = self.unit.built_in(symbol(name, &whole)).is_some();
+        if !takes_vectors && self.unit.built_in(symbol(name, &scalars)).is_none() {
+            return Ok(None);
+        }
+        let argument = |(&id, (_, ty)): (&Id, &(Id, Ty))| self.value_of(id, ty);
+        let args = operands.rest.iter().zip(&callee.params).map(argument).collect::<Result<Vec<_>>>()?;
+        if takes_vectors {
+            return self.library(name, &whole, &args.concat()).map(Some);
+        }
+        let results = self.each(callee.result.parts().len(), |this, at| {
+            let components: Values = args.iter().filter_map(|arg| arg.get(at).or(arg.first()).copied()).collect();
+            this.library_value(name, &scalars, &components)
+        });
+        results.map(Some)
+    }
+
     /// Calls a function that has no overloads, and whose symbol is its name.
     pub(super) fn plain_library(&mut self, name: &str, args: &[Value]) -> Result<Values> {
-        let callee = self.unit.built_in(name.into()).ok_or_else(|| format!("OpenCL has no built-in function {name}"))?;
+        let callee =
+            self.unit.built_in(name.into()).ok_or_else(|| format!("OpenCL has no built-in function {name}"))?;
         self.call_built_in(name, callee, args)
     }
 

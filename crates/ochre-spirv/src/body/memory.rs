@@ -42,7 +42,8 @@ impl Body<'_, '_> {
     pub(super) fn memory(&mut self, operands: &mut Instruction, outcome: &Outcome) -> Lowered {
         match operands.op {
             Op::Load => {
-                if let Some(&Item::BuiltIn(_, built_in)) = operands.rest.first().and_then(|id| self.unit.items.get(id)) {
+                if let Some(&Item::BuiltIn(_, built_in)) = operands.rest.first().and_then(|id| self.unit.items.get(id))
+                {
                     return self.built_in(built_in, &outcome.ty).map(Some);
                 }
                 let (from, ty) = self.address(operands)?;

@@ -134,7 +134,11 @@ impl<'u, 'a> Body<'u, 'a> {
             if let Some(parts) = family(self, operands, outcome)? {
                 // Only these make a private copy; to any other instruction, such a result would be a plain pointer.
                 let may_be_aggregate = composite::gives_aggregates(operands.op);
-                require!(may_be_aggregate || !outcome.ty.is_aggregate(), "the result cannot have the type {}", outcome.ty);
+                require!(
+                    may_be_aggregate || !outcome.ty.is_aggregate(),
+                    "the result cannot have the type {}",
+                    outcome.ty
+                );
                 return Ok(parts);
             }
         }

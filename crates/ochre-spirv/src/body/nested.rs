@@ -91,7 +91,10 @@ impl Body<'_, '_> {
                 let most = self.kernel_query(operands, Query::WorkGroupSize)?;
                 let mut builder = self.build();
                 let most = builder.binary_with_constant(Binary::UDiv, most, size);
-                let (fits, items) = (builder.compare(Compare::ULe, count, most), builder.binary_with_constant(Binary::Mul, count, size));
+                let (fits, items) = (
+                    builder.compare(Compare::ULe, count, most),
+                    builder.binary_with_constant(Binary::Mul, count, size),
+                );
                 builder.select(fits, items, none)
             }
             _ => return Ok(None),
@@ -156,10 +159,13 @@ impl Body<'_, '_> {
         for at in 0..given as u64 {
             // The specification has integers here, and llvm-spirv writes pointers to them.
             let size = match self.address(&mut operands.clone()) {
-                Ok((address, ty)) => ty.numbers(Class::Integer).and(operands.word()).and_then(|_| self.load(address, &ty))?[0],
+                Ok((address, ty)) => {
+                    ty.numbers(Class::Integer).and(operands.word()).and_then(|_| self.load(address, &ty))?[0]
+                }
                 Err(_) => self.unsigned(operands, ir::Type::I32)?,
             };
-            let (size, Address { pointer, access }) = (self.resize(size, ir::Type::I32, false), self.further(sizes, 4 * at));
+            let (size, Address { pointer, access }) =
+                (self.resize(size, ir::Type::I32, false), self.further(sizes, 4 * at));
             self.build().store(pointer, size, access);
         }
         args.push(sizes.pointer);

@@ -133,7 +133,8 @@ impl Body<'_, '_> {
             };
             self.unit.tables.insert(id, self.unit.module.globals.push(table));
         }
-        let pointer = self.emit(ir::Op::GlobalAddr(self.unit.tables[&id]), ir::Type::ptr(Space::Constant), Flags::NONE, &[]);
+        let pointer =
+            self.emit(ir::Op::GlobalAddr(self.unit.tables[&id]), ir::Type::ptr(Space::Constant), Flags::NONE, &[]);
         let access = Access { invariant: true, ..Access::aligned(layout.align) };
         self.copy(copy, Some(Address { pointer, access }), layout.size)?;
         Ok(copy.pointer)
