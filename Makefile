@@ -28,7 +28,7 @@ test-rust:
 	$(WITH) llvm opencl python -- cargo test --locked --workspace
 
 test-driver: all examples
-	$(WITH) opencl gl viewers python -- pytest -q
+	$(WITH) opencl gl viewers spirv python -- pytest -q
 
 # The part of the clients that takes a few minutes. It installs Debian packages, so it needs root.
 test-clients: all

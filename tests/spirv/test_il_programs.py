@@ -11,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from conftest import LIBRARY, ROOT
-from modules import LEVELS, assembled, compiled, needs_tools, program_of
+from modules import LEVELS, assembled, clang_spirv, compiled, needs_tools, program_of
 
 sys.path.insert(0, str(ROOT / "tests/api"))
 import raw
@@ -125,7 +125,7 @@ FAULTS = {
     "the instruction at word 5 has a word count of 0": lambda: patched(assembled(""), 5, 17),
     "has the unknown opcode 9": lambda: patched(assembled(""), 5, 0x2_0009),
     "the module ends inside a function": lambda: assembled("")[:-4],
-    "is a shader for Vulkan": lambda: assembled("", capabilities="Shader"),
+    "is a shader for Vulkan": lambda: clang_spirv.from_assembly("OpCapability Shader\nOpMemoryModel Logical GLSL450"),
     "does not have the capability NamedBarrier": lambda: assembled("", capabilities="NamedBarrier"),
     'does not have the extension "SPV_KHR_shader_clock"': lambda: assembled("", extensions="SPV_KHR_shader_clock"),
     "the addressing model is Physical32": lambda: compiled(TRIPLE, "-O2 -target spir"),

@@ -3,7 +3,7 @@
 use ochre_ir::launch::{Header, Image};
 use ochre_ir::{self as ir, KernelParam, ParamKind, Space};
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirv::{ExecutionMode, ExecutionModel, Op};
+use spirv::{Capability, ExecutionMode, ExecutionModel, Op};
 
 use crate::Result;
 use crate::body::Body;
@@ -68,7 +68,7 @@ impl Unit<'_> {
         let signature = self.signature(function)?;
         let takes_captures =
             signature.params.first().is_some_and(|it| matches!(it.1.kind, Kind::Pointer(Space::Generic)));
-        Ok(takes_captures && self.outline.enqueues())
+        Ok(takes_captures && self.outline.declares(Capability::DeviceEnqueue))
     }
 
     /// The index of a kernel that runs an enqueued function, with captures of this size and alignment.

@@ -116,9 +116,8 @@ impl<'a> Outline<'a> {
         self.decorations.get(&id).copied().unwrap_or_default()
     }
 
-    /// Whether the module declares that its kernels may enqueue others.
-    pub fn enqueues(&self) -> bool {
-        self.demands.iter().any(|it| it.op == Op::Capability && it.rest == [Capability::DeviceEnqueue as u32])
+    pub fn declares(&self, capability: Capability) -> bool {
+        self.demands.iter().any(|it| it.op == Op::Capability && it.rest == [capability as u32])
     }
 
     /// The id's name, which may be empty.

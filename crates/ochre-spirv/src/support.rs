@@ -6,6 +6,7 @@ use spirv::Capability::{self, *};
 use spirv::{AddressingModel, MemoryModel, Op};
 
 use crate::Result;
+use crate::outline::Outline;
 use crate::words::Instruction;
 
 /// Each one's major and minor number.
@@ -55,20 +56,21 @@ pub fn capabilities(nested: bool) -> Vec<u32> {
     CAPABILITIES.iter().chain(more).map(|&capability| capability as u32).collect()
 }
 
-/// Checks an instruction that says what the module needs of a device.
-pub(crate) fn check(mut demand: Instruction, nested: bool) -> Result<()> {
+/// Checks what a module needs of a device.
+pub(crate) fn check(outline: &Outline, nested: bool) -> Result<()> {
+    let is_shader = outline.declares(Shader) && !outline.declares(Kernel);
+    require!(!is_shader, "the module is a shader for Vulkan or OpenGL, not an OpenCL kernel");
+    outline.demands.iter().try_for_each(|&demand| check_demand(demand, nested))
+}
+
+fn check_demand(mut demand: Instruction, nested: bool) -> Result<()> {
     let lists = |list: &[&CStr], name: &str| list.iter().any(|known| known.to_bytes() == name.as_bytes());
     match demand.op {
         Op::Capability => {
             let capability = demand.named("capability", Capability::from_u32)?;
-            require!(
-                !matches!(capability, Shader | Matrix),
-                "the module is a shader for Vulkan or OpenGL, not an OpenCL kernel: it has the capability {capability:?}"
-            );
-            require!(
-                capabilities(nested).contains(&(capability as u32)),
-                "the device does not have the capability {capability:?}"
-            );
+            // llvm-spirv declares these two for the bit instructions, which shaders had first.
+            let is_known = matches!(capability, Shader | Matrix) || capabilities(nested).contains(&(capability as u32));
+            require!(is_known, "the device does not have the capability {capability:?}");
         }
         Op::Extension => {
             let name = demand.string()?;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use ochre_ir::{self as ir, ImageAccess, ImageKind, Scalar, Space};
 use smallvec::{SmallVec, smallvec};
-use spirv::{AccessQualifier, Dim, Op, StorageClass};
+use spirv::{AccessQualifier, Capability, Dim, Op, StorageClass};
 
 use crate::Result;
 use crate::unit::{Item, Unit};
@@ -292,7 +292,8 @@ impl Unit<'_> {
                 for &member in operands.rest {
                     let member = self.ty(member)?;
                     // An image is the address of a part of its kernel's launch record, which a block outlives.
-                    let may_be_captured = matches!(member.kind, Kind::Image(..)) && self.outline.enqueues();
+                    let may_be_captured =
+                        matches!(member.kind, Kind::Image(..)) && self.outline.declares(Capability::DeviceEnqueue);
                     require!(!may_be_captured, "a struct cannot hold an image in a module that enqueues kernels");
                     let Layout { size, align } = member.layout()?;
                     let offset = if packed { end } else { end.next_multiple_of(align) };

@@ -57,7 +57,7 @@ pub struct Unit<'a> {
 }
 
 pub fn translate(outline: &Outline, options: &Options, library: &dyn Library) -> Result<Module> {
-    outline.demands.iter().try_for_each(|&demand| support::check(demand, options.nested))?;
+    support::check(outline, options.nested)?;
     let mut unit = Unit {
         outline,
         options,

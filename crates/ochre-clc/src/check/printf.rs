@@ -71,7 +71,7 @@ impl Checker<'_> {
         let mut args = args.iter();
         let mut rest = text.as_str();
         while let Some((_, after)) = rest.split_once('%') {
-            let Some(end) = after.find(|c: char| !"-+ #0123456789.*vhl".contains(c)) else { return };
+            let Some(end) = after.find(|c: char| !"-+ #0123456789.*vhlzt".contains(c)) else { return };
             let Some(specifier) = after.get(..=end) else { return };
             rest = &after[end + 1..];
             let wanted: &[Argument] = match after.as_bytes()[end] {

@@ -15,7 +15,6 @@ pub const EXTENSIONS: &[&str] = &[
     // SPIR-V
     "cl_khr_il_program",
     "cl_khr_spirv_queries",
-    "cl_khr_spirv_extended_debug_info",
     "cl_khr_spirv_linkonce_odr",
     "cl_khr_spirv_no_integer_wrap_decoration",
     "cl_khr_expect_assume",
