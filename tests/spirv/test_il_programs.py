@@ -5,16 +5,13 @@ import os
 import random
 import struct
 import subprocess
-import sys
 
 import numpy as np
 import pyopencl as cl
 import pytest
+import raw
 from conftest import LIBRARY, ROOT
 from modules import LEVELS, assembled, clang_spirv, compiled, needs_tools, program_of
-
-sys.path.insert(0, str(ROOT / "tests/api"))
-import raw
 
 TRIPLE = "kernel void k(global int *restrict numbers, constant uint *unused) { numbers[get_global_id(0)] *= 3; }"
 DECLARATIONS = """typedef struct { int a; float4 b; } S;
@@ -115,8 +112,7 @@ def patched(module, word, value):
 
 NESTED = " ;; ".join(f"%t{depth + 1} = OpTypeArray %t{depth} %1u" for depth in range(300))
 DOUBLING = " ;; ".join(
-    f"%t{depth + 1} = OpTypeArray %t{depth} %2u ;; %c{depth + 1} = OpConstantComposite %t{depth + 1} %c{depth} %c{depth}"
-    for depth in range(36)
+    f"%t{n + 1} = OpTypeArray %t{n} %2u ;; %c{n + 1} = OpConstantComposite %t{n + 1} %c{n} %c{n}" for n in range(36)
 )
 FAULTS = {
     "is not a multiple of 4": lambda: assembled("") + b"\0",

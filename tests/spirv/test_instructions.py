@@ -60,7 +60,8 @@ def test_bit_instructions_and_dot_products(results):
         %g = OpUDot %uint %bytes %bytes PackedVectorFormat4x8Bit ;; %h = OpSUDot %uint %vector %vector
         %i = OpSDotAccSat %uint %vector %vector %most
         PUT %a %b %c %d %e %f %g %h %i""",
-        "%uchar4 = OpTypeVector %uchar 4 ;; %bytes = OpConstant %uint 0xfe030201 ;; %most = OpConstant %uint 2147483640",
+        """%uchar4 = OpTypeVector %uchar 4 ;; %bytes = OpConstant %uint 0xfe030201
+        %most = OpConstant %uint 2147483640""",
         capabilities="BitInstructions DotProduct DotProductInput4x8Bit DotProductInput4x8BitPacked",
         extensions="SPV_KHR_bit_instructions SPV_KHR_integer_dot_product",
     )

@@ -61,7 +61,9 @@ def test_pipes(ctx, run, level):
 @pytest.mark.parametrize("level", LEVELS)
 def test_enqueued_kernels(ctx, run, level):
     flags = cl.command_queue_properties
-    default = cl.CommandQueue(ctx, properties=flags.ON_DEVICE | flags.ON_DEVICE_DEFAULT | flags.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+    default = cl.CommandQueue(
+        ctx, properties=flags.ON_DEVICE | flags.ON_DEVICE_DEFAULT | flags.OUT_OF_ORDER_EXEC_MODE_ENABLE
+    )
     program, out = program_of(ctx, compiled(BLOCKS, level)).build(), np.zeros(9, np.int32)
     assert program.kernel_names == "k"
     run(program.k, (1,), None, out, np.int32(10))

@@ -3,8 +3,8 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 #define PARAMETERS global const ulong *input, global ulong *output
-#define START                                                 \
-    global const ulong *in = input + 64 * get_global_id(0);   \
+#define START                                               \
+    global const ulong *in = input + 64 * get_global_id(0); \
     global ulong *out = output + 1024 * get_global_id(0)
 
 // The bits of the input, from a word on, as any type.

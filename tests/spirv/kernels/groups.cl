@@ -1,6 +1,6 @@
 // The functions of work-groups and sub-groups.
 
-#define SPANS(prefix, operation, x)                                                 \
+#define SPANS(prefix, operation, x)                                                   \
     PUT(prefix##_reduce_##operation(x)); PUT(prefix##_scan_inclusive_##operation(x)); \
     PUT(prefix##_scan_exclusive_##operation(x))
 

@@ -53,8 +53,9 @@ kernel void atomics(PARAMETERS) {
     global atomic_float *real = (global atomic_float *)(out + 1002);
     global atomic_flag *flag = (global atomic_flag *)(out + 1003);
     int x = in[0] % 1000 - 500;
-    PUT(atomic_add(old, x)); PUT(atomic_sub(old, 3)); PUT(atomic_inc(old)); PUT(atomic_dec(old)); PUT(atomic_min(old, 9));
-    PUT(atomic_max(old, -9)); PUT(atomic_min((global uint *)old, 77u)); PUT(atomic_max((global uint *)old, 5u));
+    PUT(atomic_add(old, x)); PUT(atomic_sub(old, 3)); PUT(atomic_inc(old)); PUT(atomic_dec(old));
+    PUT(atomic_min(old, 9)); PUT(atomic_max(old, -9)); PUT(atomic_min((global uint *)old, 77u));
+    PUT(atomic_max((global uint *)old, 5u));
     PUT(atomic_and(old, x)); PUT(atomic_or(old, 64)); PUT(atomic_xor(old, x)); PUT(atomic_xchg(old, x & 1));
     PUT(atomic_cmpxchg(old, 1, 42));
     mem_fence(CLK_GLOBAL_MEM_FENCE);
