@@ -88,7 +88,7 @@ impl Range {
         if let Some(required) = kernel.required_sub_groups {
             let count = items.div_ceil(sub_group_size);
             ensure!(
-                count == required.into(),
+                count == u64::from(required),
                 InvalidWorkGroupSize,
                 "kernel '{name}' requires {required} sub-groups of {sub_group_size}, but local size {:?} has {count}",
                 shown(local)
