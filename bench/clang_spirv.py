@@ -19,8 +19,9 @@ EXTENSIONS = (
     "SPV_KHR_no_integer_wrap_decoration",
     "SPV_KHR_subgroup_rotate",
 )
-# llvm-spirv cannot translate all that the vectorizers make.
-CLANG = "clang-15 -target spir64 -x cl -S -emit-llvm -Xclang -no-opaque-pointers -fno-vectorize -fno-slp-vectorize -w"
+CLANG = "clang-15 -target spir64 -x cl -S -emit-llvm -Xclang -no-opaque-pointers -w"
+# llvm-spirv cannot translate all that the vectorizers make. These options count only after the level.
+SCALAR = ("-fno-vectorize", "-fno-slp-vectorize")
 # Nor `freeze`, which changes no defined value.
 FREEZE = re.compile(rb"= freeze (.+) ([^ ,\n]+)(,.*)?$", re.MULTILINE)
 
@@ -50,7 +51,7 @@ def from_source(source: str, options: str, translator_options: str = "") -> byte
     """`options` are clang's, such as `-O2 -cl-std=CL3.0`."""
 
     def make() -> bytes:
-        text = pipe([*CLANG.split(), *options.split(), "-o", "-", "-"], source.encode())
+        text = pipe([*CLANG.split(), *options.split(), *SCALAR, "-o", "-", "-"], source.encode())
         bitcode = pipe(["llvm-as-15"], FREEZE.sub(rb"= bitcast \1 \2 to \1\3", text))
         extensions = "--spirv-ext=" + ",".join(f"+{name}" for name in EXTENSIONS)
         return pipe(["llvm-spirv-15", extensions, *translator_options.split(), "-o", "-"], bitcode)

@@ -103,7 +103,10 @@ def main():
         parser.error(f"{options.folder} holds no exported kernel")
     failures = 0
     for path, fault in outcomes(options, list(paths)):
-        if fault:
+        if fault and fault.startswith(clang_spirv.TOOLS):
+            paths.remove(path)
+            print(f"seed {path.stem} is left out: {fault.strip()}", flush=True)
+        elif fault:
             failures += 1
             print(f"seed {path.stem}: {fault}", flush=True)
     print(
