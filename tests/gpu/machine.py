@@ -12,15 +12,19 @@ from conftest import DEVICE
 real_gpu = pytest.mark.skipif(DEVICE != "gpu", reason="needs a GPU that runs kernels")
 
 
+def build_mock(folder, *macros):
+    names = ("libcuda.so.1", "libnvidia-ml.so.1")
+    for name in names:
+        flags = [*macros, "-shared", "-fPIC", "-pthread", f"-Wl,-soname,{name}", "-o", folder / name]
+        subprocess.run([os.environ.get("CC", "cc"), Path(__file__).with_name("mock_cuda.c"), *flags], check=True)
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    return [folder / name for name in names]
+
+
 def load_mock(folder):
     """Ochre finds a library that is already loaded by its name."""
-    libraries = []
-    for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
-        flags = ["-shared", "-fPIC", "-pthread", f"-Wl,-soname,{name}", "-o", folder / name]
-        subprocess.run([os.environ.get("CC", "cc"), Path(__file__).with_name("mock_cuda.c"), *flags], check=True)
-        libraries.append(ctypes.CDLL(folder / name))
-    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
-    return libraries[0]
+    cuda, _ = map(ctypes.CDLL, build_mock(folder))
+    return cuda
 
 
 def load_driver(folder):

@@ -94,16 +94,24 @@ static int fill(Mark *stream, uint64_t to, const void *pattern, size_t size, siz
     return submit(stream, to, (uint64_t)bytes, size * count, bytes);
 }
 
+// Further GPUs can only be listed.
+#ifndef GPUS
+#define GPUS 1
+#endif
+#ifndef VERSION
+#define VERSION 12040
+#endif
+
 int nvmlInit_v2(void) { return 0; }
 int nvmlShutdown(void) { return 0; }
-int nvmlDeviceGetCount_v2(unsigned *count) { return *count = 1, 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { return *count = GPUS, 0; }
 
 int cuInit(unsigned flags) { return mock_starts++, 0; }
-int cuDriverGetVersion(int *version) { return *version = 12040, 0; }
+int cuDriverGetVersion(int *version) { return *version = VERSION, 0; }
 int cuGetErrorName(int status, const char **name) { return *name = "CUDA_ERROR", 0; }
 int cuGetErrorString(int status, const char **text) { return *text = status == 2 ? "out of memory" : "misuse", 0; }
-int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, ordinal ? INVALID_VALUE : 0; }
-int cuDeviceGetName(char *name, int size, int device) { return strcpy(name, "Mock GPU"), 0; }
+int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, ordinal < GPUS ? 0 : INVALID_VALUE; }
+int cuDeviceGetName(char *name, int size, int device) { return strcpy(name, "Mock GPU 0"), name[9] += device, 0; }
 int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 7, 16), 0; }
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = MEMORY, 0; }
 int cuDeviceGetAttribute(int *value, unsigned attribute, int device) {

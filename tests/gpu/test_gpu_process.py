@@ -26,7 +26,7 @@ def test_listing_devices_does_not_start_cuda(tmp_path):
     assert cl.get_platforms()[0].get_devices(cl.device_type.DEFAULT) == [gpu]
     assert (launch(cl.CommandQueue(cl.Context([cpu]))) == 2).all()
     assert starts.value == 0
-    assert (gpu.name, starts.value) == ("Mock GPU", 1)
+    assert (gpu.name, starts.value) == ("Mock GPU 0", 1)
 
 
 def test_a_hot_kernel_settles_on_the_form_that_was_timed_fastest(tmp_path):
