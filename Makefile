@@ -5,11 +5,12 @@ OUT := target/release
 EXAMPLES := first_gpu from_file binaries strings queries
 EXAMPLES += $(filter-out $(EXAMPLES) mandelbrot,$(basename $(notdir $(wildcard examples/*.c)))) mandelbrot
 
-.PHONY: all examples demo test test-rust test-driver test-clients lint bench clean
+.PHONY: all examples demo install uninstall dist lint bench clean
+.PHONY: test test-rust test-driver test-packages test-dist test-clients
 .NOTPARALLEL:
 
 all:
-	$(WITH) llvm -- cargo build --release --locked -p ochre-icd -p ochre-cli
+	$(WITH) llvm -- cargo build --release --locked -p ochre-icd -p ochre-cli -p ochre-wheel
 
 examples:
 	$(WITH) opencl -- $(MAKE) --no-print-directory -C examples OUT=$(CURDIR)/target/examples
@@ -21,14 +22,35 @@ demo: all examples
 	done
 	@echo "The picture is target/examples/mandelbrot.png"
 
-test: test-rust test-driver
+# These take PREFIX, DESTDIR and VENDORS. Under sudo, where there may be no cargo, nothing is built.
+install: $(if $(SUDO_USER),,all)
+	release/place install $(OUT)
+
+uninstall:
+	release/place uninstall
+
+dist:
+	$(WITH) portable python -- release/prepare.py target/portable/prepared
+	$(WITH) python -- release/pack.py target/portable/prepared dist
+
+test: test-rust test-driver test-packages
 
 # Debug assertions are on here, so the verifier runs between passes.
 test-rust:
 	$(WITH) llvm opencl python -- cargo test --locked --workspace
 
 test-driver: all examples
-	$(WITH) opencl gl viewers spirv python -- pytest -q
+	$(WITH) opencl gl viewers spirv mpi python -- pytest -q
+
+# Packages of the usual build, which run only on systems like this one.
+test-packages: all examples
+	$(WITH) llvm python -- release/prepare.py target/prepared --built $(OUT)
+	$(WITH) python -- release/pack.py target/prepared target/packages
+	$(WITH) opencl python -- pytest -q tests/packages
+
+test-dist: dist examples
+	OCHRE_TEST_PACKAGES=dist OCHRE_TEST_PORTABLE=1 OCHRE_TEST_LIBRARY=target/portable/release/libochre.so \
+	    $(WITH) portable opencl python -- pytest -q tests/packages
 
 # The part of the clients that takes a few minutes. It installs Debian packages, so it needs root.
 test-clients: all

@@ -25,6 +25,7 @@ DEVICE = os.environ.setdefault("OCHRE_TEST_DEVICE", "cpu")
 def pytest_configure(config):
     config.addinivalue_line("markers", "lenient: programs rely on this, though the specification does not promise it")
     config.addinivalue_line("markers", "whole_gpu: takes most of the GPU's memory, so no other test may run beside it")
+    config.addinivalue_line("markers", "time_limit(seconds): counts as hung only after so long")
     if not LIBRARY.is_file():
         raise pytest.UsageError(f"there is no {LIBRARY}: run `make`, or set OCHRE_TEST_LIBRARY")
     if DEVICE not in ("cpu", "gpu"):
@@ -35,6 +36,7 @@ def pytest_configure(config):
 def pytest_runtest_protocol(item):
     """Forks before the driver is loaded and gives it an empty cache; a crash or a hang fails only this case."""
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    (limit,) = item.get_closest_marker("time_limit", pytest.mark.time_limit(TIME_LIMIT).mark).args
     reader, writer = multiprocessing.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as scratch:
         if (pid := os.fork()) == 0:
@@ -48,7 +50,7 @@ def pytest_runtest_protocol(item):
                 os._exit(0)
         writer.close()
         try:
-            reports, fault = (reader.recv(), None) if reader.poll(TIME_LIMIT) else (None, "hung")
+            reports, fault = (reader.recv(), None) if reader.poll(limit) else (None, "hung")
         except EOFError:
             reports, fault = None, "crashed"
         finally:
