@@ -7,6 +7,7 @@ mod address;
 mod arrangement;
 mod assume;
 mod bound;
+mod componentwise;
 mod copies;
 mod cost;
 mod defer;

@@ -5,6 +5,7 @@ use ochre_ir::{Block, Effort, Function, Module};
 
 use crate::address::SmallObjects;
 use crate::arrangement::Arrangement;
+use crate::componentwise::is_componentwise;
 use crate::divergence::Shapes;
 use crate::explain::remark::{self, OneLane, Remark};
 use crate::flow::Flow;
@@ -80,6 +81,11 @@ impl Trials<'_> {
                 remark::note(Default::default(), Remark::OneLane(OneLane::Waits));
             }
             return self.lower(first);
+        }
+        let kernel = &self.module.functions[self.module.kernels[0].entry];
+        if self.effort == Effort::Full && !survey.needs_groups() && is_componentwise(kernel) {
+            remark::note(Default::default(), Remark::OneLane(OneLane::Componentwise));
+            return self.lower(Arrangement::choose(survey, facts, 1));
         }
         let mut best = self.judge(first);
         if best.gathers {

@@ -17,8 +17,9 @@ use cpu::{Cpu, Level};
 
 const FULL_PASSES: &str = "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(loop-rotate,licm),gvn,dse,instcombine<no-verify-fixpoint>,simplifycfg)";
-/// Where work-items run one at a time, the trips of their own loops can be the lanes.
-const SCALAR_PASSES: &str = "function(loop(indvars),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg)";
+/// Where work-items run one at a time, the trips of their loops, or the components of their vectors, can be the lanes.
+const SCALAR_PASSES: &str =
+    "function(slp-vectorizer,loop(indvars),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg)";
 const LAST_PASSES: &str = "function(loop(canon-freeze,loop-reduce))";
 
 /// Compiles `entry`, which gets the C calling convention, and all that it calls. [`loader::load`] takes the result.

@@ -51,6 +51,7 @@ pub enum Remark {
 /// Why work-items run one at a time.
 #[derive(Clone, Copy)]
 pub enum OneLane {
+    Componentwise,
     Waits,
     Frame(u64),
     Gathers,

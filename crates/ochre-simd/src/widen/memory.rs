@@ -1,4 +1,4 @@
-//! Widens single loads and stores, by the pattern of their addresses. An inactive lane touches nothing.
+//! Widens single loads and stores, by the pattern of their addresses. An inactive lane writes nothing and never faults.
 
 use ochre_ir::{Access, Binary, Cast, Compare, Effort, Op, Type, Unary, Value};
 use smallvec::smallvec;
@@ -10,6 +10,8 @@ use crate::explain::remark::Form;
 use crate::neighbours::Member;
 use crate::output::{Output, POINTER, flat};
 use crate::shape::Spread;
+
+const PAGE: u64 = 4096;
 
 /// The addresses of a vector's lanes, as `base + index * scale`.
 #[derive(Clone, Copy)]
@@ -350,6 +352,16 @@ pub(super) fn load_masked(out: &mut Output, ty: Type, first: Value, mask: Value,
     if out.machine.masks_loads(ty) || out.function[mask].op.is_literal() {
         return masked(out);
     }
-    let full = out.reduce(Binary::And, mask);
-    out.either(full, |out, is_full| smallvec![if is_full { out.b().load(ty, first, access) } else { masked(out) }])[0]
+    let mut is_safe = out.reduce(Binary::And, mask);
+    if !access.volatile {
+        // One active lane shows that its whole page can be read.
+        let (any, mut b) = (out.reduce(Binary::Or, mask), out.b());
+        let address = b.cast(Cast::PtrToInt, Type::I64, first);
+        let (place, last) =
+            (b.binary_with_constant(Binary::And, address, PAGE - 1), b.constant(Type::I64, PAGE - ty.bytes()));
+        let in_one_page = b.compare(Compare::ULe, place, last);
+        is_safe = b.binary(Binary::And, any, in_one_page);
+    }
+    out.either(is_safe, |out, is_safe| smallvec![if is_safe { out.b().load(ty, first, access) } else { masked(out) }])
+        [0]
 }

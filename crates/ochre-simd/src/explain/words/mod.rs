@@ -183,6 +183,11 @@ fn vectors(arrangement: &Arrangement, tile: Tile, widest: u16, one_lane: Option<
     let alone = |why: &str| Note::new(Level::Slow, "width", format!("work-items run one at a time: {why}"));
     let wider = format!("make the local size a multiple of {widest} in dimension {}", arrangement.dims[0]);
     let width = match one_lane {
+        Some(OneLane::Componentwise) => Note::new(
+            Level::Good,
+            "width",
+            "work-items run one at a time, since their own vectors fill the registers".to_owned(),
+        ),
         Some(OneLane::Waits) => {
             alone("a loop waits on an atomic or volatile read, and lanes cannot wait for each other")
         }
