@@ -1,4 +1,4 @@
-"""Reads what `OCHRE_CHECK` reports while a client runs, and holds it against the faults that the client is known to have."""
+"""Holds what `OCHRE_CHECK` reports while a client runs against the faults that the client is known to have."""
 
 import json
 from fnmatch import fnmatchcase

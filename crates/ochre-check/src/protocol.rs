@@ -17,15 +17,14 @@ pub const UNKNOWN_SIZE: u64 = 1 << 63;
 pub const UNKNOWN_OFFSET: u64 = 1 << 62;
 
 pub const NO_WRITE: u64 = 1 << 24;
-pub const NO_READ: u64 = 1 << 25;
 /// The object has a *shadow* of its own size, whose bits are set where its own have been given a value.
-pub const SHADOWED: u64 = 1 << 26;
+pub const SHADOWED: u64 = 1 << 25;
 /// After the shadow come the companions of the pointers that are stored in the object.
-pub const HOLDS_POINTERS: u64 = 1 << 27;
+pub const HOLDS_POINTERS: u64 = 1 << 26;
 /// The host is told of every access.
-pub const WATCHED: u64 = 1 << 28;
+pub const WATCHED: u64 = 1 << 27;
 /// It is a fault to store an uninitialised value here.
-pub const GLOBAL: u64 = 1 << 29;
+pub const GLOBAL: u64 = 1 << 28;
 
 /// The host's functions, each with the words that it takes. A `site` is an index into the kernel's sites, an `item` a
 /// linear local id, and a `touch` is `site << 2 | WRITES | ATOMIC | tag << 32`.
@@ -43,9 +42,9 @@ pub enum Hook {
     Read,
     /// (touch, offset, item | bytes << 32, address, value, the value's uninitialised bits). Also does the store.
     Write,
-    /// (touch, offset, item | bytes << 32, address, whether it releases): before an atomic operation.
+    /// (touch, offset, item | bytes << 32, address, `RELEASES | COMPARES`): before an atomic operation.
     Atomic,
-    /// (item, address): after an atomic operation that reads.
+    /// (item, address): after a volatile load, or an atomic operation that reads.
     Acquire,
     /// (item)
     Fence,
@@ -61,6 +60,8 @@ pub const HOOKS: u32 = Hook::SubGroupBarrier as u32 + 1;
 
 pub const WRITES: u64 = 2;
 pub const ATOMIC: u64 = 1;
+pub const RELEASES: u64 = 1;
+pub const COMPARES: u64 = 2;
 pub const LOCAL_FENCE: u64 = 1;
 pub const GLOBAL_FENCE: u64 = 2;
 

@@ -27,6 +27,9 @@ pub struct Place {
     /// The text of the line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Arc<str>>,
+    /// The program came from a binary, which keeps no other text. The column counts in the original.
+    #[serde(skip)]
+    pub is_preprocessed: bool,
     /// What happened here.
     pub label: String,
 }
@@ -77,7 +80,6 @@ impl Report {
         let mut lines = self.message.lines();
         let mut group = Group::with_title(level.primary_title(lines.next().unwrap_or_default()).id(self.kind.name()));
         let rest = lines.collect::<Vec<_>>().join("\n");
-        let mut notes = Vec::from_iter((!rest.is_empty()).then_some(rest));
         let mut groups = Vec::new();
         for (at, place) in self.places.iter().enumerate() {
             if at > 0 {
@@ -88,13 +90,15 @@ impl Report {
             group = match snippet(place, label) {
                 Some(snippet) => group.element(snippet),
                 None => {
-                    notes.extend((!label.is_empty()).then(|| label.to_owned()));
                     let origin = Origin::path(printable(&place.file)).line(place.line as usize);
-                    group.element(origin.char_column(place.column as usize))
+                    let line = place.source.iter().map(|line| format!("the line: {}", line.trim()));
+                    let texts = line.chain((!label.is_empty()).then(|| label.to_owned()));
+                    let notes = texts.map(|text| Level::NOTE.message(printable(&text)));
+                    group.element(origin.char_column(place.column as usize)).elements(notes)
                 }
             };
         }
-        for note in notes.iter().chain(&self.notes) {
+        for note in [&rest].into_iter().filter(|rest| !rest.is_empty()).chain(&self.notes) {
             group = group.element(Level::NOTE.message(printable(note)));
         }
         groups.push(group);
@@ -108,7 +112,7 @@ pub(crate) fn printable(text: &str) -> String {
 }
 
 fn snippet<'a>(place: &'a Place, label: &'a str) -> Option<Snippet<'a, annotate_snippets::Annotation<'a>>> {
-    let source = place.source.as_deref()?.trim_end_matches(['\r', '\n']);
+    let source = place.source.as_deref().filter(|_| !place.is_preprocessed)?.trim_end_matches(['\r', '\n']);
     let start = (place.column as usize).saturating_sub(1);
     let rest = source.get(start..)?;
     let word = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());

@@ -69,8 +69,8 @@ impl Rewriter<'_, '_> {
             let stray = self.with(Binary::And, place.offset, align - 1);
             tests.push(self.is_zero(stray));
         }
-        if self.has(Kind::ReadOnly) && !matches!(space, Some(Space::Private | Space::Local)) {
-            let forbidden = self.with(Binary::And, place.tag, if fault == Fault::Read { NO_READ } else { NO_WRITE });
+        if self.has(Kind::ReadOnly) && fault != Fault::Read && !matches!(space, Some(Space::Private | Space::Local)) {
+            let forbidden = self.with(Binary::And, place.tag, NO_WRITE);
             tests.push(self.is_zero(forbidden));
         }
         let unset = span.taint.map(|taint| (self.is_nonzero(taint.bits), taint.origin));
@@ -182,8 +182,9 @@ impl Rewriter<'_, '_> {
         [self.pair(low, place.tag), place.offset, self.with(Binary::Or, item, bytes << 32)]
     }
 
-    pub fn watch_read(&mut self, site: Value, place: Pointer, bytes: u64) {
-        let words = self.touch(site, place, bytes, 0);
+    pub fn watch_read(&mut self, site: Value, place: Pointer, bytes: u64, access: Access) {
+        // OpenCL C 1.x has no atomic load, so programs use a volatile one.
+        let words = self.touch(site, place, bytes, if access.volatile { ATOMIC } else { 0 });
         self.hook(Hook::Read, &words);
     }
 
@@ -218,11 +219,11 @@ impl Rewriter<'_, '_> {
         let is_watched = self.is_watched(span.place);
         self.when(is_watched, |this| {
             if parts.iter().map(|part| part.bytes).sum::<u64>() == span.bytes {
-                return this.watch_read(span.site, span.place, span.bytes);
+                return this.watch_read(span.site, span.place, span.bytes, parts[0].access);
             }
             for part in parts {
                 let place = this.address(part).1;
-                this.watch_read(span.site, place, part.bytes);
+                this.watch_read(span.site, place, part.bytes, part.access);
             }
         });
         let (mut values, mut places) = (Values::new(), Vec::new());
@@ -230,6 +231,12 @@ impl Rewriter<'_, '_> {
             let ((address, place), ty) = (self.address(part), self.source.ty(part.old));
             values.push(self.b().load(ty, address, part.access));
             places.push((place, ty, part.access));
+            if part.access.volatile && self.has(Kind::Races) {
+                self.when(is_watched, |this| {
+                    let words = [this.item(), this.word_of(address)];
+                    this.hook(Hook::Acquire, &words);
+                });
+            }
         }
         let (shadows, mut flat) = (self.load_shadows(&places), Values::new());
         for ((value, bits), (place, ty, access)) in values.into_iter().zip(shadows).zip(places) {
@@ -294,9 +301,11 @@ impl Rewriter<'_, '_> {
             let address = this.unit.kinds.watches().then(|| this.word_of(args[0].value));
             if let Some(address) = address {
                 let releases = writes && !matches!(order, Order::Relaxed | Order::Acquire);
+                let manner =
+                    if releases { RELEASES } else { 0 } | if op == AtomicOp::CompareExchange { COMPARES } else { 0 };
                 let mut words =
                     this.touch(span.site, place, span.bytes, ATOMIC | if writes { WRITES } else { 0 }).to_vec();
-                words.extend([address, this.word(releases.into())]);
+                words.extend([address, this.word(manner)]);
                 this.hook(Hook::Atomic, &words);
             }
             let taint = this.has(Kind::Uninitialized).then(|| this.atomic_shadow(span, op, &args[1..], ty, access));

@@ -77,7 +77,7 @@ impl Rewriter<'_, '_> {
         let piece = Type::int(8 << (bytes | align | to.access.align() | 8).trailing_zeros());
         if let Some(from) = from {
             let is_watched = self.is_watched(from.span.place);
-            self.when(is_watched, |this| this.watch_read(from.span.site, from.span.place, bytes));
+            self.when(is_watched, |this| this.watch_read(from.span.site, from.span.place, bytes, from.access));
             self.check_copied(to, from, if is_unpadded { (bytes, piece) } else { (1, Type::I8) });
         }
         let is_watched = self.is_watched(to.span.place);

@@ -78,13 +78,14 @@ impl Instrumented {
 }
 
 /// Makes a module whose one kernel is the linked `module`'s kernel with checks. It has the same program-scope
-/// variables, and its record starts as the original's does. `line` gives the text of a line.
+/// variables, and its record starts as the original's does. `line` gives the text of a line, and whether
+/// only its preprocessed form is known.
 pub fn instrument<'a>(
     module: &'a Module,
     kernel: usize,
     kinds: Kinds,
     target: &ochre_ir::Target,
-    line: &'a dyn Fn(FileId, u32) -> Option<&'a str>,
+    line: &'a dyn Fn(FileId, u32) -> Option<(&'a str, bool)>,
 ) -> (Module, Instrumented) {
     let original = &module.kernels[kernel];
     let (mut checked, layout) = extend_record(original);
@@ -102,12 +103,14 @@ pub fn instrument<'a>(
     let files: Vec<Arc<str>> = module.files.values().map(|name| name.as_str().into()).collect();
     let site = |(position, element): (Position, u64)| {
         let known = module.location(position).map(|at| {
-            let (source, digest) = lines.entry((at.file, at.line)).or_insert_with(|| {
-                let (text, file) = (line(at.file, at.line), &files[at.file.index()]);
-                (text.map(Arc::<str>::from), FxBuildHasher.hash_one((text, file, at.line)))
+            let (place, digest) = lines.entry((at.file, at.line)).or_insert_with(|| {
+                let (text, file) = (line(at.file, at.line), Arc::clone(&files[at.file.index()]));
+                let (source, is_preprocessed) = (text.map(|text| text.0.into()), text.is_some_and(|text| text.1));
+                let place = Place { file, line: at.line, source, is_preprocessed, ..Place::default() };
+                let digest = FxBuildHasher.hash_one(&place);
+                (place, digest)
             });
-            let (file, source) = (Arc::clone(&files[at.file.index()]), source.clone());
-            (Place { file, line: at.line, column: at.column, source, label: String::new() }, (*digest, at.column))
+            (Place { column: at.column, ..place.clone() }, (*digest, at.column))
         });
         let (place, digest) = known.unzip();
         Site { place, element, digest: FxBuildHasher.hash_one((&original.name, digest)) }

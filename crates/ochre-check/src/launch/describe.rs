@@ -208,7 +208,6 @@ impl Launch {
                 format!("out-of-bounds {noun} element {index} of {whole}, which has {elements}")
             }
             Kind::Alignment => format!("misaligned {noun} {whole}: the address is not a multiple of {align}"),
-            _ if fault == Fault::Read => format!("{noun} {}, which is CL_MEM_WRITE_ONLY", element.one()),
             _ if element.object.space == Space::Constant => format!("{noun} {}, in constant memory", element.one()),
             _ => format!("{noun} {}, which is CL_MEM_READ_ONLY", element.one()),
         };
@@ -260,11 +259,10 @@ impl Launch {
         let [earlier, later] = race.stamps.map(|stamp| race.code.unpack(stamp));
         let mut digests = [earlier.0, later.0].map(|site| self.site(site).digest);
         digests.sort_unstable();
-        self.tell((digests, Kind::Races, number), count, || {
+        self.tell((digests, Kind::Races), count, || {
             let [first, second] = race.stamps.map(|stamp| match stamp & (WRITES | ATOMIC) {
-                0 => "reads it",
+                0 | ATOMIC => "reads it",
                 WRITES => "writes it",
-                ATOMIC => "reads it atomically",
                 _ => "updates it atomically",
             });
             let is_within = earlier.2 == later.2;

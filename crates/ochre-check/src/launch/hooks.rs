@@ -8,7 +8,7 @@ use ochre_ir::HostFunction;
 use super::Launch;
 use super::group::Group;
 use super::races::{Access, Cell, Judge, Race};
-use crate::protocol::{HOOKS, NUMBER, WRITES};
+use crate::protocol::{COMPARES, HOOKS, NUMBER, RELEASES, WRITES};
 use crate::{Kind, Report};
 
 /// Makes a [`HostFunction`] of a function that takes so many words. Instrumented kernels alone are given these.
@@ -147,9 +147,9 @@ fn begin(lanes: Lanes) {
     });
 }
 
-/// Records the accesses that the first three words describe.
+/// Records the accesses that the first three words describe. Races are judged without the flags in `ignored`.
 #[inline]
-fn record<const STORES: bool>(lanes: &Lanes, launch: &Launch, group: &Group, cells: &mut [Cell]) {
+fn record<const STORES: bool>(lanes: &Lanes, launch: &Launch, group: &Group, cells: &mut [Cell], ignored: u64) {
     let access = |lane: usize| {
         let [_, offset, item] = lanes.of(lane);
         let store = STORES.then(|| [3, 4, 5].map(|word| lanes.words[word * lanes.count + lane]));
@@ -167,7 +167,7 @@ fn record<const STORES: bool>(lanes: &Lanes, launch: &Launch, group: &Group, cel
             // The two outermost stand for all that read one place.
             alike &= 1 << alike.trailing_zeros() | 1 << alike.ilog2();
         }
-        let (mut judge, mut found) = (Judge::new(launch, group, target, touch), None::<(Race, u64)>);
+        let (mut judge, mut found) = (Judge::new(launch, group, target, touch & !ignored), None::<(Race, u64)>);
         for lane in Bits(alike) {
             // SAFETY: the kernel has checked the store, and is about to make it too.
             if let Some(race) = unsafe { judge.judge(access(lane), cells) } {
@@ -183,18 +183,19 @@ fn record<const STORES: bool>(lanes: &Lanes, launch: &Launch, group: &Group, cel
 }
 
 fn read(lanes: Lanes) {
-    in_group(|launch, group, cells| record::<false>(&lanes, launch, group, cells));
+    in_group(|launch, group, cells| record::<false>(&lanes, launch, group, cells, 0));
 }
 
 fn write(lanes: Lanes) {
-    in_group(|launch, group, cells| record::<true>(&lanes, launch, group, cells));
+    in_group(|launch, group, cells| record::<true>(&lanes, launch, group, cells, 0));
 }
 
 fn atomic(lanes: Lanes) {
     in_group(|launch, group, cells| {
-        record::<false>(&lanes, launch, group, cells);
-        let [touch, _, _, _, releases] = lanes.first();
-        if releases != 0 {
+        let [touch, _, _, _, manner] = lanes.first();
+        // A loop that retries a comparison starts with a plain read, which need not be right.
+        record::<false>(&lanes, launch, group, cells, if manner & COMPARES != 0 { WRITES } else { 0 });
+        if manner & RELEASES != 0 {
             group.release(&launch.publications, lanes.all().map(|[_, _, item]| item & 0xffff_ffff));
         }
         if touch & WRITES != 0 {

@@ -48,7 +48,6 @@ pub struct Buffer {
     pub range: Range<u64>,
     pub address: u64,
     pub is_read_only: bool,
-    pub is_write_only: bool,
     /// It is shared virtual memory, on which commands may meet through atomic operations.
     pub is_shared: bool,
     /// The address of the shadow of its first byte, unless all of it is known to be initialised.
@@ -213,9 +212,8 @@ impl Launch {
             let words = match *bound {
                 Bound::Null => [0, 0, number, 0],
                 Bound::Local { size, shadow } => [0, size, tag | flag(is_tracked, SHADOWED), shadow],
-                Bound::Buffer(Buffer { ref range, address, is_read_only, is_write_only, shadow, .. }) => {
-                    let forbidden =
-                        flag(is_read_only || object.space == Space::Constant, NO_WRITE) | flag(is_write_only, NO_READ);
+                Bound::Buffer(Buffer { ref range, address, is_read_only, shadow, .. }) => {
+                    let forbidden = flag(is_read_only || object.space == Space::Constant, NO_WRITE);
                     let tag = tag | GLOBAL | forbidden | flag(shadow.is_some(), SHADOWED);
                     [address - range.start, range.end - range.start, tag, shadow.unwrap_or(0)]
                 }

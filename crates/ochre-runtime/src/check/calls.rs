@@ -106,6 +106,6 @@ impl Caller {
         let source = text.flatten().and_then(|text| Some(text.lines().nth((line as usize).checked_sub(1)?)?.into()));
         let here = std::env::current_dir().unwrap_or_default();
         let file = std::path::Path::new(file).strip_prefix(here).map_or(file.into(), |near| near.to_string_lossy());
-        Some(Place { file: file.into(), line, column, source, label: label.into() })
+        Some(Place { file: file.into(), line, column, source, label: label.into(), is_preprocessed: false })
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use ochre_check::order::Footprint;
 use ochre_check::{Bound, Buffer, FAULT_TABLE_WORDS, Instrumented, Kind, Pages};
 use ochre_ir::launch::{Image, LOCAL_ALIGN};
-use ochre_ir::{ImageAccess, ImageKind, ParamKind};
+use ochre_ir::{FileId, ImageAccess, ImageKind, ParamKind};
 
 use super::commands::{self, Memory, Role, Touches, footprint};
 use super::kinds;
@@ -33,7 +33,10 @@ impl Checked {
         let (source, name) = (linked.program.module(), &linked.program.kernels()[kernel].name);
         let failure = |cause: String| error!(OutOfResources, "kernel '{name}' cannot be checked: {cause}");
         let (program, instrumented, key) = guest::compile(|| {
-            let (target, line) = (linked.device.description().target, |file, line| linked.listing.line(file, line));
+            let (target, listing) = (linked.device.description().target, &linked.listing);
+            let line = |file: FileId, line| {
+                Some((listing.line(file, line)?, listing.0[file.as_u32() as usize].is_preprocessed))
+            };
             let instrument = || ochre_check::instrument(source, kernel, kinds(), &target, &line);
             let (module, instrumented) = timed("instrument", instrument);
             if cfg!(debug_assertions) {
@@ -213,7 +216,6 @@ impl CheckedRun {
                     range: address..address + mem.size() as u64,
                     address,
                     is_read_only: mem.flags() & cl::CL_MEM_READ_ONLY != 0,
-                    is_write_only: mem.flags() & cl::CL_MEM_WRITE_ONLY != 0,
                     is_shared: false,
                     shadow: shadow.map(|(_, address)| address),
                     wants_footprint: self.promises[index].is_some(),

@@ -1,6 +1,6 @@
 //! Widens calls of the host's functions. One call serves a vector, whose words are handed over on the stack.
 
-use ochre_ir::{Access, Op, Type, Value};
+use ochre_ir::{Access, Op, Type, Unary, Value};
 use smallvec::smallvec;
 
 use super::{Mask, Widener};
@@ -15,8 +15,7 @@ impl Widener<'_> {
         let (lanes, access) = (self.tile.lanes, Access::aligned(8));
         let ty = Type::I64.with_lanes(lanes);
         self.define(call, |this, part| {
-            let (address, buffer) =
-                (this.scalar(*address, part), this.out.buffer_of("words", MOST_WORDS * WIDEST_VECTOR));
+            let buffer = this.out.buffer_of("words", MOST_WORDS * WIDEST_VECTOR);
             for (index, &word) in (0..).zip(words) {
                 let word = this.get(word, part, lanes > 1);
                 let place = this.out.b().offset(buffer, index * ty.bytes() as i64);
@@ -26,6 +25,12 @@ impl Widener<'_> {
                 Mask::Lanes(mask) if lanes > 1 => this.out.mask_bits(mask),
                 _ => this.out.constant(Type::I32, (1 << lanes) - 1),
             };
+            // Once it has crossed a barrier that not all may reach, only the work-items that are here hold the address.
+            let mut address = this.like(*address, part, *address);
+            if this.out.ty(address).is_vector() {
+                let lane = this.out.b().unary(Unary::Ctz, mask);
+                address = this.out.b().emit(Op::Extract, Type::I64, &[address, lane]);
+            }
             let count = this.out.constant(Type::I32, lanes.into());
             this.if_anyone(call, part, &[], |out| {
                 out.b().emit(Op::CallAddress, Type::VOID, &[address, buffer, count, mask]);
