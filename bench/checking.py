@@ -4,7 +4,7 @@
   bench/checking.py target/release/libochre.so --oclgrind /usr/lib/oclgrind/liboclgrind-rt-icd.so
 
 bounds, all  one launch at steady state with those kinds, over one without checks
-records      the memory that all checks add to the process, over the size of the buffers
+records      the memory that a first launch with all checks adds to the process, over the size of the buffers
 lead         Oclgrind's time with --data-races --uninitialized, over Ochre's with all checks. The work is
              scaled down, to the first size at which Oclgrind takes --oclgrind-seconds
 """
@@ -12,7 +12,6 @@ lead         Oclgrind's time with --data-races --uninitialized, over Ochre's wit
 import argparse
 import json
 import os
-import resource
 import sys
 import tempfile
 from pathlib import Path
@@ -22,7 +21,7 @@ from typing import Any, cast
 import numpy as np
 from job import Job
 from opencl import Device
-from yardstick import Result, Workload, best_of, isolated, load_workloads, measure_job, timed
+from yardstick import Result, Workload, best_of, isolated, load_workloads, measure_job, start_device, timed
 
 # Below this, the compiler's own memory drowns the records.
 LEAST_BUFFERS = 4 << 20
@@ -40,13 +39,40 @@ class Part(float):
         return self * (1 << bits)
 
 
+def finds_planted_fault(device: Device, journals: str) -> bool:
+    kernel = device.kernel("kernel void past(global int *p) { p[1] = p[0] / p[0]; }", "past")
+    device.set_arguments(kernel, [device.buffer(np.zeros(1, np.int32))])
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    device.launcher(kernel, (1,), None)()
+    return bool(os.listdir(journals))
+
+
 def measure_ochre(vendors: str, kinds: str, kind: str, *arguments: Any) -> Result:
     with tempfile.TemporaryDirectory() as journals:
         os.environ.update(OCHRE_CHECK=kinds, OCHRE_CHECK_JOURNAL=journals)
         result = measure_job(vendors, kind, *arguments)
         if os.listdir(journals):
             return {"error": "a correct kernel got a report"}
-    return result | {"memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10}
+        if kinds != "0" and not finds_planted_fault(Device(vendors, kind), journals):
+            return {"error": "the checks are not on"}
+    return result
+
+
+def measure_records(vendors: str, name: str, source: str, job: Job) -> Result:
+    """How far the first launch with all checks raises the process's memory, the compiler's included."""
+
+    def resident(field: str) -> int:
+        lines = Path("/proc/self/status").read_text().splitlines()
+        return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
+
+    os.environ["OCHRE_CHECK"] = "all"
+    device, _, _ = start_device(vendors, "cpu")
+    kernel = device.kernel(source, name)
+    device.set_arguments(kernel, [device.upload(argument) for argument in job.arguments])
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts anew
+    before = resident("VmRSS")
+    device.launcher(kernel, job.grid, job.group)()
+    return {"memory": resident("VmHWM") - before}
 
 
 def measure_oclgrind(vendors: str, name: str, source: str, job: Job) -> Result:
@@ -74,7 +100,7 @@ def race_oclgrind(options: argparse.Namespace, name: str, source: str, make: Wor
     for job in smaller_jobs(make):
         theirs = isolated(measure_oclgrind, options.oclgrind, name, source, job)
         if "error" in theirs:
-            return {"oclgrind_error": theirs["error"]}
+            return {"oclgrind_error": "Oclgrind: " + theirs["error"]}
         if theirs["run"] >= options.oclgrind_seconds:
             break
     ours = isolated(measure_ochre, options.library, "all", "cpu", name, source, job, options.seconds)
@@ -95,7 +121,8 @@ def measure(options: argparse.Namespace, name: str, source: str, make: Workload)
     row = {"plain ms": plain["run"] * 1e3} | {kinds: result["run"] / plain["run"] for kinds, result in results.items()}
     buffers = sum(argument.nbytes for argument in job.arguments if isinstance(argument, np.ndarray))
     if "all" in results and buffers >= LEAST_BUFFERS:
-        row["records"] = max(results["all"]["memory"] - plain["memory"], 0) / buffers
+        records = isolated(measure_records, options.library, name, source, job)
+        row |= {"records": records["memory"] / buffers} if "memory" in records else records
     return row | (race_oclgrind(options, name, source, make) if options.oclgrind else {})
 
 

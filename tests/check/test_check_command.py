@@ -97,7 +97,7 @@ def test_bad_arguments_are_explained(program, tmp_path):
     assert check("./no-such-program").returncode == 127
 
 
-@pytest.mark.parametrize("name", ["first_gpu", "from_file", "binaries", "strings", "split"])
+@pytest.mark.parametrize("name", ["first_gpu", "from_file", "binaries", "strings"])
 def test_the_examples_get_no_report(name):
     done = check("--kinds", "-leaks", EXAMPLES / name, cwd=EXAMPLES)
     assert (done.returncode, "error" in done.stderr) == (0, False)

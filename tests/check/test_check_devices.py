@@ -56,7 +56,7 @@ def test_a_command_buffer_is_checked_at_each_replay():
 
 
 def test_a_program_from_a_binary_is_checked(capfd):
-    checked = Checked()
+    checked = Checked("bounds")
     built = cl.Program(checked.ctx, "kernel void k(global int *a) {\n    a[64] = 1;\n}").build()
     loaded = cl.Program(checked.ctx, checked.ctx.devices, built.binaries).build()
     loaded.k(checked.queue, (1,), None, checked.buffer(NUMBERS)).wait()

@@ -4,7 +4,8 @@ use std::alloc::{self, Layout};
 
 /// As much as any access asks for.
 const ALIGN: usize = 128;
-const LEAST_MAPPED: usize = 256 << 10;
+/// A smaller block is cleared sooner than its pages would be faulted in.
+const LEAST_MAPPED: usize = 4 << 20;
 
 pub struct Pages {
     address: usize,
@@ -22,7 +23,12 @@ impl Pages {
             // SAFETY: a new anonymous mapping disturbs nothing.
             let start =
                 unsafe { libc::mmap(std::ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-            if start == libc::MAP_FAILED { std::ptr::null_mut() } else { start.cast() }
+            if start == libc::MAP_FAILED {
+                return None;
+            }
+            // SAFETY: the advice changes no contents, and may be refused.
+            unsafe { libc::madvise(start, size, libc::MADV_HUGEPAGE) };
+            start.cast()
         };
         (!start.is_null()).then(|| Pages { address: start.expose_provenance(), layout })
     }
