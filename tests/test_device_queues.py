@@ -192,8 +192,9 @@ def test_the_hosts_event_ends_before_its_children_and_completes_after_them(ctx):
 @pytest.mark.parametrize("options, code", [("", ENQUEUE_FAILURE), ("-g", QUEUE_FULL)])
 def test_a_full_queue_refuses_commands_until_it_has_drained(ctx, run, options, code):
     source = """
-    kernel void k(global int *status, global int *runs) { status[get_global_id(0)] = ENQUEUE(ONE, ^{ atomic_inc(runs); }); }
-    """
+    kernel void k(global int *status, global int *runs) {
+        status[get_global_id(0)] = ENQUEUE(ONE, ^{ atomic_inc(runs); });
+    }"""
     _default, kernel = on_device(ctx, size=8000), cl.Program(ctx, MACROS + source).build(f"{STANDARD} {options}").k
     for _ in range(2):
         status, runs = np.ones(1000, np.int32), np.zeros(1, np.int32)

@@ -103,3 +103,17 @@ def test_a_forked_child_gets_an_error_from_the_gpu_and_keeps_the_cpu(tmp_path):
             os._exit(1)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2 * ONES.size
     launch(queue)
+
+
+def test_pipes_and_device_queues_are_refused_by_name(tmp_path):
+    context = gpu_queue(tmp_path).context
+    (gpu,) = context.devices
+    assert not gpu.pipe_support and gpu.max_on_device_queues == 0 and "1.2" in gpu.opencl_c_version
+    with pytest.raises(cl.Error, match=r"\(__opencl_c_pipes\), which this device does not have"):
+        cl.Program(context, "kernel void k(pipe int p) {}").build("-cl-std=CL2.0")
+    with pytest.raises(cl.Error, match="INVALID_OPERATION"):
+        cl.Pipe(context, 0, 4, 4, ())
+    flags = cl.command_queue_properties
+    with pytest.raises(cl.Error, match="INVALID_QUEUE_PROPERTIES"):
+        on_device = flags.OUT_OF_ORDER_EXEC_MODE_ENABLE | flags.ON_DEVICE
+        cl.CommandQueue(context, properties=[cl.queue_properties.PROPERTIES, on_device])

@@ -119,9 +119,9 @@ impl Graph {
         }
     }
 
-    /// Takes the children of a kernel that has ended, and whose owner is `owner`.
-    pub fn admit(&mut self, children: impl DoubleEndedIterator<Item = Child>, owner: Option<EventId>) {
-        for mut child in children.rev() {
+    /// Takes the children of a kernel that has ended, and whose owner is `owner`. The last of them runs first.
+    pub fn admit(&mut self, children: impl Iterator<Item = Child>, owner: Option<EventId>) {
+        for mut child in children {
             if let Some(owner) = owner {
                 self.update(owner, |event| event.open += 1);
             }

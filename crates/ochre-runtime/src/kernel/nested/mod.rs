@@ -7,6 +7,7 @@ mod graph;
 mod run;
 mod service;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Condvar, Mutex, OnceLock};
 
 use ochre_ir::launch::Header;
@@ -32,6 +33,8 @@ pub(super) struct Nest {
     graph: Mutex<Graph>,
     /// Tells idle threads that the graph has changed.
     changed: Condvar,
+    /// Threads are idle or have left the crew, so a thread should not keep commands to itself.
+    wants_work: AtomicBool,
     /// Why the first of the refused commands was refused.
     refusal: OnceLock<Error>,
     /// When the host's own kernel ended.
@@ -73,6 +76,7 @@ impl Nest {
             default_queue: default.map_or(0, |queue| queue.handle().addr() as u64),
             graph: Mutex::default(),
             changed: Condvar::new(),
+            wants_work: AtomicBool::new(false),
             refusal: OnceLock::new(),
             ended: 0,
         }
@@ -94,7 +98,7 @@ impl Nest {
         let ended = guest::now();
         let mut graph = lock(&self.graph);
         graph.failure = outcome.err();
-        graph.admit(lock(&parent.children).drain(..), None);
+        graph.admit(lock(&parent.children).drain(..).rev(), None);
         drop(graph);
         if let Some(first) = launches.first() {
             // SAFETY: the caller's promise. Children reach only the memory that their ancestors could.

@@ -1,9 +1,11 @@
 //! Runs the commands that are ready, until none is left.
 //!
 //! There are two ways to use several threads. A launch with many work-groups has them all to itself, as one from the
-//! host has. Many small launches, or long ones with few work-groups, are shared out among a crew.
+//! host has. Many small launches, or long ones with few work-groups, are shared out among a crew. While all
+//! of the crew are busy, each thread runs the descendants of its own commands without going through the graph.
 
 use std::mem::offset_of;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{MutexGuard, PoisonError};
 
 use ochre_ir::ParamKind;
@@ -17,8 +19,8 @@ use crate::guest::{self, lock};
 use crate::variant::Shape;
 use crate::{Result, error};
 
-/// So many quick launches repay the start of a crew.
-const QUICK_BACKLOG: usize = 64;
+/// So many quick launches repay the start of a crew, or the waking of a thread.
+const QUICK_LAUNCHES: usize = 128;
 /// With so many work-groups or so many launches for each thread, none of them idles for long.
 const PARTS_PER_THREAD: usize = 4;
 /// The most commands that a member of the crew takes at once.
@@ -43,6 +45,7 @@ pub unsafe fn run_all(nest: &Nest, stream: &dyn Stream, inherited: Header) {
     let (mut first, units) = (runner(), nest.device.units());
     while first.work_alone(units.len()) {
         lock(&nest.graph).crew = Crew::default();
+        nest.wants_work.store(true, Relaxed);
         nest.device.backend().in_parallel(&units, &|| runner().work_in_crew(units.len()));
     }
 }
@@ -69,14 +72,15 @@ enum Size {
 impl<'a> Runner<'a> {
     /// Returns true if a crew should take over, and false if nothing is ready.
     fn work_alone(&mut self, threads: usize) -> bool {
-        let mut graph = lock(&self.nest.graph);
+        let (mut graph, mut done) = (lock(&self.nest.graph), 0);
         while let Some(child) = graph.ready.pop() {
             let backlog = graph.ready.len();
+            done += 1;
             drop(graph);
             let needs_crew = threads > 1
                 && backlog > 0
                 && match self.size(&child, threads) {
-                    Size::Quick => backlog >= QUICK_BACKLOG,
+                    Size::Quick => done + backlog >= QUICK_LAUNCHES,
                     Size::Narrow => true,
                     Size::Wide => backlog >= threads * PARTS_PER_THREAD,
                 };
@@ -99,7 +103,7 @@ impl<'a> Runner<'a> {
             let leaves_others_idle = backlog < threads && self.size(&batch[0], threads) == Size::Wide;
             if !leaves_others_idle {
                 for child in batch.drain(..).rev() {
-                    outcomes.push((self.run(&child), lock(&self.parent.children).len()));
+                    outcomes.push((self.run_with_descendants(&child, threads), lock(&self.parent.children).len()));
                 }
             }
             graph = lock(&self.nest.graph);
@@ -119,19 +123,45 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Goes on with the descendants that have no events, until other threads want them. The rest stay with the parent.
+    fn run_with_descendants(&mut self, child: &Child, threads: usize) -> Outcome {
+        let others = lock(&self.parent.children).len();
+        let mut outcome = self.run(child);
+        for done in 0.. {
+            let mut children = lock(&self.parent.children);
+            let is_own = children.len() > others;
+            let Some(next) = children.pop_if(|next| is_own && next.event.is_none() && next.waits.is_empty()) else {
+                break;
+            };
+            drop(children);
+            if self.nest.wants_work.load(Relaxed)
+                && (done >= QUICK_LAUNCHES || self.size(&next, threads) != Size::Quick)
+            {
+                lock(&self.parent.children).push(next);
+                break;
+            }
+            let error = self.run(&next).error;
+            outcome.error = outcome.error.or(error);
+        }
+        outcome
+    }
+
     /// Fills the batch, and returns how many commands are left for others. Gives `None` if the crew is dismissed.
     fn wait_for_work(&self, mut graph: MutexGuard<'a, Graph>, batch: &mut Vec<Child>, threads: usize) -> Option<usize> {
         while graph.ready.is_empty() && graph.crew.busy > 0 && !graph.crew.is_dismissed {
             graph.crew.idle += 1;
+            self.nest.wants_work.store(true, Relaxed);
             graph = self.nest.changed.wait(graph).unwrap_or_else(PoisonError::into_inner);
             graph.crew.idle -= 1;
         }
         if graph.crew.is_dismissed || graph.ready.is_empty() {
+            self.nest.wants_work.store(true, Relaxed);
             return None;
         }
         let left = graph.ready.len() - (graph.ready.len() / (threads * PARTS_PER_THREAD)).clamp(1, LARGEST_BATCH);
         batch.extend(graph.ready.drain(left..));
         graph.crew.busy += 1;
+        self.nest.wants_work.store(graph.crew.busy < threads, Relaxed);
         Some(left)
     }
 
@@ -160,10 +190,10 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Leaves the command's children with the parent.
+    /// Adds the command's children to those that the parent has, the first of them last.
     fn run(&mut self, child: &Child) -> Outcome {
         self.nest.allowance(child.queue).give_back(child.bytes);
-        let started = child.event.map(|_| guest::now());
+        let (earlier, started) = (lock(&self.parent.children).len(), child.event.map(|_| guest::now()));
         let result = match (&child.kernel, child.doom) {
             (None, 0) => Ok(()),
             (Some(call), 0) => guest::catch(|| {
@@ -177,6 +207,7 @@ impl<'a> Runner<'a> {
                 "a command that a kernel enqueued did not run: an event in its wait list ended with status {status}"
             )),
         };
+        lock(&self.parent.children)[earlier..].reverse();
         Outcome { owner: child.owner, times: started.map(|started| (started, guest::now())), error: result.err() }
     }
 
