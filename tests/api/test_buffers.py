@@ -139,3 +139,27 @@ def test_kernels_follow_pointers_in_shared_memory(ctx, queue):
     do("clEnqueueSVMFree", queue, 2, [nodes, numbers], None, None, *NO_EVENTS)
     queue.finish()
     assert call("clEnqueueSVMMigrateMem", queue, 1, [nodes], [8], 0, *NO_EVENTS) == cl.status_code.INVALID_VALUE
+
+
+def test_nothing_writes_an_immutable_buffer(ctx, queue):
+    immutable, values = 1 << 6, np.arange(256, dtype=np.uint8)
+    fixed, plain = upload(ctx, values, immutable), cl.Buffer(ctx, 0, 256)
+    part = fixed.get_sub_region(128, 128, cl.mem_flags.READ_ONLY)
+    source = (
+        "kernel void k(global const uchar *in, global uchar *out) { out[get_global_id(0)] = in[get_global_id(0)]; }"
+    )
+    kernel = cl.Program(ctx, source).build().k
+    for attempt, code in [
+        (lambda: cl.enqueue_copy(queue, fixed, values[::-1].copy()), "INVALID_OPERATION"),
+        (lambda: cl.enqueue_copy(queue, fixed, plain), "INVALID_OPERATION"),
+        (lambda: cl.enqueue_fill_buffer(queue, part, np.uint8(0), 0, 128), "INVALID_OPERATION"),
+        (lambda: cl.enqueue_map_buffer(queue, part, cl.map_flags.WRITE, 0, (1,), np.uint8), "INVALID_OPERATION"),
+        (lambda: kernel.set_arg(1, fixed), "INVALID_ARG_VALUE"),
+        (lambda: fixed.get_sub_region(0, 128, cl.mem_flags.READ_WRITE), "INVALID_VALUE"),
+        (lambda: cl.Buffer(ctx, immutable, 256), "INVALID_VALUE"),
+    ]:
+        with pytest.raises(cl.Error) as caught:
+            attempt()
+        assert caught.value.code == getattr(cl.status_code, code)
+    kernel(queue, (256,), None, fixed, plain)
+    assert (download(queue, plain) == values).all()

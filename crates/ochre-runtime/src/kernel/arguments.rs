@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use ochre_ir::{ImageAccess, ImageKind, KernelParam, ParamKind};
+use ochre_ir::{ImageAccess, ImageKind, KernelParam, ParamKind, Space};
 
 use super::Kernel;
 use super::plan::Prepared;
@@ -184,6 +184,16 @@ impl Kernel {
         };
         let is_ours = Arc::ptr_eq(memory.context(), self.context());
         ensure!(is_ours, InvalidContext, "the memory object for {named} belongs to another context");
+        let may_write = match kind {
+            ParamKind::Buffer(space) => space == Space::Global && !self.param(named.1)?.is_const,
+            ParamKind::Image(_, access) => access != ImageAccess::ReadOnly,
+            _ => false,
+        };
+        ensure!(
+            !(may_write && memory.is_immutable()),
+            InvalidArgValue,
+            "{named} is neither const nor read_only, but the object is CL_MEM_IMMUTABLE_EXT"
+        );
         if let ParamKind::Pipe(_, wanted) = kind {
             let Some(size) = memory.packet_size() else {
                 bail!(InvalidMemObject, "{named} takes a pipe, but was given {}", memory.kind_name())

@@ -171,6 +171,8 @@ impl Mem {
         let (mut mem, image) = if let Some(parent) = parent {
             ensure!(Arc::ptr_eq(&parent.context, context), InvalidImageDescriptor, "mem_object has another context");
             ensure!(parent.pipe.is_none(), InvalidImageDescriptor, "mem_object is a pipe");
+            let keeps_promise = flags & flags::IMMUTABLE != 0 || !parent.is_immutable();
+            ensure!(keeps_promise, InvalidValue, "mem_object is immutable, so flags needs CL_MEM_IMMUTABLE_EXT");
             let image = parent.check_view(image, row_pitch, slice_pitch)?;
             let mem = parent.view(flags, 0, image.size())?;
             flags::check_host_pointer(flags, host_pointer)?;
@@ -181,6 +183,7 @@ impl Mem {
                 InvalidImageDescriptor,
                 "a CL_MEM_OBJECT_IMAGE1D_BUFFER needs a buffer"
             );
+            flags::check_contents(flags)?;
             flags::check_host_pointer(flags, host_pointer)?;
             if host_pointer.is_null() && (row_pitch != 0 || slice_pitch != 0 && image.has_slices()) {
                 return Err(Error::new(bad_pitch, "an image with no host_ptr must have pitches of 0"));

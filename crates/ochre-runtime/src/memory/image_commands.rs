@@ -116,6 +116,9 @@ impl Queue {
         order: Order,
     ) -> Result<*mut c_void> {
         let (image, region) = locate(self, at, pixels)?;
+        if map_flags & (cl::CL_MAP_WRITE | cl::CL_MAP_WRITE_INVALIDATE_REGION) != 0 {
+            super::flags::check_mutable(at.0.flags)?;
+        }
         ensure!(row_pitch.is_some(), InvalidValue, "image_row_pitch is NULL");
         ensure!(slice_pitch.is_some() || !image.has_slices(), InvalidValue, "image_slice_pitch is NULL");
         let pointer = self.map(cl::CL_COMMAND_MAP_IMAGE, at.0, region, map_flags, order)?;

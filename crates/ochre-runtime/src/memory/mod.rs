@@ -74,6 +74,7 @@ impl Mem {
     ) -> Result<Arc<Mem>> {
         let has_properties = check_no_properties(properties)?;
         flags::check(flags)?;
+        flags::check_contents(flags)?;
         let limit = max_allocation(context);
         ensure!(size != 0, InvalidBufferSize, "a buffer cannot have size 0");
         ensure!(size as u64 <= limit, InvalidBufferSize, "{size} bytes exceed CL_DEVICE_MAX_MEM_ALLOC_SIZE, {limit}");
@@ -189,6 +190,10 @@ impl Mem {
     pub fn object_type(&self) -> u32 {
         let plain = if self.pipe.is_some() { cl::CL_MEM_OBJECT_PIPE } else { cl::CL_MEM_OBJECT_BUFFER };
         self.image.as_ref().map_or(plain, |image| image.object_type)
+    }
+
+    pub fn is_immutable(&self) -> bool {
+        self.flags & flags::IMMUTABLE != 0
     }
 
     pub fn is_buffer(&self) -> bool {

@@ -98,6 +98,7 @@ pub(super) struct Copy {
 impl Copy {
     /// Between two objects of the queue's context.
     pub fn between(queue: &Queue, from: (&Arc<Mem>, Region), to: (&Arc<Mem>, Region)) -> Result<Copy> {
+        flags::check_mutable(to.0.flags)?;
         ensure!(
             !(Arc::ptr_eq(&from.0.storage, &to.0.storage)
                 && from.1.shifted(from.0.offset).overlaps(&to.1.shifted(to.0.offset))),
@@ -214,6 +215,7 @@ impl Queue {
         pattern: &[u8],
         into: impl Destination,
     ) -> Result<()> {
+        to.mem.iter().try_for_each(|mem| flags::check_mutable(mem.flags))?;
         into.accept(self, command_type, Fill { to, pattern: pattern.into() })
     }
 }

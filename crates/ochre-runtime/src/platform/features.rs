@@ -12,6 +12,7 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_gl_sharing",
     "cl_khr_suggested_local_work_size",
     "cl_khr_device_uuid",
+    "cl_ext_immutable_memory_objects",
     // SPIR-V
     "cl_khr_il_program",
     "cl_khr_spirv_queries",
