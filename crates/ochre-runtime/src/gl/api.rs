@@ -98,7 +98,6 @@ functions! {
         string = glGetString(u32) -> *const c_char;
         integer = glGetIntegerv(u32, *mut i32);
         pixel_store = glPixelStorei(u32, i32);
-        clamp_color = glClampColor(u32, u32);
 
         is_buffer = glIsBuffer(u32) -> u8;
         new_buffers = glGenBuffers(i32, *mut u32);
@@ -144,6 +143,8 @@ functions! {
 pub struct Gl {
     functions: Functions,
     pub is_es: bool,
+    /// Whether it has `glCopyImageSubData`, which moves bytes with no conversion.
+    pub copies_images: bool,
     _stays_on_its_thread: std::marker::PhantomData<*const ()>,
 }
 
@@ -161,7 +162,6 @@ impl Gl {
         const VERSION: u32 = 0x1F02;
         const MAJOR_AND_MINOR: [u32; 2] = [0x821B, 0x821C];
         const PACK_AND_UNPACK_ALIGNMENT: [u32; 2] = [0x0D05, 0x0CF5];
-        const CLAMP_READ_COLOR: u32 = 0x891C;
         let text = call!(functions, string(VERSION));
         ensure!(!text.is_null(), InvalidGlSharegroupReference, "the OpenGL context does not answer");
         // SAFETY: it is a static C string.
@@ -173,10 +173,8 @@ impl Gl {
         for name in PACK_AND_UNPACK_ALIGNMENT {
             call!(functions, pixel_store(name, 1));
         }
-        if !is_es {
-            call!(functions, clamp_color(CLAMP_READ_COLOR, 0));
-        }
-        Ok(Gl { functions, is_es, _stays_on_its_thread: std::marker::PhantomData })
+        let copies_images = version >= if is_es { [3, 2] } else { [4, 3] };
+        Ok(Gl { functions, is_es, copies_images, _stays_on_its_thread: std::marker::PhantomData })
     }
 
     /// The first error since the last call, if there was one.

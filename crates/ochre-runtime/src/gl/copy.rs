@@ -30,9 +30,13 @@ impl Scratch {
         Scratch { name, delete: gl.delete_buffers }
     }
 
-    fn texture(gl: &Gl) -> Scratch {
-        let name = answer(|name| call!(gl, new_textures(1, name)));
+    fn texture(gl: &Gl, format: Format, [width, height]: [i32; 2], contents: *const u8) -> Scratch {
+        let (name, Format { internal, layout, component, .. }) =
+            (answer(|name| call!(gl, new_textures(1, name))), format);
         call!(gl, bind_texture(TEXTURE_2D, name));
+        call!(gl, set_texture_parameter(TEXTURE_2D, MIN_FILTER, NEAREST));
+        call!(gl, set_texture_parameter(TEXTURE_2D, MAG_FILTER, NEAREST));
+        call!(gl, allocate_2d(TEXTURE_2D, 0, internal, width, height, 0, layout, component, contents));
         Scratch { name, delete: gl.delete_textures }
     }
 
@@ -101,11 +105,13 @@ fn read_pixels(gl: &Gl, format: Format, [width, height]: [i32; 2], to: &mut [u8]
 
 /// Reads the corner of one layer of an image through a framebuffer.
 fn read_layer(gl: &Gl, (image, layer): (GlName, i32), format: Format, size: [i32; 2], to: &mut [u8]) -> Result<()> {
-    // Some drivers for OpenGL ES read negative fractions as 0, and others cannot read them at all.
-    let Some(integers) = format.snorm_as_integers().filter(|_| gl.is_es) else {
+    // A framebuffer does not give signed fractions back unchanged in every driver.
+    let Some(integers) = format.snorm_as_integers() else {
         let _framebuffer = Scratch::framebuffer(gl, READ_FRAMEBUFFER, image, layer);
         return read_pixels(gl, format, size, to);
     };
+    let needed = if gl.is_es { "OpenGL ES 3.2" } else { "OpenGL 4.3" };
+    ensure!(gl.copies_images, InvalidImageFormatDescriptor, "sharing this object with a SNORM format needs {needed}");
     let (target, level, z) = match image {
         GlName::Texture { target: face @ FIRST_CUBE_FACE..=LAST_CUBE_FACE, level, .. } => {
             (TEXTURE_CUBE_MAP, level, (face - FIRST_CUBE_FACE) as i32)
@@ -113,21 +119,16 @@ fn read_layer(gl: &Gl, (image, layer): (GlName, i32), format: Format, size: [i32
         GlName::Texture { target, level, .. } => (target, level, layer),
         _ => (RENDERBUFFER, 0, 0),
     };
-    let (copy, from, [width, height]) = (Scratch::texture(gl), image.number(), size);
-    call!(gl, set_texture_parameter(TEXTURE_2D, MIN_FILTER, NEAREST));
-    call!(gl, set_texture_parameter(TEXTURE_2D, MAG_FILTER, NEAREST));
-    call!(
-        gl,
-        allocate_2d(TEXTURE_2D, 0, integers.internal, width, height, 0, integers.layout, integers.component, null())
-    );
+    let (copy, from, [width, height]) = (Scratch::texture(gl, integers, size, null()), image.number(), size);
     call!(gl, copy_image(from, target, level, 0, 0, z, copy.name, TEXTURE_2D, 0, 0, 0, 0, width, height, 1));
-    ensure!(gl.take_error().is_none(), InvalidImageFormatDescriptor, "sharing a SNORM format needs OpenGL ES 3.2");
+    ensure!(gl.take_error().is_none(), InvalidImageFormatDescriptor, "OpenGL cannot copy this object's SNORM format");
     read_layer(gl, (GlName::Texture { target: TEXTURE_2D, level: 0, name: copy.name }, 0), integers, size, to)
 }
 
-/// OpenGL ES reads an image only through a framebuffer, and which formats that takes is up to the driver.
+/// Renderbuffers, and all images in OpenGL ES, are read through a framebuffer, whose formats are up to the driver.
 pub fn check_readable(gl: &Gl, object: &GlObject) -> Result<()> {
-    let (true, None, Some(format)) = (gl.is_es, object.store, object.format) else { return Ok(()) };
+    let needs_framebuffer = gl.is_es || matches!(object.name, GlName::Renderbuffer(_));
+    let (true, None, Some(format)) = (needs_framebuffer, object.store, object.format) else { return Ok(()) };
     read_layer(gl, (object.name, 0), format, [1, 1], &mut vec![0; format.pixel_size])
 }
 
@@ -196,9 +197,12 @@ pub unsafe fn write(gl: &Gl, object: &GlObject, from: *const u8) -> Result<()> {
                 Ok(())
             })?;
         }
-        (None, Some(Format { internal, layout, component, .. }), renderbuffer) => {
-            let texture = Scratch::texture(gl);
-            call!(gl, allocate_2d(TEXTURE_2D, 0, internal, width, height, 0, layout, component, from));
+        (None, Some(format), GlName::Renderbuffer(name)) if format.snorm_as_integers().is_some() => {
+            let copy = Scratch::texture(gl, format, [width, height], from);
+            call!(gl, copy_image(copy.name, TEXTURE_2D, 0, 0, 0, 0, name, RENDERBUFFER, 0, 0, 0, 0, width, height, 1));
+        }
+        (None, Some(format), renderbuffer) => {
+            let texture = Scratch::texture(gl, format, [width, height], from);
             let source = GlName::Texture { target: TEXTURE_2D, level: 0, name: texture.name };
             let _source = Scratch::framebuffer(gl, READ_FRAMEBUFFER, source, 0);
             let _target = Scratch::framebuffer(gl, DRAW_FRAMEBUFFER, renderbuffer, 0);

@@ -1,8 +1,8 @@
 //! Contexts through GLX.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, Weak};
 
 use super::api::{Functions, Library, answer, call, functions};
 use super::worker::Worker;
@@ -59,7 +59,7 @@ pub struct Glx {
 }
 
 /// The workers that have a context on each display.
-static WORKERS: Mutex<Vec<(usize, Weak<Worker>)>> = Mutex::new(Vec::new());
+static WORKERS: Mutex<Vec<(usize, Worker)>> = Mutex::new(Vec::new());
 
 impl Glx {
     pub fn load() -> Result<Glx> {
@@ -152,15 +152,15 @@ impl Binding for Glx {
     }
 
     /// Programs often close their window before they release their OpenCL context.
-    fn stop_with_display(&self, display: usize, worker: &Arc<Worker>) {
+    fn stop_with_display(&self, display: usize, worker: &Worker) {
         extern "C" fn closing(display: usize, _: *mut c_void) -> c_int {
             let workers: Vec<_> = lock(&WORKERS).extract_if(.., |(own, _)| *own == display).collect();
-            workers.iter().filter_map(|(_, worker)| worker.upgrade()).for_each(|worker| worker.stop());
+            workers.iter().for_each(|(_, worker)| worker.stop());
             0
         }
         let mut workers = lock(&WORKERS);
-        workers.retain(|(_, worker)| worker.strong_count() > 0);
-        workers.push((display, Arc::downgrade(worker)));
+        workers.retain(|(_, worker)| worker.is_running());
+        workers.push((display, worker.clone()));
         let codes = call!(self.x, add_extension(display));
         // SAFETY: it is null or an `XExtCodes`, which starts with the extension's number.
         if let Some(&extension) = unsafe { codes.as_ref() } {

@@ -50,7 +50,7 @@ trait Binding: Send + Sync {
     fn leave(&self, display: usize, own: usize);
 
     /// Sees to it that the worker stops before the display is freed, if its handles do not outlive that.
-    fn stop_with_display(&self, _display: usize, _worker: &Arc<Worker>) {}
+    fn stop_with_display(&self, _display: usize, _worker: &Worker) {}
 }
 
 /// An OpenGL context that a list of properties names.
@@ -85,14 +85,14 @@ impl Request {
 pub(crate) struct Sharing {
     binding: Arc<dyn Binding>,
     functions: Functions,
-    worker: Arc<Worker>,
+    worker: Worker,
 }
 
 impl Sharing {
     pub fn new(Request { binding, source }: Request) -> Result<Sharing> {
-        let worker = Arc::new(Worker::start(Arc::clone(&binding), source)?);
+        let (functions, worker) = (binding.functions()?, Worker::start(Arc::clone(&binding), source)?);
         binding.stop_with_display(source.display, &worker);
-        Ok(Sharing { functions: binding.functions()?, binding, worker })
+        Ok(Sharing { binding, functions, worker })
     }
 
     /// Whether the calling thread has a current OpenGL context.
@@ -134,6 +134,12 @@ impl Sharing {
     pub unsafe fn write(&self, object: GlObject, address: u64) -> Result<()> {
         // SAFETY: as in `read`.
         self.worker.run(move |gl: &Gl| unsafe { copy::write(gl, &object, address as *const u8) })
+    }
+}
+
+impl Drop for Sharing {
+    fn drop(&mut self) {
+        self.worker.stop();
     }
 }
 

@@ -14,6 +14,8 @@ enum Job {
     Stop(Sender<()>),
 }
 
+/// A handle to the thread, which runs until it is stopped.
+#[derive(Clone)]
 pub struct Worker {
     jobs: Sender<Job>,
     fork_count: u32,
@@ -92,17 +94,15 @@ impl Worker {
         outcome.recv().map_err(|_| error!(InvalidContext, "the OpenGL context's display has been closed"))?
     }
 
-    /// Returns when the context has been destroyed.
+    pub fn is_running(&self) -> bool {
+        self.check_process().is_ok() && self.jobs.send(Job::Run(Box::new(|_| ()))).is_ok()
+    }
+
+    /// Returns when the context has been destroyed, also if another thread has asked for that first.
     pub fn stop(&self) {
         let (stopper, stopped) = channel();
         if self.check_process().is_ok() && self.jobs.send(Job::Stop(stopper)).is_ok() {
             let _ = stopped.recv();
         }
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.stop();
     }
 }

@@ -1,4 +1,4 @@
-//! The kernels of `clCreateProgramWithBuiltInKernels`, which every device has. `docs/built-in-kernels.md` describes them.
+//! The kernels of `clCreateProgramWithBuiltInKernels`. `docs/built-in-kernels.md` describes them.
 
 use std::sync::Arc;
 
