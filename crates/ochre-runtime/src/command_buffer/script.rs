@@ -1,10 +1,12 @@
 //! A command-buffer's commands as they stand at one time, and the task that runs them.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::check::{self, Touches};
 use crate::device::{self, Memo, Progress, Stream, Work};
 use crate::program::MOST_PRINTING;
 use crate::{Access, DeviceId, Marker, Result, Task, Use};
@@ -14,18 +16,16 @@ pub trait Recorded: Send + Sync + 'static {
     /// As [`Task::uses`].
     fn memory(&self, _each: &mut dyn FnMut(Use<'_>)) {}
 
-    /// Adds the command's work to a list, unless [`Recorded::task`] stands for it.
+    /// Adds the command's work to a list.
     fn add_work<'a>(&'a self, _list: &mut Vec<Work<'a>>) {}
 
-    /// One run of a command that needs the host each time, as a kernel that prints does.
-    fn task(&self) -> Option<Box<dyn Task>> {
-        None
+    /// Whether a run is more than that work, as with a kernel that prints, or any command under `OCHRE_CHECK`.
+    fn needs_host(&self) -> bool {
+        check::is_on()
     }
 
-    /// Whether it needs a task.
-    fn needs_host(&self) -> bool {
-        false
-    }
+    /// One run of a command that needs the host.
+    fn task(&self) -> Box<dyn Task>;
 
     /// Whether it may wait for the thread that enqueues it.
     fn may_wait(&self) -> bool {
@@ -33,7 +33,11 @@ pub trait Recorded: Send + Sync + 'static {
     }
 }
 
-impl Recorded for Marker {}
+impl Recorded for Marker {
+    fn task(&self) -> Box<dyn Task> {
+        Box::new(Marker)
+    }
+}
 
 pub(super) struct Script {
     commands: Vec<Arc<dyn Recorded>>,
@@ -79,7 +83,13 @@ impl Script {
     pub fn replay(self: Arc<Self>, device: &DeviceId) -> impl Task + use<> {
         // A device that uses host memory has done a task's work when `submit` returns.
         let most_unfinished = if device.description().host_memory { 1 } else { MOST_PRINTING };
-        Replay { script: self, unfinished: Vec::new(), most_unfinished }
+        let task = |act: &Act| if let Act::Hosted(index) = *act { Some(self.commands[index].task()) } else { None };
+        Replay {
+            waiting: self.acts.iter().filter_map(task).collect(),
+            script: self,
+            unfinished: Vec::new(),
+            most_unfinished,
+        }
     }
 
     fn work(&self, range: Range<usize>) -> Vec<Work<'_>> {
@@ -110,7 +120,8 @@ fn needs(commands: &[Arc<dyn Recorded>]) -> Vec<Need> {
 
 struct Replay {
     script: Arc<Script>,
-    /// The tasks of hosted commands that are in flight.
+    /// The tasks of hosted commands: those that have yet to be submitted, and those in flight.
+    waiting: VecDeque<Box<dyn Task>>,
     unfinished: Vec<Box<dyn Task>>,
     most_unfinished: usize,
 }
@@ -128,6 +139,10 @@ impl Task for Replay {
         }
     }
 
+    fn touches(&mut self, touches: &mut Touches) {
+        self.waiting.iter_mut().for_each(|task| task.touches(touches));
+    }
+
     /// It is as quick as enqueuing its commands one by one would be.
     fn is_quick(&self, stream: &dyn Stream) -> bool {
         let is_quick = |act: &Act| match act {
@@ -143,8 +158,8 @@ impl Task for Replay {
             let part = match act {
                 // SAFETY: this task owns the commands, and so all that their work names, until it is complete.
                 Act::Sequence(range, memo) => unsafe { stream.replay(&self.script.work(range.clone()), memo)? },
-                Act::Hosted(index) => {
-                    let Some(task) = self.script.commands[*index].task() else { continue };
+                Act::Hosted(_) => {
+                    let task = self.waiting.pop_front().expect("each hosted command has a task");
                     let part = self.unfinished.push_mut(task).submit(stream)?;
                     if self.unfinished.len() == self.most_unfinished {
                         device::synchronize(stream)?;

@@ -46,8 +46,8 @@ impl Recorded for RecordedRun {
         list.extend(self.plan.launches.iter().map(Work::Launch));
     }
 
-    fn task(&self) -> Option<Box<dyn Task>> {
-        Some(Box::new(Run::new(&self.kernel, Arc::clone(&self.plan), self.memories.clone())))
+    fn task(&self) -> Box<dyn Task> {
+        Box::new(Run::new(&self.kernel, Arc::clone(&self.plan), self.memories.clone()))
     }
 
     fn needs_host(&self) -> bool {

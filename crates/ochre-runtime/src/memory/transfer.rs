@@ -21,6 +21,7 @@ pub enum Direction {
 }
 
 /// The source or the target of a command.
+#[derive(Clone)]
 pub(super) struct Side {
     /// `None` for the program's memory.
     mem: Option<Arc<Mem>>,
@@ -90,6 +91,7 @@ impl Side {
 }
 
 /// Both sides have one extent.
+#[derive(Clone)]
 pub(super) struct Copy {
     pub from: Side,
     pub to: Side,
@@ -153,6 +155,7 @@ impl Task for Copy {
     }
 }
 
+#[derive(Clone)]
 struct Fill {
     to: Side,
     pattern: SmallVec<[u8; 16]>,
@@ -195,6 +198,10 @@ impl Recorded for Copy {
     fn add_work<'a>(&'a self, list: &mut Vec<Work<'a>>) {
         list.extend(self.work());
     }
+
+    fn task(&self) -> Box<dyn Task> {
+        Box::new(self.clone())
+    }
 }
 
 impl Recorded for Fill {
@@ -204,6 +211,10 @@ impl Recorded for Fill {
 
     fn add_work<'a>(&'a self, list: &mut Vec<Work<'a>>) {
         list.extend(self.work());
+    }
+
+    fn task(&self) -> Box<dyn Task> {
+        Box::new(self.clone())
     }
 }
 
