@@ -4,14 +4,11 @@ import os
 import re
 import signal
 import subprocess
-import sys
 
 import pytest
 from conftest import DEVICE, LIBRARY, ROOT
+from machine import load_mock
 from profiled import ochre, profile, python, read_trace, rows, seconds
-
-sys.path.append(str(ROOT / "tests/gpu"))
-from machine import load_mock  # noqa: E402
 
 on_cpu = pytest.mark.skipif(DEVICE != "cpu", reason="is about the CPU, or about a mock of the GPU")
 
@@ -99,6 +96,22 @@ def test_a_range_with_smaller_groups_at_its_edges_is_one_call(tmp_path):
     """
     assert rows(profile(script, "--trace", tmp_path / "trace.json").stderr)["add"][0] == "2"
     assert [it["args"]["work_items"] for it in read_trace(tmp_path / "trace.json") if it["name"] == "add"] == [350] * 2
+
+
+def test_a_command_buffer_shows_its_commands():
+    script = """
+        from recording import CommandBuffer
+        queue, program, buffer = start()
+        commands = CommandBuffer(queue)
+        commands.fill(buffer, np.int32([0]), 0, 1000)
+        for _ in range(3):
+            commands.launch(program.add, (64,), buffer, np.int32(1))
+        commands.finalize()
+        for _ in range(10):
+            commands.enqueue().wait()
+    """
+    table = rows(profile(script, PYTHONPATH=f"{ROOT}/tests/api:{os.environ.get('PYTHONPATH', '')}").stderr)
+    assert (table["add"][0], table["fill"][0], table["fill"][3]) == ("30", "10", "10.0 kB")
 
 
 def test_kernels_of_one_name_in_two_programs_stay_apart():

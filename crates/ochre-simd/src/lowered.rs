@@ -96,9 +96,16 @@ impl Trials<'_> {
         let Trial { mut lowered, cycles, scalar_cycles, strides, .. } = best;
         let frame = lowered.frame.size();
         if frame > LARGEST_VECTOR_FRAME || scalar_cycles < SCALAR_GAIN * cycles {
-            let why = if frame > LARGEST_VECTOR_FRAME { OneLane::Frame(frame) } else { OneLane::Gathers };
+            let why = match () {
+                () if frame > LARGEST_VECTOR_FRAME => OneLane::Frame(frame),
+                () if facts.few_items => OneLane::FewItems,
+                () => OneLane::Gathers,
+            };
             remark::one_lane(why, &lowered, self.small);
             return self.lower(Arrangement::choose(survey, facts, 1));
+        }
+        if lowered.arrangement.dims != first.dims {
+            remark::note(Default::default(), Remark::Turned { from: first.dims[0] });
         }
         for header in strides.into_iter().filter(|_| frame <= LARGEST_PAUSED_FRAME) {
             let kernel = &mut lowered.module.functions[self.module.kernels[0].entry];

@@ -20,7 +20,7 @@ const SINGLE_SPANS: usize = 50_000;
 const FIRST_STRETCH_LOG2: usize = 17;
 const SPANS_PER_DOUBLING: usize = 5_000;
 /// The file grows by so many slots at a time, which is a whole number of pages.
-const CHUNK: usize = 2048;
+const CHUNK: usize = 512;
 
 type Slot = [AtomicU64; Span::WORDS];
 

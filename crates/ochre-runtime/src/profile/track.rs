@@ -1,6 +1,7 @@
 //! Times the work that passes through a queue's streams.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -35,6 +36,8 @@ struct Timed {
     /// With the host's times, which hold if there are no fences.
     span: Span,
     fences: Option<[Arc<dyn Fence>; 2]>,
+    /// For a launch, the address of its kernel's name, which all of the kernel's variants share.
+    kernel: Option<usize>,
 }
 
 /// Ends a command when it is dropped.
@@ -69,16 +72,8 @@ impl Track {
         lock(&self.state).collect();
     }
 
-    fn span(&self, subject: Subject, start: u64, amount: u64) -> Span {
-        Span {
-            subject: subject.code(),
-            device: self.device,
-            queue: self.queue,
-            start,
-            end: now(),
-            amount,
-            ..Span::default()
-        }
+    fn span(&self, subject: Subject, Range { start, end }: Range<u64>, amount: u64) -> Span {
+        Span { subject: subject.code(), device: self.device, queue: self.queue, start, end, amount, ..Span::default() }
     }
 }
 
@@ -86,7 +81,7 @@ impl Drop for Submitting<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.0.state);
         if let Some((cl::CL_COMMAND_NATIVE_KERNEL, start)) = state.command.take() {
-            journal::add(self.0.span(Subject::NativeKernel, start, 0));
+            journal::add(self.0.span(Subject::NativeKernel, start..now(), 0));
         }
         state.close();
     }
@@ -100,7 +95,7 @@ impl State {
 
     fn collect(&mut self) {
         let is_complete = |timed: &mut Timed| timed.fences.as_ref().is_none_or(|[_, after]| after.is_complete());
-        while let Some(Timed { span, fences }) = self.pending.pop_front_if(is_complete) {
+        while let Some(Timed { span, fences, .. }) = self.pending.pop_front_if(is_complete) {
             // Work that ends in a fault has no time.
             match fences.map_or([Ok(span.start), Ok(span.end)], |fences| fences.map(|fence| fence.time())) {
                 [Ok(start), Ok(end)] => journal::add(Span { start, end, ..span }),
@@ -111,7 +106,7 @@ impl State {
 
     fn add(&mut self, timed: Timed, is_later_part: bool) {
         match &mut self.open {
-            Some(open) if is_later_part => {
+            Some(open) if is_later_part && open.kernel == timed.kernel => {
                 (open.span.end, open.span.amount) =
                     (timed.span.end, open.span.amount.saturating_add(timed.span.amount));
                 if let (Some([_, old]), Some([_, new])) = (&mut open.fences, timed.fences) {
@@ -153,7 +148,8 @@ impl Stream for Tracked {
     }
 
     unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress> {
-        let variant = if let Work::Launch(launch) = work { Some(launch.variant()) } else { None };
+        let launch = if let Work::Launch(launch) = work { Some(launch) } else { None };
+        let variant = launch.map(|launch| launch.variant());
         let (before, start) = (self.inner.fence(true)?, now());
         // SAFETY: the caller's promise.
         let progress = unsafe { self.inner.submit(work)? };
@@ -183,9 +179,9 @@ impl Stream for Tracked {
                 (Subject::Transfer(state.cause(), route), bytes(extent))
             }
         };
-        let is_later_part = matches!(work, Work::Launch(launch) if launch.header().first_group != [0; 3])
-            && state.open.as_ref().is_some_and(|open| open.span.subject >= Subject::FORM_BIT);
-        state.add(Timed { span: Span { end, ..self.track.span(subject, start, amount) }, fences }, is_later_part);
+        let is_later_part = launch.is_some_and(|launch| launch.header().first_group != [0; 3]);
+        let kernel = launch.map(|launch| launch.kernel_name().as_ptr().addr());
+        state.add(Timed { span: self.track.span(subject, start..end, amount), fences, kernel }, is_later_part);
         Ok(progress)
     }
 

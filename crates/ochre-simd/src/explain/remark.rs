@@ -32,6 +32,10 @@ pub enum Remark {
         widest: u16,
     },
     OneLane(OneLane),
+    /// Lanes run along another dimension than this, the usual one.
+    Turned {
+        from: usize,
+    },
     Access(Access),
     Branch(Branch),
     GridStride,
@@ -54,6 +58,7 @@ pub enum OneLane {
     Componentwise,
     Waits,
     Frame(u64),
+    FewItems,
     Gathers,
 }
 

@@ -3,7 +3,7 @@
 mod access;
 mod control;
 
-use ochre_ir::{FuncId, Module, Position};
+use ochre_ir::{FuncId, Module, Position, Space};
 use ochre_profile::{Level, Note, Place};
 use rustc_hash::FxHashSet;
 
@@ -36,7 +36,8 @@ impl<'a> Writer<'a> {
         Writer { module, audience, objects: Objects::new(module) }
     }
 
-    /// The notes on the whole kernel come first, and the others in the order of the source.
+    /// The notes on the whole kernel come first, and the others in the order of the source. A kernel with no
+    /// source positions, as from SPIR-V, has only the first kind.
     pub fn write(&self, remarks: &[(Position, Remark)], keeps_arrays: bool) -> Vec<Note> {
         let one_lane = remarks.iter().find_map(|(_, it)| if let Remark::OneLane(why) = it { Some(*why) } else { None });
         let (mut whole, mut placed, mut has_lanes) = (Vec::new(), Vec::new(), true);
@@ -64,12 +65,29 @@ impl<'a> Writer<'a> {
                 Remark::GridStride => Some(control::grid_stride()),
                 Remark::Call(callee) => self.call(*callee),
                 Remark::Barrier { region, partial } => Some(self.barrier(*region, *partial, remarks)),
+                Remark::Turned { from } => {
+                    let text = format!("vectors do not run along dimension {from}, where accesses would be scattered");
+                    whole.push(
+                        Note::new(Level::Note, "order", text).advising("swap the ids, since a GPU cannot do this"),
+                    );
+                    None
+                }
                 Remark::Arranged { .. } | Remark::OneLane(_) | Remark::Carried { .. } => None,
             };
-            placed.extend(note.zip(self.place(*position)).map(|(note, place)| (place, note, touched)));
+            // With no lines to go by, the branches and private accesses that the vectorizer adds look like the user's.
+            let is_users = |note: &Note| match remark {
+                Remark::Access(access) => access.space != Space::Private,
+                _ => note.level == Level::Slow || matches!(remark, Remark::Barrier { .. }),
+            };
+            let place = self.place(*position);
+            let note = note.filter(|note| place.is_some() || self.module.locations.is_empty() && is_users(note));
+            placed.extend(note.map(|note| (place, note, touched)));
         }
         for object in self.objects.private.iter().filter(|_| keeps_arrays) {
-            placed.extend(self.place(object.position).map(|place| (place, self.private(object), String::new())));
+            let place = self.place(object.position);
+            if place.is_some() || self.module.locations.is_empty() {
+                placed.push((place, self.private(object), String::new()));
+            }
         }
         whole.extend(merge(placed));
         whole
@@ -135,11 +153,12 @@ impl<'a> Writer<'a> {
 }
 
 /// Makes one note of the equal ones on a line, which names all that they touch.
-fn merge(mut placed: Vec<(Place, Note, String)>) -> Vec<Note> {
+fn merge(mut placed: Vec<(Option<Place>, Note, String)>) -> Vec<Note> {
     placed.sort_by_key(|&(place, ..)| place);
-    let mut notes: Vec<Note> = Vec::new();
-    for line in placed.chunk_by(|a, b| (a.0.file, a.0.line) == (b.0.file, b.0.line)) {
-        let mut distinct: Vec<(Place, &Note, Vec<String>)> = Vec::new();
+    let line_of = |place: Option<Place>| place.map(|place| (place.file, place.line));
+    let mut notes = Vec::new();
+    for line in placed.chunk_by(|a, b| line_of(a.0) == line_of(b.0)) {
+        let mut distinct: Vec<(Option<Place>, &Note, Vec<String>)> = Vec::new();
         for (place, note, touched) in line {
             match distinct.iter_mut().find(|(_, known, _)| *known == note) {
                 Some((.., names)) if names.contains(touched) => {}
@@ -147,17 +166,12 @@ fn merge(mut placed: Vec<(Place, Note, String)>) -> Vec<Note> {
                 None => distinct.push((*place, note, vec![touched.clone()])),
             }
         }
-        notes.extend(distinct.into_iter().map(|(place, note, names)| Note {
-            place: Some(place),
-            text: note.text.replacen(OBJECTS, &listed(&names), 1),
-            ..note.clone()
-        }));
-    }
-    // Advice that is the same for the next note is given once, there.
-    for at in 1..notes.len() {
-        let line = |note: &Note| note.place.map(|place| (place.file, place.line));
-        if notes[at - 1].advice == notes[at].advice && line(&notes[at - 1]) == line(&notes[at]) {
-            notes[at - 1].advice.clear();
+        for (at, (place, note, names)) in distinct.iter().enumerate() {
+            // Advice that holds for several notes is given with the last.
+            let comes_again = distinct[at + 1..].iter().any(|(_, later, _)| later.advice == note.advice);
+            let (text, advice) =
+                (note.text.replacen(OBJECTS, &listed(names), 1), if comes_again { "" } else { &note.advice });
+            notes.push(Note { place: *place, ..Note::new(note.level, &note.topic, text).advising(advice) });
         }
     }
     notes
@@ -190,6 +204,10 @@ fn vectors(arrangement: &Arrangement, tile: Tile, widest: u16, one_lane: Option<
         ),
         Some(OneLane::Waits) => {
             alone("a loop waits on an atomic or volatile read, and lanes cannot wait for each other")
+        }
+        Some(OneLane::FewItems) => {
+            let text = "work-items run one at a time, since the range gives each core only a few";
+            Note::new(Level::Note, "width", text).advising("launch many more work-items, each with less to do")
         }
         Some(OneLane::Gathers) => alone("nearly all that vectors would do is gather and scatter")
             .advising("make the accesses that are marked slow contiguous"),
