@@ -119,6 +119,11 @@ def test_a_warp_is_judged_by_the_gpus_rules(tmp_path):
     check_comments(GPU, explain(tmp_path, GPU, "--explain=gpu", "--local-size", "32,32"))
 
 
+def test_program_scope_variables_need_no_gpu_to_be_explained(tmp_path):
+    source = "int total[64]; kernel void k(void) { total[get_global_id(0)]++; }"
+    assert "reads a program-scope variable" in explain(tmp_path, source, "--explain=gpu", "--", "-cl-std=CL3.0")
+
+
 def test_the_notes_agree_with_the_code(tmp_path):
     for index, gathers in [("i", False), ("at[i]", True)]:
         source = f"""kernel void k(global float *a, global float *b, global int *at) {{
@@ -188,9 +193,14 @@ def test_a_profile_names_folded_arguments_and_overlap():
         queue, program, buffer = start('''kernel void k(global float *a, global float *b, int n) {
             for (int i = 0; i < n; i++) a[get_global_id(0)] += b[get_global_id(0)];
         }''')
-        kernel, end = program.k, time.monotonic() + 2
-        while time.monotonic() < end:
+        import pathlib
+        kernel, folder, more = program.k, pathlib.Path(os.environ["OCHRE_PROFILE_FOLDER"]), 20
+        while more:
             kernel(queue, (65536,), (64,), buffer, buffer, np.int32(300)).wait()
+            # Some more launches follow once the variant for this argument has been compiled and explained.
+            if b"share memory" in next(folder.glob("*.entries")).read_bytes().partition(b"n = 300")[2]:
+                more -= 1
+                time.sleep(0.02)
     """
     done = profile(script, "--explain", "--trace", "/dev/stdout")
     assert "'a', 'b' share memory" in done.stderr

@@ -61,6 +61,7 @@ pub fn offline() -> (Result<Hardware>, Description) {
         available: true,
         target_id: format!("{:?}", Model::OFFLINE),
         extensions: EXTENSIONS.into(),
+        max_allocation: 78 << 30,
         local_memory: (227 << 10) - LOCAL_MEMORY_SLACK,
         ..unavailable("NVIDIA GPU (offline)".into())
     };

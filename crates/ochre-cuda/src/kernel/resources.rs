@@ -40,7 +40,7 @@ impl Resources {
             bytes => Note::new(Level::Slow, "spills", format!("{bytes} bytes a thread, for registers and calls"))
                 .advising("keep fewer values alive at once, or use smaller work-groups, which may have more registers"),
         });
-        if let Some(grid) = self.grid.filter(|&grid| grid < self.multiprocessors.into()) {
+        if let Some(grid) = self.grid.filter(|&grid| grid <= u64::from(self.multiprocessors) * 3 / 4) {
             let text = format!("the first launch keeps {grid} of {} multiprocessors busy", self.multiprocessors);
             notes.push(Note::new(Level::Slow, "small range", text).advising("launch more work-groups"));
         }

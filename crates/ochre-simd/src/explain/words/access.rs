@@ -69,7 +69,7 @@ fn reason(access: &Access) -> (String, &'static str) {
         Pattern::Stride(step) => (apart(&format!("{} bytes", step.unsigned_abs())), TRANSPOSE),
         Pattern::Rows => (apart("a row"), TRANSPOSE),
         Pattern::Indirect => ("the index comes from memory".into(), SORT_INDICES),
-        Pattern::Mostly(_) => ("the index is clamped, wraps round or may overflow".into(), USE_IDS),
+        Pattern::Mostly(_) => ("the index may jump, as one does that wraps round".into(), USE_IDS),
         Pattern::Irregular => ("the index does not rise evenly with the id".into(), USE_IDS),
     }
 }
@@ -99,6 +99,12 @@ fn in_warp(access: &Access, does: &str, lanes: u16, bytes: u64) -> Option<Note> 
         (_, Some(step)) if bytes < SECTOR => {
             let how = format!("using {bytes} of each {} bytes that move: {why}", step.min(SECTOR));
             note(Level::Slow, "strided", &how).advising(advice)
+        }
+        _ if access.pattern == Pattern::Irregular => {
+            note(Level::Note, "irregular", &format!("slowly wherever neighbouring threads lie far apart: {why}"))
+        }
+        _ if access.pattern == Pattern::Indirect => {
+            note(Level::Slow, "indirect", &format!("with up to a request for each thread: {why}")).advising(advice)
         }
         _ => note(Level::Slow, "uncoalesced", &format!("with a request for each thread: {why}")).advising(advice),
     })

@@ -17,7 +17,7 @@ use crate::widen::Tile;
 /// Stands in the note on an access for the names of what it touches.
 const OBJECTS: &str = "\0";
 /// A work-item's bytes across a barrier, from which on storing and loading them shows.
-const MUCH_CARRIED: u64 = 64;
+const MUCH_CARRIED: u64 = 128;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
