@@ -70,6 +70,8 @@ def test_the_library_exports_only_its_own_names(ctx):
     listing = subprocess.run(["nm", "-D", "--defined-only", library], capture_output=True, text=True, check=True)
     names = {line.split()[-1] for line in listing.stdout.splitlines()}
     expected = {"clGetExtensionFunctionAddress", "clGetPlatformInfo", "clIcdGetPlatformIDsKHR"}
+    # A debugger looks for these two in every library.
+    expected |= {"__jit_debug_descriptor", "__jit_debug_register_code"}
     assert {name for name in names if not name.startswith("ochre")} == expected
 
 

@@ -4,11 +4,15 @@ A comment in a kernel lists words that the notes on its line must have, or with 
 """
 
 import re
+import sys
 from collections import defaultdict
 
 import pytest
 from conftest import ROOT
 from profiled import ochre, profile
+
+sys.path.insert(0, str(ROOT / "bench"))
+import clang_spirv
 
 CPU = {
     "accesses": """
@@ -205,3 +209,11 @@ def test_a_profile_names_folded_arguments_and_overlap():
     done = profile(script, "--explain", "--trace", "/dev/stdout")
     assert "'a', 'b' share memory" in done.stderr
     assert "full effort, local size 64, global size 65536, n = 300" in done.stdout
+
+
+@pytest.mark.skipif(not clang_spirv.is_available(), reason="run it under `scripts/with spirv`")
+def test_a_module_without_lines_has_its_notes_on_the_whole_kernel(tmp_path):
+    source = "kernel void k(global float *a, global int *at) { a[get_global_id(0)] = exp(a[at[get_global_id(0)]]); }"
+    (tmp_path / "k.spv").write_bytes(clang_spirv.from_source(source, "-cl-std=CL2.0 -O2"))
+    report = ochre("compile", tmp_path / "k.spv", "--explain").stdout
+    assert "\n  SLOW  gather: reads " in report and "\n  good  contiguous: writes " in report and "-->" not in report

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import DEVICE
-from profiled import python
+from conftest import DEVICE, ROOT
+from profiled import ochre, python
 
 SOURCE = """__attribute__((noinline)) float step_once(float x) {
     return sqrt(x) + 1;
@@ -74,6 +74,19 @@ def test_perf_shows_kernels_and_lines(tmp_path):
         tmp_path, "perf", "report", "-i", "perf.data", "--stdio", "--dsos", library, "--sort", "symbol,srcline"
     ).stdout
     assert re.search(r"step_once\S* +iterate.cl:2", report) and re.search(r"\] iterate +iterate.cl:[67]", report)
+
+
+@pytest.mark.parametrize("features", ["sse4.2", ""])
+def test_line_tables_change_no_instruction(features):
+    def compiled(*options):
+        done = ochre(
+            "compile", ROOT / "bench/kernels/ray_spheres.cl", "--emit", "asm", *options, OCHRE_CPU_FEATURES=features
+        )
+        assert done.returncode == 0, done.stderr
+        return re.findall(r"^\t([a-z]\w*)", done.stdout, re.MULTILINE), done.stdout.count(".loc\t")
+
+    (plain, no_lines), (with_lines, lines) = compiled(), compiled("--", "-g")
+    assert plain == with_lines and len(plain) > 100 and no_lines == 0 and lines > 20
 
 
 def test_no_file_is_written_unless_asked_and_a_bad_folder_is_named(tmp_path):

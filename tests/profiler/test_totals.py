@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from conftest import DEVICE, LIBRARY, ROOT
-from machine import load_mock
+from machine import build_mock
 from profiled import ochre, profile, python, read_trace, rows, seconds
 
 on_cpu = pytest.mark.skipif(DEVICE != "cpu", reason="is about the CPU, or about a mock of the GPU")
@@ -114,6 +114,26 @@ def test_a_command_buffer_shows_its_commands():
     assert (table["add"][0], table["fill"][0], table["fill"][3]) == ("30", "10", "10.0 kB")
 
 
+@on_cpu
+def test_kernels_that_a_kernel_enqueues_have_rows_and_notes():
+    script = """
+        queue, program, buffer = start('''kernel void parent(global float *a, int n) {
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(64), ^{
+                a[get_global_id(0)] = n;
+            });
+        }''', "-cl-std=CL2.0")
+        flags = cl.command_queue_properties
+        flags = flags.OUT_OF_ORDER_EXEC_MODE_ENABLE | flags.ON_DEVICE | flags.ON_DEVICE_DEFAULT
+        default = cl.CommandQueue(queue.context, properties=[cl.queue_properties.PROPERTIES, flags])
+        launch(queue, program.parent, buffer, times=2, size=(100,))
+        queue.finish()
+    """
+    notes, _, totals = profile(script, "--explain").stderr.partition("ochre profile:")
+    calls = {name: cells[0] for name, cells in rows(totals).items() if "parent" in name}
+    assert calls.pop("parent") == "2" and list(calls.values()) == ["200"]
+    assert re.search(r"3 \| a\[get_global_id\(0\)\] = n;\n.*contiguous", notes)
+
+
 def test_kernels_of_one_name_in_two_programs_stay_apart():
     script = """
         for times in (2, 5):
@@ -163,7 +183,7 @@ def test_many_launches_are_all_counted_in_little_room(tmp_path):
 
 @on_cpu
 def test_a_gpu_is_timed_by_its_own_clock_and_shows_what_moves(tmp_path):
-    load_mock(tmp_path)
+    build_mock(tmp_path)
     script = """
         gpu, cpu = cl.get_platforms()[0].get_devices()
         context = cl.Context([gpu, cpu])
@@ -175,7 +195,7 @@ def test_a_gpu_is_timed_by_its_own_clock_and_shows_what_moves(tmp_path):
         cl.enqueue_map_buffer(queues[1], buffer, cl.map_flags.READ, 0, (1000,), np.float32)
     """
     report = profile(script, "--explain", OCHRE_DEVICES="", LD_LIBRARY_PATH=tmp_path, OCHRE_EFFORT="quick").stderr
-    table = rows(report.split("Mock GPU\n")[1].split("idle for")[0])
+    table = rows(report.split("Mock GPU 0\n")[1].split("idle for")[0])
     # The mock takes a nanosecond for each thread.
     assert table["add"][:2] + table["add"][3:] == ["3", "768 us", "256 us", "256 us", "256 us"]
     assert (table["move on demand, to device"][3], table["map, to host"][3]) == ("2.00 MB", "4.00 kB")
