@@ -131,6 +131,7 @@ FAULTS = {
     "has no built-in function sin(int)": lambda: assembled("%a = OpExtInst %uint %std sin %1u"),
     "does not end in a branch or a return": lambda: assembled("%next = OpLabel"),
     "has no value for the block": lambda: assembled("OpBranch %b ;; %b = OpLabel ;; %a = OpPhi %uint %1u %b"),
+    "but nothing defines it": lambda: assembled("", annotations="OpDecorate %lost SaturatedConversion"),
     "does not allow recursion": lambda: assembled("%a = OpFunctionCall %void %k %out"),
     "sub-groups have": lambda: assembled("", modes="OpExecutionMode %k SubgroupSize 3"),
     "types nest more than 255 deep": lambda: assembled("", f"%t0 = OpTypeInt 16 0 ;; {NESTED}"),

@@ -1,5 +1,7 @@
 //! Sorts a module's instructions into their sections, functions and blocks, and gathers what is said about each id.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use spirv::{Capability, ExecutionModel, Op};
 
@@ -20,6 +22,7 @@ pub struct Outline<'a> {
     pub names: FxHashMap<Id, String>,
     pub strings: FxHashMap<Id, String>,
     decorations: FxHashMap<Id, Decorations<'a>>,
+    decoration_groups: Vec<Id>,
     /// Types, constants and variables.
     pub declarations: Vec<Instruction<'a>>,
     pub functions: Vec<Function<'a>>,
@@ -77,6 +80,7 @@ impl<'a> Outline<'a> {
             Op::Decorate | Op::DecorateId => {
                 self.decorations.entry(operands.word()?).or_default().add(&mut operands)?
             }
+            Op::DecorationGroup => self.decoration_groups.push(operands.word()?),
             Op::GroupDecorate => {
                 let group = self.decorations(operands.word()?);
                 for &target in operands.rest {
@@ -114,6 +118,20 @@ impl<'a> Outline<'a> {
 
     pub fn decorations(&self, id: Id) -> Decorations<'a> {
         self.decorations.get(&id).copied().unwrap_or_default()
+    }
+
+    /// llvm-spirv 15 can leave the decoration of a conversion on an id that it has replaced. The conversion would then
+    /// give other results than its source asks for.
+    pub fn check_conversions(&self) -> Result<()> {
+        let modified = self.decorations.iter().filter(|(_, it)| it.saturated || it.rounding.is_some());
+        let mut lost: BTreeSet<Id> = modified.map(|(&id, _)| id).collect();
+        let in_functions = self.functions.iter().flat_map(|function| &function.blocks).flat_map(|block| &block.1);
+        let results = in_functions.chain(&self.declarations).filter_map(|instruction| instruction.rest.get(1));
+        results.chain(&self.decoration_groups).for_each(|id| _ = lost.remove(id));
+        match lost.first() {
+            Some(id) => bail!("%{id} has a SaturatedConversion or FPRoundingMode decoration, but nothing defines it"),
+            None => Ok(()),
+        }
     }
 
     pub fn declares(&self, capability: Capability) -> bool {

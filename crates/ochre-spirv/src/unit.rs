@@ -58,6 +58,7 @@ pub struct Unit<'a> {
 
 pub fn translate(outline: &Outline, options: &Options, library: &dyn Library) -> Result<Module> {
     support::check(outline, options.nested)?;
+    outline.check_conversions()?;
     let mut unit = Unit {
         outline,
         options,

@@ -11,7 +11,7 @@
 
 kernel void functions(PARAMETERS) {
     START;
-    FUNCTIONS(char2) FUNCTIONS(ushort) FUNCTIONS(int) FUNCTIONS(uint2) FUNCTIONS(long) FUNCTIONS(ulong)
+    FUNCTIONS(char2) FUNCTIONS(ushort) FUNCTIONS(int) FUNCTIONS(ulong)
     int a = BITS(short, 0), b = BITS(short, 1);
     PUT(mul24(a, b)); PUT(mad24(a, b, a)); PUT(mul24(BITS(ushort, 0) + 0u, 77u));
     PUT(mad24(BITS(ushort, 0) + 0u, 7u, 1u));

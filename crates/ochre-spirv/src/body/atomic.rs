@@ -111,7 +111,7 @@ impl Body<'_, '_> {
             AtomicOp::Store => order_of(semantics, Order::Release),
             _ => order_of(semantics, Order::AcqRel),
         };
-        // Producers give the functions of OpenCL C 1.x the work-group's scope, and every program counts on the device's.
+        // Producers give OpenCL C 1.x's functions the work-group's scope, and every program counts on the device's.
         let scope = scope.max(if order == Order::Relaxed { Scope::Device } else { Scope::WorkGroup });
 
         let moves_bits = matches!(op, AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange);
