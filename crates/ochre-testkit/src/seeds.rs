@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use crate::campaign::STACK;
 use crate::{Failure, Stage, Test, Variant, generate};
-
-/// The compiler runs on stacks of this size in the driver too.
-const STACK: usize = 256 << 20;
 
 /// Checks seeds on some threads, and passes each outcome to `report` until that returns false.
 pub fn check_seeds(
@@ -17,10 +15,10 @@ pub fn check_seeds(
 ) {
     let (next, going) = (AtomicU64::new(seeds.start), AtomicBool::new(true));
     let work = || {
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)) {
-            if seed >= seeds.end || !going.load(Relaxed) {
-                break;
-            }
+        // A seed that is taken is checked, so those that have been checked leave no gap.
+        while going.load(Relaxed)
+            && let Some(seed) = Some(next.fetch_add(1, Relaxed)).filter(|seed| seeds.contains(seed))
+        {
             let test = Test::from_source(&generate(seed, false).source());
             going.fetch_and(report(seed, test.and_then(|test| test.check(&variants(seed)))), Relaxed);
         }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
 
 use ochre_clc::{Environment, Options};
 use ochre_cpu::compile::{compile, target};
@@ -59,13 +60,19 @@ pub struct Test {
     pub(crate) runs: Vec<Run>,
 }
 
-fn front_end(source: &str) -> Result<Module, String> {
-    let options = Options::parse(&directives(source, "options").join(" "))?;
-    let device = DeviceId::new(ochre_cpu::device(), Kind::Cpu);
+/// Lends the CPU device's environment.
+pub(crate) fn with_environment<T>(work: impl FnOnce(Environment<'_>) -> T) -> T {
+    static DEVICE: OnceLock<Arc<DeviceId>> = OnceLock::new();
+    let device = DEVICE.get_or_init(|| DeviceId::new(ochre_cpu::device(), Kind::Cpu));
     let (extensions, features) = (device.extensions(), device.features());
     let environment =
         Environment { extensions: &extensions, features: &features, ..Environment::new(ochre_builtins::library()) };
-    let outcome = ochre_clc::compile(source.as_bytes(), &options, &environment);
+    work(environment)
+}
+
+fn front_end(source: &str) -> Result<Module, String> {
+    let options = Options::parse(&directives(source, "options").join(" "))?;
+    let outcome = with_environment(|environment| ochre_clc::compile(source.as_bytes(), &options, &environment));
     outcome.module.ok_or(outcome.log)
 }
 
@@ -136,9 +143,9 @@ impl Test {
     }
 
     fn check_variant(&self, run: &Run, variant: Variant, reference: &Contents) -> Result<(), Failure> {
-        let Variant { cpu, effort, knowledge } = variant;
+        let Variant { cpu, effort, knowledge, .. } = variant;
         let facts = |job: &Job| launch::facts(run, job.kernel(), job.header, knowledge);
-        within(Stage::Optimiser, Some(variant), || {
+        let optimiser = || {
             let (mut contents, target) = (initial(run), target(&cpu));
             for job in self.jobs(run) {
                 let module = ochre_opt::specialize(&self.program, run.kernel, &facts(&job), &target, effort);
@@ -146,8 +153,8 @@ impl Test {
                 job.interpret((&module, module.kernels[0].entry), target, false, &mut contents)?;
             }
             self.compare(run, &contents, reference)
-        })?;
-        within(Stage::BackEnd, Some(variant), || {
+        };
+        let back_end = || {
             let (mut contents, mut compiled) = (initial(run), Vec::new());
             for job in self.jobs(run) {
                 let facts = facts(&job);
@@ -157,7 +164,12 @@ impl Test {
                 job.execute(&compiled[compiled.len() - 1].1, knowledge.shape, &mut contents)?;
             }
             self.compare(run, &contents, reference)
-        })
+        };
+        let outcome = within(Stage::BackEnd, Some(variant), back_end);
+        if outcome.is_err() || variant.is_thorough {
+            within(Stage::Optimiser, Some(variant), optimiser)?;
+        }
+        outcome
     }
 
     /// A stage of the variant for the first run, as text.

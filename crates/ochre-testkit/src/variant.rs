@@ -13,6 +13,8 @@ pub struct Variant {
     pub(crate) cpu: Cpu,
     pub(crate) effort: Effort,
     pub(crate) knowledge: Knowledge,
+    /// The optimised IR is interpreted even if the machine code is right.
+    pub(crate) is_thorough: bool,
 }
 
 /// The variants that the runtime asks for: each one's effort, and whether it knows the local size, shape and values.
@@ -35,7 +37,7 @@ pub(crate) fn processors() -> Vec<Cpu> {
 
 impl Variant {
     fn new(cpu: Cpu, (effort, [local_size, shape, values]): (Effort, [bool; 3])) -> Variant {
-        Variant { cpu, effort, knowledge: Knowledge { local_size, shape, values } }
+        Variant { cpu, effort, knowledge: Knowledge { local_size, shape, values }, is_thorough: true }
     }
 
     /// What a kernel that has run for long gets on this machine.
@@ -54,6 +56,11 @@ impl Variant {
         let mut kinds = [KINDS[0], KINDS[1], KINDS[rng.usize(2..KINDS.len())]];
         rng.shuffle(&mut kinds);
         processors().into_iter().cycle().zip(kinds).map(|(cpu, kind)| Variant::new(cpu, kind)).collect()
+    }
+
+    /// The one of [`Variant::some`] that the seed picks, checked as machine code alone.
+    pub fn one(seed: u64) -> Vec<Variant> {
+        vec![Variant { is_thorough: false, ..Variant::some(seed)[(seed % 3) as usize] }]
     }
 }
 

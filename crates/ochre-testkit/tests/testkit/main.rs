@@ -89,3 +89,16 @@ fn gpu_code_matches_the_interpreter_and_assembles() {
     }
     assert!(merged >= 50, "only {merged} forms had several work-items to a thread");
 }
+
+#[test]
+fn damaged_input_is_refused_or_fit_for_every_stage() {
+    for (target, seeds) in [("preprocessor", 500), ("source", 1000), ("options", 500), ("binary", 1000), ("cache", 500)] {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_ochre-testkit"));
+        let output = command.args(["mutate", target, &format!("0..{seeds}")]).output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success(), "{target}: {report}{}", String::from_utf8_lossy(&output.stderr));
+        // Mutations that were all refused, or all harmless, would show little.
+        let accepted: u32 = report.split(" accepted").next().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+        assert!((seeds / 20..seeds).contains(&accepted), "{target}: {report}");
+    }
+}

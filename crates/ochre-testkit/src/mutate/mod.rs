@@ -1,0 +1,60 @@
+//! Feeds damaged input to everything in Ochre that reads some.
+//!
+//! A seed picks one of the project's own kernels, or something that Ochre made of one, and changes it. Checksums are
+//! made good again. The input has to be refused with a reason, or else to be fit for all later stages.
+
+mod change;
+mod corpus;
+mod onwards;
+mod stored;
+mod text;
+
+use std::path::Path;
+
+use fastrand::Rng;
+
+use crate::campaign::Verdict;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Target {
+    /// Sources that are mostly macros and directives
+    Preprocessor,
+    /// Kernels
+    Source,
+    /// The options for building, compiling and linking
+    Options,
+    /// Program binaries
+    Binary,
+    /// The disk cache's entries: logs, IR and machine code
+    Cache,
+}
+
+/// One kind of input.
+trait Subject {
+    fn input(&self, rng: &mut Rng) -> Vec<u8>;
+
+    fn check(&self, input: &[u8], rng: &mut Rng) -> Verdict;
+}
+
+pub struct Mutations(Box<dyn Subject>);
+
+impl Mutations {
+    /// Expects `OCHRE_CACHE` to name `cache`, a folder that nothing else uses.
+    pub fn new(target: Target, cache: &Path) -> Mutations {
+        Mutations(match target {
+            Target::Preprocessor => Box::new(text::Sources(corpus::macros())),
+            Target::Source => Box::new(text::Sources(corpus::kernels())),
+            Target::Options => Box::new(text::OptionStrings),
+            Target::Binary => Box::new(stored::Binaries::new()),
+            Target::Cache => Box::new(stored::Entries::new(cache)),
+        })
+    }
+
+    pub fn input(&self, seed: u64) -> Vec<u8> {
+        self.0.input(&mut Rng::with_seed(seed))
+    }
+
+    pub fn check(&self, seed: u64) -> Verdict {
+        self.0.check(&self.input(seed), &mut Rng::with_seed(!seed))
+    }
+}
