@@ -6,8 +6,11 @@ use ochre_llvm::{Cpu, Level};
 use ochre_opt::Program;
 use ochre_profile::Note;
 use ochre_runtime::device::{Stage, timed};
-use ochre_simd::{Grain, GroupKernel, Machine, Scratch};
+use ochre_simd::{Grain, GroupKernel, Lengths, Machine, Scratch};
 use serde::{Deserialize, Serialize};
+
+/// For one work-item, with the objects of all its functions.
+const MAX_PRIVATE_BYTES: u64 = 1 << 30;
 
 pub fn target(cpu: &Cpu) -> Target {
     Target {
@@ -24,6 +27,8 @@ pub fn target(cpu: &Cpu) -> Target {
 pub struct Artifact {
     pub object: Vec<u8>,
     scratch: Scratch,
+    /// No less than the code takes of its stack.
+    pub stack_bytes: u64,
     /// Groups may wait for earlier ones.
     pub groups_wait: bool,
     pub grain: Grain,
@@ -36,10 +41,23 @@ impl Artifact {
 }
 
 pub fn compile(program: &Program, kernel: usize, facts: &Facts, cpu: &Cpu, effort: Effort) -> Result<Artifact, String> {
+    compile_divided(program, kernel, facts, cpu, effort, Lengths::of(effort))
+}
+
+/// As [`compile`], with the lengths at which functions are divided.
+pub fn compile_divided(
+    program: &Program,
+    kernel: usize,
+    facts: &Facts,
+    cpu: &Cpu,
+    effort: Effort,
+    lengths: Lengths,
+) -> Result<Artifact, String> {
     let specialised = specialise(program, kernel, facts, cpu, effort);
-    let GroupKernel { module, entry, scratch, groups_wait, grain } = vectorize(specialised, facts, cpu, effort)?;
+    let GroupKernel { module, entry, scratch, groups_wait, grain } =
+        vectorize(specialised, facts, cpu, effort, lengths)?;
     let object = timed("llvm", || ochre_llvm::object(&module, entry, cpu, effort))?;
-    Ok(Artifact { object, scratch, groups_wait, grain })
+    Ok(Artifact { object, scratch, stack_bytes: ochre_simd::stack_bytes(&module, entry), groups_wait, grain })
 }
 
 pub fn emit(
@@ -54,7 +72,7 @@ pub fn emit(
     if stage == Stage::Ir {
         return Ok(specialised.to_string());
     }
-    let GroupKernel { module, entry, .. } = vectorize(specialised, facts, cpu, effort)?;
+    let GroupKernel { module, entry, .. } = vectorize(specialised, facts, cpu, effort, Lengths::of(effort))?;
     match stage {
         Stage::Ir | Stage::Simd => Ok(module.to_string()),
         Stage::Llvm => ochre_llvm::llvm_text(&module, entry, cpu, effort),
@@ -74,8 +92,19 @@ fn specialise(program: &Program, kernel: usize, facts: &Facts, cpu: &Cpu, effort
     timed("opt", || ochre_opt::specialize(program, kernel, facts, &target(cpu), effort))
 }
 
-fn vectorize(module: Module, facts: &Facts, cpu: &Cpu, effort: Effort) -> Result<GroupKernel, String> {
-    let kernel = timed("simd", || ochre_simd::vectorize(module, facts, &machine(cpu), effort));
+fn vectorize(
+    module: Module,
+    facts: &Facts,
+    cpu: &Cpu,
+    effort: Effort,
+    lengths: Lengths,
+) -> Result<GroupKernel, String> {
+    let mut kernel = timed("simd", || ochre_simd::vectorize(module, facts, &machine(cpu), effort));
+    let private = kernel.scratch.frame_bytes;
+    if private > MAX_PRIVATE_BYTES {
+        return Err(format!("a work-item needs {private} bytes of private memory, above {MAX_PRIVATE_BYTES}"));
+    }
+    ochre_simd::divide(&mut kernel.module, lengths);
     if cfg!(debug_assertions) {
         ochre_ir::verify(&kernel.module).map_err(|fault| format!("the vectorizer wrote faulty IR: {fault}"))?;
     }

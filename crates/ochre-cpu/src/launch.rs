@@ -37,7 +37,8 @@ const ROWS_PER_SEAT: u64 = 32;
 /// With so many for each seat, boxes are made of the tiles that the code runs at once.
 const TILES_PER_SEAT: u64 = 2;
 
-/// Private data lies in scratch memory, so a kernel's frames hold spilled registers alone.
+/// Private data lies in scratch memory, so a kernel's frames hold little but spilled registers. A kernel that may need
+/// more than half of this gets a stack behind its scratch memory.
 const KERNEL_STACK: usize = 512 << 10;
 /// A thread keeps scratch memory of up to this size for the next launch.
 const KEPT_SCRATCH: usize = 32 << 20;
@@ -68,6 +69,12 @@ impl Loaded {
 
     fn grid(&self, launch: &Launch) -> Grid {
         Grid::of(launch.header(), self.artifact.grain.order)
+    }
+
+    /// The size of the stack of its own that the code runs on, or 0.
+    fn own_stack(&self) -> usize {
+        let needed = self.artifact.stack_bytes as usize;
+        if needed <= KERNEL_STACK / 2 { 0 } else { needed.saturating_add(KERNEL_STACK) & !(system::PAGE - 1) }
     }
 
     /// How long so many work-items should take one thread.
@@ -265,12 +272,12 @@ impl<'a> Runner<'a> {
     }
 
     fn adopt(&mut self, code: &'a Loaded) -> Result<()> {
-        let size = code.artifact.scratch_size(self.launch.header()) as usize;
+        let size = (code.artifact.scratch_size(self.launch.header()) as usize).saturating_add(code.own_stack());
         if size > 0 && self.scratch.is_none() {
             self.scratch = SCRATCH.try_with(Cell::take).ok().flatten();
         }
         if size > self.scratch.as_ref().map_or(0, Mapping::size) {
-            self.scratch = Some(Mapping::new(size, false).map_err(|cause| {
+            self.scratch = Some(crate::memory::map(size, false).map_err(|cause| {
                 let name = self.launch.kernel_name();
                 error!(OutOfResources, "a work-group of kernel '{name}' needs {size} bytes of private memory: {cause}")
             })?);
@@ -299,7 +306,11 @@ impl<'a> Runner<'a> {
         // SAFETY: the compiler gave the entry this type, for records like this one and scratch memory of this size.
         unsafe {
             let entry = std::mem::transmute::<*const (), Entry>(self.code.code.entry());
-            grid.boxes(groups).for_each(|groups| entry(self.launch.record().as_ptr(), scratch, &groups));
+            let work = || grid.boxes(groups).for_each(|groups| entry(self.launch.record().as_ptr(), scratch, &groups));
+            match (self.code.own_stack(), &self.scratch) {
+                (size @ 1.., Some(mapping)) => psm::on_stack(scratch.add(mapping.size() - size), size, work),
+                _ => work(),
+            }
         }
     }
 }

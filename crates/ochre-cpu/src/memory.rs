@@ -36,8 +36,16 @@ pub fn allocate(size: usize) -> Result<Box<dyn Allocation>> {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     let offset = COUNT.fetch_add(1, Relaxed) % STAGGER_STEPS * STAGGER_STEP;
     let padded = size.saturating_add(STAGGER_STEPS * STAGGER_STEP + SLACK);
-    let mapping = take_spare(padded).map_or_else(|| Mapping::new(padded, true), Ok).map_err(|cause| failed(&cause))?;
+    let mapping = take_spare(padded).map_or_else(|| map(padded, true), Ok).map_err(|cause| failed(&cause))?;
     Ok(Box::new(Large { address: mapping.start().expose_provenance() + offset, mapping: Some(mapping) }))
+}
+
+/// A new mapping, for which the spares are given up if need be.
+pub fn map(size: usize, huge: bool) -> std::io::Result<Mapping> {
+    Mapping::new(size, huge).or_else(|_| {
+        drop(SPARE.try_lock().map(|mut spare| spare.clear()));
+        Mapping::new(size, huge)
+    })
 }
 
 /// Nobody waits for the lock of the spares, which a `fork` may leave held.

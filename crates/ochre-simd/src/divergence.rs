@@ -37,6 +37,8 @@ pub struct Shapes {
     branches: SecondaryMap<Block, Spread>,
     /// Blocks that work-items enter after different trips round a loop.
     late: EntitySet<Block>,
+    /// The spread that `control` has been given throughout each block's territory.
+    territories: SecondaryMap<Block, Spread>,
 }
 
 impl std::ops::Index<Value> for Shapes {
@@ -197,10 +199,20 @@ impl<'a> Parting<'a> {
         while self.frontier.len() > 1 {
             let (rank, label) = self.frontier.pop_first().expect("there are several");
             let block = self.flow.order[rank as usize];
+            // No other label can enter the block's territory, so it is passed in one step.
+            self.cover(block);
+            self.flow.ways_out(block).iter().for_each(|&to| self.reach(block, to, label));
+        }
+    }
+
+    fn cover(&mut self, top: Block) {
+        let mut ranks = self.flow.territory(top);
+        while !ranks.is_empty() {
+            let block = self.flow.order[ranks.start];
+            let is_new = self.spread.without(self.shapes.territories[block]).any();
+            self.shapes.territories[block] |= self.spread;
             self.shapes.control[block] |= self.spread;
-            if self.flow.closed_by(block).is_none() {
-                self.function[block].end.edges().iter().for_each(|edge| self.reach(block, edge.block, label));
-            }
+            ranks.start = if is_new { ranks.start + 1 } else { self.flow.territory(block).end };
         }
     }
 

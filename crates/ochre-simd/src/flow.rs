@@ -7,6 +7,7 @@
 use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::{Cfg, Dominators, Loop, Loops};
 use ochre_ir::{Block, Edge, Function, Terminator, Values};
+use smallvec::SmallVec;
 
 pub struct Flow {
     pub cfg: Cfg,
@@ -17,6 +18,7 @@ pub struct Flow {
     parent: SecondaryMap<Block, Option<Block>>,
     /// The rank after the last block that can be reached only through this one.
     end: SecondaryMap<Block, u32>,
+    ways_out: SecondaryMap<Block, SmallVec<[Block; 4]>>,
 }
 
 impl Flow {
@@ -51,10 +53,17 @@ impl Flow {
             order.push(block);
             stack.extend(children[block].iter().rev());
         }
+        let mut ways_out: SecondaryMap<Block, SmallVec<_>> = SecondaryMap::new();
         for &block in order.iter().rev() {
             end[block] = children[block].last().map_or(rank[block] + 1, |&last| end[last]);
+            let own = function[block].end.edges().iter().map(|edge| edge.block);
+            let all = own.chain(children[block].iter().flat_map(|&child| ways_out[child].iter().copied()));
+            let mut ways: SmallVec<[Block; 4]> = all.filter(|&to| rank[to] >= end[block]).collect();
+            ways.sort_unstable();
+            ways.dedup();
+            ways_out[block] = ways;
         }
-        Flow { cfg, loops, order, rank, parent, end }
+        Flow { cfg, loops, order, rank, parent, end, ways_out }
     }
 
     pub fn rank(&self, block: Block) -> u32 {
@@ -68,6 +77,11 @@ impl Flow {
     /// The ranks of this block and of those that can be reached only through it.
     pub fn territory(&self, block: Block) -> std::ops::Range<usize> {
         self.rank[block] as usize..self.end[block] as usize
+    }
+
+    /// The later blocks that edges from a block's territory lead to.
+    pub fn ways_out(&self, block: Block) -> &[Block] {
+        &self.ways_out[block]
     }
 
     pub fn latch(&self, of: Loop) -> Block {

@@ -11,7 +11,7 @@ pub(crate) const MARGIN: u64 = 128;
 pub struct Scratch {
     pub(crate) local_bytes: u64,
     /// The private memory of one work-item.
-    pub(crate) frame_bytes: u64,
+    pub frame_bytes: u64,
     pub(crate) frame_align: u64,
     /// Each work-item of a group has its own frame, which lasts across barriers.
     pub(crate) per_group: bool,

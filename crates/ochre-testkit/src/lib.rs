@@ -18,9 +18,9 @@ mod test;
 mod variant;
 
 pub use campaign::{Campaign, Tally, processor_time};
-pub use mutate::{Mutations, Target};
 pub use export::export;
 pub use generate::generate;
+pub use mutate::{Mutations, Target};
 pub use seeds::{check_seeds, reduce};
 pub use test::{Failure, Stage, Test};
 pub use variant::Variant;

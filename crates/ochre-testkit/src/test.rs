@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use ochre_clc::{Environment, Options};
-use ochre_cpu::compile::{compile, target};
+use ochre_cpu::compile::{compile_divided, target};
 use ochre_ir::Module;
 use ochre_opt::Program;
 use ochre_runtime::DeviceId;
@@ -143,7 +143,7 @@ impl Test {
     }
 
     fn check_variant(&self, run: &Run, variant: Variant, reference: &Contents) -> Result<(), Failure> {
-        let Variant { cpu, effort, knowledge, .. } = variant;
+        let Variant { cpu, effort, knowledge, lengths, .. } = variant;
         let facts = |job: &Job| launch::facts(run, job.kernel(), job.header, knowledge);
         let optimiser = || {
             let (mut contents, target) = (initial(run), target(&cpu));
@@ -159,7 +159,8 @@ impl Test {
             for job in self.jobs(run) {
                 let facts = facts(&job);
                 if compiled.last().is_none_or(|(known, _)| *known != facts) {
-                    compiled.push((facts.clone(), compile(&self.program, run.kernel, &facts, &cpu, effort)?));
+                    let artifact = compile_divided(&self.program, run.kernel, &facts, &cpu, effort, lengths)?;
+                    compiled.push((facts, artifact));
                 }
                 job.execute(&compiled[compiled.len() - 1].1, knowledge.shape, &mut contents)?;
             }

@@ -5,6 +5,7 @@ use std::fmt;
 use fastrand::Rng;
 use ochre_ir::Effort;
 use ochre_llvm::Cpu;
+use ochre_simd::Lengths;
 
 use crate::launch::Knowledge;
 
@@ -13,6 +14,7 @@ pub struct Variant {
     pub(crate) cpu: Cpu,
     pub(crate) effort: Effort,
     pub(crate) knowledge: Knowledge,
+    pub(crate) lengths: Lengths,
     /// The optimised IR is interpreted even if the machine code is right.
     pub(crate) is_thorough: bool,
 }
@@ -37,7 +39,13 @@ pub(crate) fn processors() -> Vec<Cpu> {
 
 impl Variant {
     fn new(cpu: Cpu, (effort, [local_size, shape, values]): (Effort, [bool; 3])) -> Variant {
-        Variant { cpu, effort, knowledge: Knowledge { local_size, shape, values }, is_thorough: true }
+        Variant {
+            cpu,
+            effort,
+            knowledge: Knowledge { local_size, shape, values },
+            lengths: Lengths::of(effort),
+            is_thorough: true,
+        }
     }
 
     /// What a kernel that has run for long gets on this machine.
@@ -55,7 +63,13 @@ impl Variant {
         let mut rng = Rng::with_seed(!seed);
         let mut kinds = [KINDS[0], KINDS[1], KINDS[rng.usize(2..KINDS.len())]];
         rng.shuffle(&mut kinds);
-        processors().into_iter().cycle().zip(kinds).map(|(cpu, kind)| Variant::new(cpu, kind)).collect()
+        let mut variants: Vec<_> =
+            processors().into_iter().cycle().zip(kinds).map(|(cpu, kind)| Variant::new(cpu, kind)).collect();
+        // Few generated kernels are long enough to be divided of themselves.
+        if rng.u8(..3) == 0 {
+            variants[0].lengths = Lengths { function: 0, piece: rng.usize(10..200) };
+        }
+        variants
     }
 
     /// The one of [`Variant::some`] that the seed picks, checked as machine code alone.
@@ -70,6 +84,7 @@ impl fmt::Display for Variant {
         let known = [(local_size, "local size"), (shape, "shape"), (values, "values")];
         let known: Vec<_> = known.iter().filter(|(known, _)| *known).map(|(_, name)| *name).collect();
         let known = if known.is_empty() { "nothing".to_owned() } else { known.join(", ") };
-        write!(f, "{:?}, {:?}, knowing {known}", self.cpu.level(), self.effort)
+        write!(f, "{:?}, {:?}, knowing {known}", self.cpu.level(), self.effort)?;
+        if self.lengths.function == 0 { write!(f, ", in pieces of {}", self.lengths.piece) } else { Ok(()) }
     }
 }

@@ -85,7 +85,8 @@ fn answer(ask: impl Fn(Info) -> Result<()>) -> Result<Vec<u8>> {
 
 impl Host {
     pub fn new() -> Host {
-        let inspector = Arc::new(Inspector { cpu: ochre_cpu::device(), rng: Mutex::default(), fault: Mutex::default() });
+        let inspector =
+            Arc::new(Inspector { cpu: ochre_cpu::device(), rng: Mutex::default(), fault: Mutex::default() });
         let context = Context::new(&[], &[DeviceId::new(inspector.clone(), Kind::Cpu)], None).expect("a context");
         Host { inspector, context }
     }
@@ -217,7 +218,8 @@ impl Entries {
             while files_in(cache).len() < 2 {
                 std::thread::sleep(Duration::from_millis(1));
             }
-            let mut files = Vec::from_iter(files_in(cache).into_iter().map(|path| (std::fs::read(&path).unwrap(), path)));
+            let mut files =
+                Vec::from_iter(files_in(cache).into_iter().map(|path| (std::fs::read(&path).unwrap(), path)));
             files.sort_by_key(|(bytes, _)| bytes.len());
             // Most logs are empty, and one in a few will do.
             let files = files.into_iter().skip(usize::from(entries.len() % 4 != 0));
