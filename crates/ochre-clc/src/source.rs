@@ -142,7 +142,7 @@ pub struct Sources {
 
 impl Sources {
     /// The most text that one compilation reads, all inclusions counted.
-    pub const LIMIT: usize = 1 << 30;
+    pub const LIMIT: usize = 1 << 28;
 
     /// The offset that the next file will start at.
     pub fn end(&self) -> u32 {

@@ -15,6 +15,9 @@ use crate::{Error, Result, error};
 
 /// Only the pages that are touched cost memory.
 const COMPILER_STACK: usize = 256 << 20;
+/// Neither Rust nor LLVM can go on when the heap is exhausted, so a compilation starts only with this much to spare.
+/// The C library reserves 128 MB of it for a new thread.
+const COMPILER_HEAP: usize = 192 << 20;
 const THREAD_STACK: usize = 8 << 20;
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
@@ -188,12 +191,25 @@ pub fn catch<R>(body: impl FnOnce() -> Result<R>) -> Result<R> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(Error::from_panic(&*payload)))
 }
 
+/// Whether the limits of the process leave it so many more bytes.
+fn check_room(size: usize) -> Result<()> {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the mapping is new, and nothing else learns of it.
+    let is_free = unsafe {
+        let start = libc::mmap(std::ptr::null_mut(), size, access, kind | libc::MAP_NORESERVE, -1, 0);
+        start != libc::MAP_FAILED && libc::munmap(start, size) == 0
+    };
+    crate::ensure!(is_free, OutOfHostMemory, "the compiler needs {} MB of address space; see `ulimit -v`", size >> 20);
+    Ok(())
+}
+
 /// Runs a compiler on a large stack, in the default floating-point mode, and makes `fork` wait until it is done.
 pub fn compile<R: Send>(body: impl FnOnce() -> Result<R> + Send) -> Result<R> {
     if IN_COMPILER.get() {
         return body();
     }
     watch_forks();
+    check_room(COMPILER_STACK + COMPILER_HEAP)?;
     let _gate = COMPILING.read().unwrap_or_else(PoisonError::into_inner);
     let body = || {
         IN_COMPILER.set(true);

@@ -11,6 +11,8 @@ use crate::types::{Handle, Kind, Parameter, Qualifiers, Scalar, Signature, Type,
 
 /// The largest private object. A work-item has far less memory than that on any device.
 const PRIVATE_LIMIT: u64 = 1 << 30;
+/// What all initializers of a unit may give, apart from the zeros at the end of each.
+const INITIAL_LIMIT: u64 = 1 << 27;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum StorageClass {
@@ -163,6 +165,16 @@ impl Checker<'_> {
         }
     }
 
+    /// Counts memory that initial values take, and says whether there is that much.
+    pub fn afford_initial_values(&mut self, bytes: u64, loc: Loc) -> bool {
+        self.initial_bytes = self.initial_bytes.saturating_add(bytes);
+        if self.initial_bytes > INITIAL_LIMIT {
+            let message = format!("the program's initial values take more than {INITIAL_LIMIT} bytes");
+            self.diagnostics.fatal(loc, message).label("pass a table of this size in a buffer");
+        }
+        self.initial_bytes <= INITIAL_LIMIT
+    }
+
     /// Gives a variable its first value. `ty` is its type with the length that the initializer decides.
     pub fn initialize(&mut self, id: VariableId, ty: Type, initializer: Initializer) {
         let variable = &mut self.unit.variables[id];
@@ -176,7 +188,12 @@ impl Checker<'_> {
         {
             self.unit.variables[id].constant = self.bits(value);
         }
-        if ty.space() == Space::Private {
+        let ends = initializer.parts.iter().map(|&(offset, value)| (offset, self.unit.types.size(self.ty(value))));
+        // A private object that is set from another is copied when the kernel runs.
+        let ends = ends.map(|(offset, size)| if ty.space() == Space::Private { offset } else { offset + size });
+        if !self.afford_initial_values(ends.max().unwrap_or(0), loc) {
+            return;
+        } else if ty.space() == Space::Private {
             self.unit.variables[id].storage = Storage::Automatic(Some(initializer));
             return;
         } else if ty.space() == Space::Local {

@@ -54,6 +54,8 @@ pub struct Checker<'a> {
     pub contract: bool,
     /// How many enclosing constructs never run. Faults in values earn no warning there.
     pub unevaluated: u32,
+    /// The memory that initial values have taken so far.
+    initial_bytes: u64,
 }
 
 impl<'a> Checker<'a> {
@@ -72,6 +74,7 @@ impl<'a> Checker<'a> {
             blocks: Vec::new(),
             ndrange: None,
             unevaluated: 0,
+            initial_bytes: 0,
         }
     }
 

@@ -215,19 +215,21 @@ impl Parser<'_> {
     fn repeat(&mut self, cursor: &mut Cursor, count: u64, from: usize, out: &mut Initializer) -> Result<()> {
         let stride = self.part(*cursor).map_or(0, |(ty, _)| self.check.unit.types.size(ty));
         let parts = out.parts[from..].to_vec();
-        let (unit, loc) = (&self.check.unit, self.peek().loc);
+        let loc = self.peek().loc;
         if parts.len() as i128 * i128::from(count) > RANGE_LIMIT {
             self.check.error(loc, format!("a range of elements takes at most {RANGE_LIMIT} values"));
             return Err(Reported);
+        } else if !self.check.afford_initial_values(size_of_val(&parts[..]) as u64 * count, loc) {
+            return Err(Reported);
         } else if crate::lower::constant_data(
-            unit,
+            &self.check.unit,
             &Initializer { parts: parts.iter().map(|p| (0, p.1)).collect(), has_gaps: true },
         )
         .is_err()
         {
             self.check.error(loc, "the value for a range of elements must be a constant");
         }
-        for step in 1..=count {
+        for step in (1..=count).take_while(|_| !parts.is_empty()) {
             out.parts.extend(parts.iter().map(|&(offset, value)| (offset + step * stride, value)));
         }
         cursor.index += count;

@@ -22,6 +22,9 @@ use crate::{Environment, Options};
 pub use predefined::macro_names;
 pub use print::print;
 
+/// How many tokens a unit may have after preprocessing.
+const OUTPUT_LIMIT: usize = 1 << 24;
+
 /// A pragma for the parser.
 #[derive(Clone)]
 pub struct Pragma {
@@ -102,7 +105,7 @@ pub fn run(
         names: Names::new(),
         sources,
         diagnostics,
-        output: Vec::with_capacity(source.len() / 3),
+        output: Vec::with_capacity((source.len() / 3).min(1 << 20)),
         pragmas: Vec::new(),
         file: OpenFile { lexer, path: path.map(Arc::from), name, outer_conditions: 0 },
         includers: Vec::new(),
@@ -132,8 +135,15 @@ impl Preprocessor<'_> {
     }
 
     fn read_all(&mut self) {
-        loop {
+        let mut bytes = 0;
+        for count in 0.. {
             let token = self.next_expanded();
+            bytes += self.names.bytes(token.symbol).len();
+            if count > OUTPUT_LIMIT || bytes > Sources::LIMIT {
+                let size = format!("more than {OUTPUT_LIMIT} tokens or {} bytes after preprocessing", Sources::LIMIT);
+                self.diagnostics.fatal(token.loc, format!("the source has {size}"));
+                return self.output.push(Token::end(Loc::NONE));
+            }
             match token.class {
                 Class::End => return self.output.push(token),
                 Class::Stray => self.stray(token),

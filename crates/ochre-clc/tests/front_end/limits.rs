@@ -38,7 +38,7 @@ fn sizes_have_limits() {
     for (source, cause) in [
         (kernel("int a[-1];"), "cannot have the length -1"),
         (kernel("int a[1 << 30];"), "too many for private memory"),
-        ("constant char a[] = {[4000000000] = 1};".into(), "at most 1073741824 bytes"),
+        ("constant char a[] = {[4000000000] = 1};".into(), "initial values take more than"),
         ("typedef long A[1 << 30][1 << 30][1 << 30];".into(), "this array is larger than"),
         (kernel("int a __attribute__((aligned(3)));"), "must be a power of two"),
     ] {

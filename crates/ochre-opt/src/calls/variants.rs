@@ -17,6 +17,11 @@ use crate::memory::{Regions, split_offset};
 use crate::pipeline::{self, Limits};
 use crate::walk::{callees, callees_first, instructions};
 
+/// Each level of inlining copies all below it again, so only what has to be inlined goes deeper than this.
+const MAX_INLINING_DEPTH: u32 = 24;
+/// A function is made for so many combinations of address spaces. Later callers pass it generic pointers.
+const MAX_VERSIONS: usize = 32;
+
 /// What a caller knows of an argument.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Known {
@@ -47,6 +52,8 @@ struct Made {
     source: FuncId,
     /// The index of the source's parameter that each parameter stands for.
     kept: Vec<usize>,
+    /// How many levels of calls have been inlined into it.
+    depth: u32,
 }
 
 pub(crate) struct Variants<'a> {
@@ -57,6 +64,8 @@ pub(crate) struct Variants<'a> {
     /// The number of calls of each function of the program in all that the root reaches.
     sites: SecondaryMap<FuncId, usize>,
     ids: FxHashMap<Request, FuncId>,
+    /// The combinations of address spaces that each function has been asked for.
+    spaces: SecondaryMap<FuncId, Vec<Vec<Known>>>,
     made: PrimaryMap<FuncId, Made>,
     pub functions: PrimaryMap<FuncId, Function>,
     pub summaries: Vec<Summary>,
@@ -79,6 +88,7 @@ impl<'a> Variants<'a> {
             limits: Limits::new(target, effort),
             sites,
             ids: FxHashMap::default(),
+            spaces: SecondaryMap::new(),
             made: PrimaryMap::new(),
             functions: PrimaryMap::new(),
             summaries: Vec::new(),
@@ -134,7 +144,7 @@ impl<'a> Variants<'a> {
         replacements.apply(function);
     }
 
-    fn request(&self, function: &Function, call: Value, source: FuncId) -> Request {
+    fn request(&mut self, function: &Function, call: Value, source: FuncId) -> Request {
         // Built-ins are steered by constants. A program's function is not copied for them: it may stay a call.
         let callee = &self.program.module().functions[source];
         let is_steered = callee.position == Position::NONE && callee.inline != Inline::Never && callee.blocks.len() > 1;
@@ -150,7 +160,17 @@ impl<'a> Variants<'a> {
             },
             _ => Known::Nothing,
         };
-        Request { source, args: function[call].args.iter().map(known).collect() }
+        let mut args: Vec<Known> = function[call].args.iter().map(known).collect();
+        let only_space = |&known: &Known| if matches!(known, Known::Space(_)) { known } else { Known::Nothing };
+        let (spaces, asked) = (Vec::from_iter(args.iter().map(only_space)), &mut self.spaces[source]);
+        if !asked.contains(&spaces) {
+            if asked.len() < MAX_VERSIONS {
+                asked.push(spaces);
+            } else {
+                args.iter_mut().filter(|known| matches!(known, Known::Space(_))).for_each(|it| *it = Known::Nothing);
+            }
+        }
+        Request { source, args }
     }
 
     fn end(&mut self, Frame { request, mut function, calls, .. }: Frame, is_root: bool) {
@@ -164,11 +184,12 @@ impl<'a> Variants<'a> {
                 (self.made[callee].kept.iter().map(passed).collect(), Op::Call(callee));
         }
         let mut locations = self.locations.take();
-        let mut size = function.values.len();
+        let (mut size, mut depth) = (function.values.len(), 0);
         let inlined = inline_calls(&mut function, locations.as_mut(), |function, block, call| {
             let Op::Call(callee) = function[call].op else { return None };
             self.should_inline(function, block, call, callee, size).then(|| {
                 size += self.summaries[callee.index()].size;
+                depth = depth.max(self.made[callee].depth + 1);
                 &self.functions[callee]
             })
         });
@@ -182,7 +203,7 @@ impl<'a> Variants<'a> {
         compact(&mut function);
         let summary = summarize(&function, &context);
         self.summaries.push(summary);
-        self.made.push(Made { source: request.source, kept });
+        self.made.push(Made { source: request.source, kept, depth });
         self.ids.insert(request, self.functions.push(function));
     }
 
@@ -196,7 +217,8 @@ impl<'a> Variants<'a> {
         if callee.inline == Inline::Never || is_tiny {
             return callee.inline != Inline::Never;
         }
-        if caller[block].cold || callee[Function::ENTRY].cold || caller_size + summary.size > limits.caller {
+        let is_large = caller_size + summary.size > limits.caller || self.made[id].depth >= MAX_INLINING_DEPTH;
+        if caller[block].cold || callee[Function::ENTRY].cold || is_large {
             return false;
         }
         // A private object that is passed to a call has to stay in memory.

@@ -1,13 +1,18 @@
-//! Follows what the kernels reach: pulls in built-ins, and reports undefined symbols and recursion.
+//! Follows what the kernels reach: pulls in built-ins, and reports undefined symbols, recursion and what is too large.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use ochre_ir::{FuncId, GlobalId, Library, Linkage, Op, Position, Space};
+use ochre_ir::analysis::{Cfg, Dominators, Loops};
+use ochre_ir::{FuncId, Function, GlobalId, Library, Linkage, Op, Position, Space, Type};
 
 use super::symbols::Merger;
 use crate::walk::instructions;
 
 /// Calls that must be inlined can double a kernel at each level, until no memory holds it.
 const MAX_INLINED_SIZE: u64 = 1 << 22;
+/// Each level of such calls copies all below it again.
+const MAX_INLINED_DEPTH: u32 = 256;
+/// Passes walk a block once for each loop round it.
+const MAX_LOOP_DEPTH: u32 = 256;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Visit {
@@ -22,8 +27,14 @@ pub(super) struct Resolver<'a> {
     library: &'a dyn Library,
     functions: SecondaryMap<FuncId, Visit>,
     globals: EntitySet<GlobalId>,
-    /// What each function that has to be inlined adds to its caller.
-    inlined_sizes: SecondaryMap<FuncId, u64>,
+    inlined: SecondaryMap<FuncId, Inlined>,
+}
+
+/// What a function adds to its caller if it has to be inlined, and else zeros.
+#[derive(Clone, Copy, Default)]
+struct Inlined {
+    size: u64,
+    depth: u32,
 }
 
 /// A function on the current call path, with the calls that are left to follow.
@@ -36,7 +47,7 @@ impl<'a> Resolver<'a> {
             library,
             functions: SecondaryMap::new(),
             globals: EntitySet::new(),
-            inlined_sizes: SecondaryMap::new(),
+            inlined: SecondaryMap::new(),
         }
     }
 
@@ -102,24 +113,38 @@ impl<'a> Resolver<'a> {
     fn leave(&mut self, id: FuncId) {
         self.functions[id] = Visit::Done;
         let function = &self.merger.module.functions[id];
-        let (mut size, mut is_inlined) = (function.values.len() as u64, false);
+        let (mut size, mut depth, mut synchronizes) = (function.values.len() as u64, 1, false);
         for data in function.values.values() {
             match data.op {
-                Op::Call(callee) => size += self.inlined_sizes[callee],
-                op => is_inlined |= matches!(op, Op::Barrier(_) | Op::Ballot | Op::SubGroupShuffle),
+                Op::Call(callee) => {
+                    size += self.inlined[callee].size;
+                    depth = depth.max(self.inlined[callee].depth + 1);
+                }
+                op => synchronizes |= matches!(op, Op::Barrier(_) | Op::Ballot | Op::SubGroupShuffle),
             }
         }
-        let grows = size > function.values.len() as u64;
-        if grows && size > MAX_INLINED_SIZE {
-            let message = format!(
-                "function '{}' is too large: each call that leads to a barrier or a sub-group function is inlined, \
-                 which gives {size} instructions",
+        // The library's image functions shrink to a little once the format is known, and lead to no others.
+        let takes_image = function.position != Position::NONE && function.params.contains(&Type::ptr(Space::Launch));
+        let too_large = |outcome| {
+            format!(
+                "function '{}' is too large: each call that passes an image, or that leads to a barrier or a \
+                 sub-group function, is inlined, which gives {outcome}",
                 function.name
-            );
-            self.merger.error(function.position, message);
-        } else if grows || is_inlined {
-            self.inlined_sizes[id] = size;
-        }
+            )
+        };
+        let message = if depth > MAX_INLINED_DEPTH {
+            too_large(format!("more than {MAX_INLINED_DEPTH} levels"))
+        } else if depth > 1 && size > MAX_INLINED_SIZE {
+            too_large(format!("{size} instructions, and {MAX_INLINED_SIZE} are allowed"))
+        } else if has_deep_loops(function) {
+            format!("in function '{}', loops are nested more than {MAX_LOOP_DEPTH} deep", function.name)
+        } else {
+            if depth > 1 || synchronizes || takes_image {
+                self.inlined[id] = Inlined { size, depth };
+            }
+            return;
+        };
+        self.merger.error(function.position, message);
     }
 
     fn report_recursion(&mut self, id: FuncId, call: Position, path: &[Frame]) {
@@ -148,5 +173,13 @@ impl<'a> Resolver<'a> {
                 None => self.merger.error(position, format!("variable '{}' is used but never defined", global.name)),
             }
         }
+    }
+}
+
+fn has_deep_loops(function: &Function) -> bool {
+    function.blocks.len() > MAX_LOOP_DEPTH as usize && {
+        let cfg = Cfg::new(function);
+        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+        loops.iter().any(|each| loops.depth(each) > MAX_LOOP_DEPTH)
     }
 }

@@ -59,8 +59,14 @@ impl Variables {
 
     /// All the bytes that a block at this address starts with.
     pub fn image(&self, address: u64) -> Vec<u8> {
-        let mut image = vec![0; self.size as usize];
-        image[..self.bytes.len()].copy_from_slice(&self.bytes);
+        let mut image = self.first_bytes(address);
+        image.resize(self.size as usize, 0);
+        image
+    }
+
+    /// As [`Variables::image`], without the zeros at the end.
+    pub fn first_bytes(&self, address: u64) -> Vec<u8> {
+        let mut image = self.bytes.clone();
         for &at in &self.pointers {
             let word = image[at as usize..].first_chunk_mut().expect("pointers lie inside the block");
             *word = u64::from_le_bytes(*word).wrapping_add(address).to_le_bytes();

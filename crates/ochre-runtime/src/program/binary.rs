@@ -113,9 +113,9 @@ impl Product {
         }
         let essence = ir.and_then(|ir| {
             let key = key(&units);
-            Some((key, postcard::from_bytes(ir.strip_prefix(&key.0)?).ok()?))
+            Some((key, super::stored::decode(ir.strip_prefix(&key.0)?)?))
         });
-        Ok(Arc::new(Product { kind, units, essence, binary: OnceLock::from(binary.to_vec()) }))
+        Ok(Arc::new(Product { kind, units, essence, binary: OnceLock::from(super::joined(&[binary])?) }))
     }
 }
 

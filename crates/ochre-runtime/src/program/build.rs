@@ -165,9 +165,10 @@ impl Program {
     ) -> Result<()> {
         let mut outcome = Ok(());
         for &index in chosen {
-            let (mut log, start) = (String::new(), crate::profile::clock());
-            let made = guest::compile(|| Ok(make(index, &mut log))).unwrap_or_else(|bug| {
-                log += &format!("error: {}\n", bug.sentence());
+            let (mut log, mut code, start) = (String::new(), failure, crate::profile::clock());
+            let made = guest::compile(|| Ok(make(index, &mut log))).unwrap_or_else(|error| {
+                log += &format!("error: {}\n", error.sentence());
+                code = if error.code() == Code::OutOfHostMemory { error.code() } else { code };
                 None
             });
             crate::profile::built(start, made.is_some(), made.as_ref().and_then(|made| made.1.as_ref()));
@@ -175,7 +176,7 @@ impl Program {
             build.status = if made.is_some() { Status::Success } else { Status::Error };
             match made {
                 Some((product, executable)) => (build.product, build.executable) = (Some(product), executable),
-                None => outcome = Err(Error::new(failure, format_args!("the program has errors:\n{}", log.trim_end()))),
+                None => outcome = Err(Error::new(code, format_args!("the program has errors:\n{}", log.trim_end()))),
             }
             build.log = log;
         }

@@ -39,7 +39,7 @@ pub(super) fn essence(device: &DeviceId, units: &[Unit], log: &mut String) -> Op
     let key = key(device, units);
     let is_large = units.iter().any(|unit| unit.source.len() >= CACHED_SIZE);
     let (stored, _claim) = if is_large { cache::read_or_claim(key) } else { Default::default() };
-    if let Some(Ok(module)) = stored.as_deref().map(postcard::from_bytes) {
+    if let Some(module) = stored.as_deref().and_then(super::stored::decode) {
         return Some((key, module));
     }
     let module = match units {
@@ -144,12 +144,19 @@ impl Executable {
         let (device, size) = (self.device.backend(), layout.size as usize);
         let allocation = device.allocate(size + layout.align as usize, Placement::Device)?;
         let address = allocation.address().next_multiple_of(layout.align);
-        let image = layout.image(address);
+        let first = layout.first_bytes(address);
         let rows = |address, on_host| Rows { address, on_host, row_pitch: size, slice_pitch: size };
-        let (from, to) = (rows(image.as_ptr().expose_provenance() as u64, true), rows(address, false));
+        let (from, to) = (rows(first.as_ptr().expose_provenance() as u64, true), rows(address, false));
         let stream = device.stream(0..device.description().compute_units)?;
-        // SAFETY: both sides hold `size` bytes, and outlive the wait.
-        unsafe { stream.submit(&Work::Copy { from, to, extent: [size, 1, 1] })? };
+        // SAFETY: the block holds `size` bytes, which `first` does not exceed, and both outlive the wait.
+        unsafe {
+            if first.len() < size {
+                stream.submit(&Work::Fill { to, extent: [size, 1, 1], pattern: &[0] })?;
+            }
+            if !first.is_empty() {
+                stream.submit(&Work::Copy { from, to, extent: [first.len(), 1, 1] })?;
+            }
+        }
         stream.fence(false)?.map_or(Ok(()), |fence| fence.wait())?;
         *block = Some((allocation, address));
         Ok(address)

@@ -10,6 +10,7 @@ pub(crate) mod listing;
 mod printf_buffer;
 mod prune;
 mod query;
+mod stored;
 mod unit;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -91,7 +92,7 @@ impl Program {
         let builds = vec![Build::default(); devices.len()];
         // Programs often count a string's terminator in its length.
         let source = strings.iter().map(|string| string.strip_suffix(b"\0").unwrap_or(string)).collect::<Vec<_>>();
-        Ok(Program::new(context, devices, Origin::Source(source.concat()), builds))
+        Ok(Program::new(context, devices, Origin::Source(joined(&source)?), builds))
     }
 
     /// Takes one binary for each device, and tells `report` how each fared. An empty one stands for a missing one.
@@ -138,6 +139,14 @@ impl Program {
         self.attached.fetch_add(1, Ordering::Relaxed);
         Ok(Attachment { program: Arc::clone(self), executables })
     }
+}
+
+/// A copy of what the program passes, which may be more than there is memory for.
+fn joined(parts: &[&[u8]]) -> Result<Vec<u8>> {
+    let (mut copy, size) = (Vec::new(), parts.iter().map(|part| part.len()).sum());
+    copy.try_reserve_exact(size).map_err(|_| error!(OutOfHostMemory, "there is no memory to copy {size} bytes"))?;
+    parts.iter().for_each(|part| copy.extend_from_slice(part));
+    Ok(copy)
 }
 
 /// The executables that exist, of which there is at least one.
