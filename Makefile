@@ -40,7 +40,7 @@ test-rust:
 	$(WITH) llvm opencl python -- cargo test --locked --workspace
 
 test-driver: all examples
-	$(WITH) opencl gl viewers spirv mpi python -- pytest -q
+	$(WITH) opencl gl valgrind viewers spirv mpi python -- pytest -q
 
 # Packages of the usual build, which run only on systems like this one.
 test-packages: all examples

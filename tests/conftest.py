@@ -16,7 +16,7 @@ import pyopencl as cl
 import pytest
 from _pytest.runner import runtestprotocol
 
-TIME_LIMIT = 60
+TIME_LIMIT = 3600 if os.environ.get("OCHRE_TEST_STRESS") == "long" else 60
 ROOT = Path(__file__).resolve().parent.parent
 LIBRARY = Path(os.environ.get("OCHRE_TEST_LIBRARY", ROOT / "target/release/libochre.so")).absolute()
 DEVICE = os.environ.setdefault("OCHRE_TEST_DEVICE", "cpu")
