@@ -171,7 +171,9 @@ def declarations(n: int) -> Program:
 def library(n: int) -> Program:
     """So many copies of all the benchmark's kernels, under new names. Only one small kernel is launched."""
     text = "\n".join(path.read_text() for path in sorted((Path(__file__).parent / "kernels").glob("*.cl")))
-    names = re.findall(r"^(?:#define |\w[\w ()_,]*? )(\w+)\(|^#define (\w+)|^(?:typedef.*)?} (\w+);", text, re.MULTILINE)
+    names = re.findall(
+        r"^(?:#define |\w[\w ()_,]*? )(\w+)\(|^#define (\w+)|^(?:typedef.*)?} (\w+);", text, re.MULTILINE
+    )
     pattern = re.compile(r"\b(" + "|".join("".join(name) for name in names) + r")\b")
     return kernel([], X, "\n".join(pattern.sub(rf"\1_{copy}", text) for copy in range(n)))
 

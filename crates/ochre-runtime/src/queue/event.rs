@@ -1,11 +1,12 @@
 //! Events: the part of a command that the program sees.
 
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ochre_check::order::Ticket;
 
 use super::lane::Submission;
+use super::sync::atomic::AtomicI32;
 use crate::check;
 use crate::{Context, Head, Info, Object, Queue, Result, bail, cl, ensure, guest, object};
 

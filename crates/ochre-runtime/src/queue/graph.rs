@@ -7,16 +7,16 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::thread::{self, Thread};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::event::Callback;
 use super::lane::{Held, Submitted};
-use super::{Event, Queue, Task, runners};
-use crate::guest::{self, ForkSafe, ForkSafeGuard, lock};
-use crate::{Code, Context, Result, cl, ensure};
+use super::sync::thread::{self, Thread};
+use super::sync::{ForkSafe, ForkSafeGuard, lock, start_runner};
+use super::{Event, Queue, Task};
+use crate::{Code, Context, Result, cl, ensure, guest};
 
 /// The most runners that serve one context at a time.
 const MAX_RUNNERS: usize = 32;
@@ -91,7 +91,7 @@ impl Sequel {
     fn run_and_claim(self) -> Option<Command> {
         if let Some((context, count)) = self.summons {
             for context in std::iter::repeat_n(context, count) {
-                runners::start(move || context.graph.serve());
+                start_runner(move || context.graph.serve());
             }
         }
         if let Some(event) = &self.event {

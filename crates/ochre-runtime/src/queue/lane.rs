@@ -4,13 +4,14 @@
 //! retires the flights before it, in order: a thread that waits or polls, or else a runner that watches the lane.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::sync::{Arc, TryLockError};
 
 use super::event::Times;
-use super::{Event, Queue, Task, runners};
+use super::sync::atomic::{AtomicU64, Ordering};
+use super::sync::{Mutex, MutexGuard, lock, start_runner};
+use super::{Event, Queue, Task};
 use crate::device::{Fence, Progress, Stream};
-use crate::guest::{self, lock};
+use crate::guest;
 use crate::profile::Track;
 use crate::{Result, cl};
 
@@ -261,7 +262,7 @@ impl Queue {
         drop(flights);
         if before.is_none() {
             let queue = Arc::clone(self);
-            runners::start(move || {
+            start_runner(move || {
                 while let Some(submission) = queue.next_to_watch(index) {
                     queue.retire_through(&submission);
                 }

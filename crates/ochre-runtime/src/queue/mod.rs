@@ -6,20 +6,25 @@
 mod event;
 pub(crate) mod graph;
 mod lane;
+#[cfg(test)]
+mod model;
 mod on_device;
+#[cfg(not(test))]
 mod runners;
+mod sync;
 mod task;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 pub use event::Event;
 use lane::{Held, Lane, Submitted};
 pub(crate) use on_device::{Allowance, DeviceQueues};
+use sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use sync::{Mutex, lock};
 pub use task::{Access, Marker, Order, Task, Use};
 
 use crate::check;
-use crate::guest::{self, lock};
+use crate::guest;
 use crate::memory::Place;
 use crate::{Context, DeviceId, Error, Head, Info, Object, Result, bail, cl, ensure, object, properties};
 

@@ -2,6 +2,7 @@
 //! own that work later, as a GPU does.
 
 mod cost;
+mod description;
 mod mock;
 mod moving;
 mod ordering;
@@ -9,7 +10,7 @@ mod ordering;
 use std::sync::Arc;
 
 use mock::Mock;
-use ochre_runtime::device::Kind;
+use ochre_runtime::device::{Description, Kind, Svm};
 use ochre_runtime::{Context, DeviceId, Direction, Event, Handle, Info, Mem, Object, Order, Queue, Result, cl};
 
 const OUT_OF_ORDER: u64 = cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;

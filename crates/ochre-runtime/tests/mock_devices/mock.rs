@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, OnceLock, RwLock};
 
-use ochre_ir::Target;
 use ochre_opt::Program;
 use ochre_runtime::device::*;
 use ochre_runtime::{Result, bail, ensure, error, guest};
+
+use crate::description;
 
 /// Set in the addresses of a mock's own memory, so that the host crashes if it follows one.
 const SEPARATE: u64 = 1 << 62;
@@ -30,7 +31,7 @@ pub struct State {
 }
 
 impl Mock {
-    pub const CAPACITY: usize = 1 << 20;
+    pub const CAPACITY: usize = description::CAPACITY;
 
     pub fn on_host() -> Arc<Mock> {
         Mock::new(true)
@@ -41,37 +42,7 @@ impl Mock {
     }
 
     fn new(host_memory: bool) -> Arc<Mock> {
-        let description = Description {
-            name: "mock".into(),
-            vendor: "Ochre".into(),
-            vendor_id: 0,
-            available: true,
-            target: Target { gpu: true, fma: true, half_conversion: true, avx512: false, sub_group_size: 1 },
-            target_id: "mock".into(),
-            extensions: Vec::new(),
-            queries: Vec::new(),
-            compute_units: 1,
-            divisible: false,
-            clock_mhz: 1,
-            max_work_group_size: 1,
-            max_work_item_sizes: [1; 3],
-            preferred_work_group_multiple: 1,
-            max_groups: [1; 3],
-            host_memory,
-            svm: Svm::Coarse,
-            pipes: false,
-            device_queues: false,
-            global_memory: Mock::CAPACITY as u64,
-            max_allocation: Mock::CAPACITY as u64,
-            error_correction: false,
-            cache_size: 0,
-            cache_line: 0,
-            local_memory: 0,
-            dedicated_local_memory: false,
-            max_parameter_size: 0,
-            timer_resolution: 1,
-        };
-        Arc::new(Mock { description, state: Arc::default() })
+        Arc::new(Mock { description: description::describe(host_memory), state: Arc::default() })
     }
 }
 

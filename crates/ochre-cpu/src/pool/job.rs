@@ -1,38 +1,22 @@
-//! The workers that help a thread with a command.
+//! How a job is offered to workers, and how they take it.
 //!
 //! A job has seats. The calling thread takes the first, and each other seat is offered to the same worker every time,
 //! so that data is found in the cache where the last launch left it. An offer may never be taken, because the worker
 //! is busy or slow to wake, so whoever is seated must be ready to do all the work.
 
-use std::hint::spin_loop;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
-use ochre_runtime::guest::{self, PerProcess};
 use smallvec::SmallVec;
 
-use crate::cores::compute_units;
-use crate::system;
+use super::threads::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use super::threads::{self, spin_until};
 
-/// How long a thread waits for its next job, or for the last helper, before it sleeps. In nanoseconds.
-const SPIN: u64 = 80_000;
-/// After so long, a spinning thread lets others have its core.
-const SELFISH_SPIN: u64 = 10_000;
 /// Waking a thread takes microseconds, so each thread that joins a job wakes this many more.
 const WAKE_FAN: usize = 3;
 
-static WORKERS: PerProcess<Vec<Worker>> = PerProcess::new(|| (0..compute_units()).map(|_| Worker::default()).collect());
-
-/// Has `work` called on this thread, and on up to `seats - 1` workers among these compute units. Returns when all
-/// calls have.
-pub fn share(units: &Range<u32>, seats: usize, work: &(dyn Fn(&mut Seat<'_>) + Sync)) {
-    let workers = &WORKERS.get()[units.start as usize..units.end as usize];
-    share_among(&workers[..seats.min(workers.len())], work);
-}
-
-fn share_among(workers: &'static [Worker], work: &(dyn Fn(&mut Seat<'_>) + Sync)) {
+pub fn share_among(workers: &'static [Worker], work: &(dyn Fn(&mut Seat<'_>) + Sync)) {
     let job = Job { workers, work, helpers: AtomicU32::new(0), failed: AtomicBool::new(false) };
     let mut seat = Seat { index: 0, job: &job, unoffered: (1..workers.len()).collect() };
     seat.offer(false);
@@ -105,7 +89,7 @@ impl Drop for Seat<'_> {
         }
         if !spin_until(|| helpers.load(Acquire) == 0) {
             while let left @ 1.. = helpers.fetch_or(CALLER_SLEEPS, AcqRel) & !CALLER_SLEEPS {
-                system::sleep_on(helpers, left | CALLER_SLEEPS);
+                threads::sleep_on(helpers, left | CALLER_SLEEPS);
             }
         }
     }
@@ -124,7 +108,7 @@ impl Job<'_> {
 
 #[derive(Default)]
 #[repr(align(128))]
-struct Worker {
+pub struct Worker {
     /// Null, a job that is on offer, or [`BUSY`].
     mailbox: AtomicPtr<()>,
     state: AtomicU32,
@@ -142,8 +126,8 @@ impl Worker {
             return;
         }
         match self.state.swap(AWAKE, SeqCst) {
-            ASLEEP => system::wake(&self.state),
-            NO_THREAD if guest::spawn("ochre-worker", || self.serve()).is_err() => self.state.store(NO_THREAD, SeqCst),
+            ASLEEP => threads::wake(&self.state),
+            NO_THREAD if !threads::start(|| self.serve()) => self.state.store(NO_THREAD, SeqCst),
             _ => {}
         }
     }
@@ -154,7 +138,7 @@ impl Worker {
             if !spin_until(has_offer) {
                 self.state.store(ASLEEP, SeqCst);
                 if !has_offer() {
-                    system::sleep_on(&self.state, ASLEEP);
+                    threads::sleep_on(&self.state, ASLEEP);
                 }
                 self.state.store(AWAKE, SeqCst);
             }
@@ -184,81 +168,7 @@ impl Worker {
         self.mailbox.store(ptr::null_mut(), Release);
         // SAFETY: as above.
         if unsafe { (*helpers).fetch_sub(1, Release) } == CALLER_SLEEPS | 1 {
-            system::wake(helpers);
+            threads::wake(helpers);
         }
-    }
-}
-
-/// Waits a little for a condition, and returns it.
-fn spin_until(holds: impl Fn() -> bool) -> bool {
-    let mut start = None;
-    loop {
-        for _ in 0..16 {
-            if holds() {
-                return true;
-            }
-            spin_loop();
-        }
-        let now = guest::now();
-        match now - *start.get_or_insert(now) {
-            SPIN.. => return false,
-            SELFISH_SPIN.. => std::thread::yield_now(),
-            _ => {}
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Barrier;
-    use std::sync::atomic::AtomicU64;
-    use std::time::Duration;
-
-    use super::*;
-
-    fn workers(count: usize) -> &'static [Worker] {
-        Vec::from_iter((0..count).map(|_| Worker::default())).leak()
-    }
-
-    #[test]
-    fn every_seat_is_taken_once_whether_its_worker_is_new_or_asleep() {
-        let workers = workers(17);
-        for _ in 0..3 {
-            let (all_here, taken) = (Barrier::new(workers.len()), AtomicU64::new(0));
-            share_among(workers, &|seat| {
-                all_here.wait();
-                taken.fetch_add(1 << seat.index(), Relaxed);
-            });
-            assert_eq!(taken.into_inner(), (1 << 17) - 1);
-            std::thread::sleep(Duration::from_millis(5));
-        }
-    }
-
-    #[test]
-    #[should_panic = "a worker left its part"]
-    fn a_panic_in_a_worker_reaches_the_caller() {
-        let both_here = Barrier::new(2);
-        share_among(workers(2), &|seat| {
-            both_here.wait();
-            assert_eq!(seat.index(), 0);
-        });
-    }
-
-    #[test]
-    fn jobs_from_several_threads_are_each_done_in_full() {
-        let workers = workers(6);
-        let caller = || {
-            for _ in 0..300 {
-                let (next, sum) = (AtomicU64::new(0), AtomicU64::new(0));
-                share_among(workers, &|seat| {
-                    while let piece @ ..200 = next.fetch_add(1, Relaxed) {
-                        seat.recruit();
-                        sum.fetch_add(piece, Relaxed);
-                    }
-                });
-                assert_eq!(sum.into_inner(), 199 * 100);
-            }
-        };
-        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(caller))));
     }
 }

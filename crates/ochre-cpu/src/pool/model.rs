@@ -1,0 +1,132 @@
+//! Runs the real jobs and workers on shuttle's threads, under schedules that it chooses.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use shuttle::scheduler::{PctScheduler, RandomScheduler};
+use shuttle::sync::Barrier;
+use shuttle::thread;
+
+#[allow(clippy::duplicate_mod)]
+#[path = "job.rs"]
+mod job;
+
+use job::{Worker, share_among};
+
+/// Stands in for [`super::threads`].
+mod threads {
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+    use shuttle::rand::{Rng, thread_rng};
+    pub use shuttle::sync::atomic;
+    use shuttle::sync::{Condvar, Mutex};
+
+    #[derive(Default)]
+    pub struct System {
+        /// The address that each sleeping thread waits on.
+        sleepers: Vec<usize>,
+        pub is_short_of_threads: bool,
+        has_ended: bool,
+    }
+
+    shuttle::lazy_static! {
+        pub static ref SYSTEM: Mutex<System> = Mutex::default();
+        static ref CHANGED: Condvar = Condvar::new();
+        static ref WORKERS: Mutex<Vec<shuttle::thread::JoinHandle<()>>> = Mutex::default();
+    }
+
+    pub fn start(body: impl FnOnce() + Send + 'static) -> bool {
+        let fails = SYSTEM.lock().unwrap().is_short_of_threads && thread_rng().gen_bool(0.5);
+        let worker = (!fails).then(|| shuttle::thread::spawn(|| drop(catch_unwind(AssertUnwindSafe(body)))));
+        WORKERS.lock().unwrap().extend(worker);
+        !fails
+    }
+
+    pub fn spin_until(holds: impl Fn() -> bool) -> bool {
+        holds() || holds()
+    }
+
+    pub fn sleep_on(word: &atomic::AtomicU32, value: u32) {
+        let (mut system, address) = (SYSTEM.lock().unwrap(), std::ptr::from_ref(word).addr());
+        if word.load(atomic::Ordering::SeqCst) == value {
+            system.sleepers.push(address);
+            system = CHANGED.wait_while(system, |it| it.sleepers.contains(&address) && !it.has_ended).unwrap();
+        }
+        if system.has_ended {
+            drop(system);
+            resume_unwind(Box::new(()));
+        }
+    }
+
+    pub fn wake(word: *const atomic::AtomicU32) {
+        SYSTEM.lock().unwrap().sleepers.retain(|&address| address != word.addr());
+        CHANGED.notify_all();
+    }
+
+    /// Real workers last as long as the process. These end when they next sleep.
+    pub fn end() {
+        SYSTEM.lock().unwrap().has_ended = true;
+        CHANGED.notify_all();
+        while let Some(worker) = { WORKERS.lock().unwrap().pop() } {
+            worker.join().unwrap();
+        }
+    }
+}
+
+fn check(workers: usize, scenario: fn(&'static [Worker])) {
+    let schedules = if std::env::var("OCHRE_TEST_STRESS").is_ok_and(|it| it == "long") { 50_000 } else { 1000 };
+    let mut config = shuttle::Config::new();
+    (config.silence_warnings, config.failure_persistence) = (true, shuttle::FailurePersistence::None);
+    let run = move || {
+        let workers = Box::into_raw(Box::from_iter((0..workers).map(|_| Worker::default())));
+        // SAFETY: no thread is left to use the workers when they are freed.
+        unsafe {
+            scenario(&*workers);
+            threads::end();
+            drop(Box::from_raw(workers));
+        }
+    };
+    shuttle::Runner::new(RandomScheduler::new_from_seed(1, schedules), config.clone()).run(run);
+    shuttle::Runner::new(PctScheduler::new_from_seed(2, 4, schedules), config).run(run);
+}
+
+/// If a worker slept through its offer, shuttle would report a deadlock.
+#[test]
+fn every_offer_to_an_idle_worker_is_taken() {
+    check(6, |workers| {
+        for _ in 0..2 {
+            let (all_here, taken) = (Barrier::new(workers.len()), AtomicU32::new(0));
+            share_among(workers, &|seat| {
+                all_here.wait();
+                taken.fetch_add(1 << seat.index(), Relaxed);
+            });
+            assert_eq!(taken.into_inner(), (1 << workers.len()) - 1);
+        }
+    });
+}
+
+#[test]
+fn rival_jobs_are_done_in_full_and_outlive_their_helpers() {
+    check(3, |workers| {
+        threads::SYSTEM.lock().unwrap().is_short_of_threads = true;
+        let is_late = Arc::new(AtomicBool::new(false));
+        let caller = |is_late: Arc<AtomicBool>| {
+            for _ in 0..2 {
+                let (next, sum, is_over) = (AtomicU32::new(0), AtomicU32::new(0), AtomicBool::new(false));
+                share_among(workers, &|seat| {
+                    while let piece @ ..4 = next.fetch_add(1, Relaxed) {
+                        seat.recruit();
+                        thread::sleep(Default::default());
+                        sum.fetch_add(1 << piece, Relaxed);
+                    }
+                    is_late.fetch_or(is_over.load(Relaxed), Relaxed);
+                });
+                is_over.store(true, Relaxed);
+                assert_eq!(sum.load(Relaxed), 15);
+                thread::sleep(Default::default());
+            }
+        };
+        thread::scope(|scope| (0..2).for_each(|_| drop(scope.spawn(|| caller(is_late.clone())))));
+        assert!(!is_late.load(Relaxed));
+    });
+}

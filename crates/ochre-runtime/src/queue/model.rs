@@ -1,0 +1,311 @@
+//! Runs random commands through the real queues, graph and lanes, under schedules that shuttle chooses.
+//!
+//! Shuttle runs one thread at a time and switches only at its own types. The standard library's are used here for what
+//! the test records, and are never held across a switch.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use ochre_opt::Program;
+use shuttle::rand::{Rng, thread_rng};
+use shuttle::scheduler::{PctScheduler, RandomScheduler, Scheduler};
+use shuttle::sync::mpsc::{Sender, channel};
+use shuttle::thread;
+
+use super::{Event, Order, Queue, Task};
+use crate::device::*;
+use crate::{Code, Context, DeviceId, Handle, Info, Object, Result, cl};
+
+#[path = "../../tests/mock_devices/description.rs"]
+mod description;
+
+/// The commands whose work has been done, in order.
+type Log = Arc<Mutex<Vec<u64>>>;
+
+/// A device that works at once, or else as late as it may: when something waits for a fence.
+struct Model {
+    description: Description,
+    is_lazy: bool,
+    log: Log,
+}
+
+impl Device for Model {
+    fn kind(&self) -> Kind {
+        Kind::Gpu
+    }
+
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn stream(&self, _: Range<u32>) -> Result<Box<dyn Stream>> {
+        let line = Line { is_lazy: self.is_lazy, log: self.log.clone(), steps: Mutex::default(), done: 0.into() };
+        Ok(Box::new(Arc::new(line)))
+    }
+
+    fn compile(&self, _: Request<'_>) -> Result<Vec<u8>> {
+        unreachable!()
+    }
+
+    fn emit(&self, _: Request<'_>, _: Stage) -> Result<String> {
+        unreachable!()
+    }
+
+    fn choose_local_size(&self, _: &Program, _: usize, _: [u64; 3]) -> [u32; 3] {
+        unreachable!()
+    }
+
+    fn load(&self, _: &[u8]) -> Result<Arc<dyn Variant>> {
+        unreachable!()
+    }
+
+    fn allocate(&self, _: usize, _: Placement) -> Result<Box<dyn Allocation>> {
+        unreachable!()
+    }
+}
+
+struct Line {
+    is_lazy: bool,
+    log: Log,
+    steps: Mutex<Vec<Step>>,
+    done: AtomicUsize,
+}
+
+#[derive(Clone)]
+enum Step {
+    Work(u64),
+    Await(Point),
+}
+
+/// So many steps into a line.
+#[derive(Clone)]
+struct Point(Arc<Line>, usize);
+
+impl Point {
+    fn reach(&self) {
+        let Point(line, steps) = self;
+        while line.done.load(Relaxed) < *steps {
+            let step = line.steps.lock().unwrap()[line.done.load(Relaxed)].clone();
+            match step {
+                Step::Work(id) => line.log.lock().unwrap().push(id),
+                Step::Await(other) => other.reach(),
+            }
+            line.done.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+impl Stream for Arc<Line> {
+    fn is_quick(&self, _: &Work<'_>) -> bool {
+        unreachable!()
+    }
+
+    unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress> {
+        let Work::Fill { to: Rows { address: id, .. }, .. } = *work else { unreachable!() };
+        thread::yield_now();
+        if self.is_lazy {
+            self.steps.lock().unwrap().push(Step::Work(id));
+            return Ok(Progress::Running);
+        }
+        self.log.lock().unwrap().push(id);
+        Ok(Progress::Done)
+    }
+
+    fn fence(&self, _: bool) -> Result<Option<Arc<dyn Fence>>> {
+        Ok(self.is_lazy.then(|| Arc::new(Point(self.clone(), self.steps.lock().unwrap().len())) as _))
+    }
+
+    fn wait_for(&self, fence: &dyn Fence) -> Result<()> {
+        let point = (fence as &dyn std::any::Any).downcast_ref::<Point>().unwrap();
+        self.steps.lock().unwrap().push(Step::Await(point.clone()));
+        Ok(())
+    }
+}
+
+impl Fence for Point {
+    fn wait(&self) -> Result<()> {
+        thread::yield_now();
+        self.reach();
+        Ok(())
+    }
+
+    fn is_complete(&self) -> bool {
+        if chance(2) {
+            self.reach();
+        }
+        self.0.done.load(Relaxed) >= self.1
+    }
+
+    fn time(&self) -> Result<u64> {
+        Ok(0)
+    }
+}
+
+struct Job {
+    id: u64,
+    is_quick: bool,
+    _alive: Sender<()>,
+}
+
+impl Task for Job {
+    fn is_quick(&self, _: &dyn Stream) -> bool {
+        self.is_quick
+    }
+
+    fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
+        let to = Rows { address: self.id, on_host: true, row_pitch: 1, slice_pitch: 1 };
+        // SAFETY: a line follows no address.
+        unsafe { stream.submit(&Work::Fill { to, extent: [1; 3], pattern: &[0] }) }
+    }
+}
+
+fn chance(one_in: u32) -> bool {
+    thread_rng().gen_ratio(1, one_in)
+}
+
+fn any<T: Clone>(items: &[T]) -> Option<T> {
+    (!items.is_empty()).then(|| items[thread_rng().gen_range(0..items.len())].clone())
+}
+
+/// A command, or the user event, as the test expects it to go.
+#[derive(Clone)]
+struct Expected {
+    id: u64,
+    queue: Option<usize>,
+    is_barrier: bool,
+    is_doomed: bool,
+    /// It runs after those of these that run.
+    after: Vec<u64>,
+    event: Option<Arc<Event>>,
+}
+
+#[derive(Clone)]
+struct World {
+    queues: Vec<Arc<Queue>>,
+    log: Log,
+    next_id: Arc<AtomicUsize>,
+    /// Those whose calls have returned.
+    commands: Arc<Mutex<Vec<Expected>>>,
+    /// Every task, callback and thread holds one of these.
+    alive: Sender<()>,
+}
+
+impl World {
+    fn assert_over(&self, command: &Expected) {
+        assert_eq!(self.log.lock().unwrap().contains(&command.id), !command.is_doomed, "command {}", command.id);
+    }
+
+    fn enqueue(&self, may_block: bool) -> Expected {
+        let (index, known) = (thread_rng().gen_range(0..self.queues.len()), self.commands.lock().unwrap().clone());
+        let (queue, id) = (&self.queues[index], self.next_id.fetch_add(1, Relaxed) as u64);
+        let with_events = Vec::from_iter(known.iter().filter(|command| command.event.is_some()));
+        let listed = Vec::from_iter((0..2).filter(|_| chance(2)).filter_map(|_| any(&with_events)));
+        let (is_barrier, blocking) = (chance(5), may_block && chance(5));
+        let follows = |earlier: &&Expected| {
+            earlier.queue == Some(index)
+                && (queue.is_in_order() || earlier.is_barrier || is_barrier && listed.is_empty())
+        };
+        let after = known.iter().filter(follows).chain(listed.iter().copied()).map(|earlier| earlier.id).collect();
+        let is_doomed = listed.iter().any(|earlier| earlier.is_doomed);
+
+        let mut handle: Handle = std::ptr::null_mut();
+        let wait_list = listed.iter().filter_map(|earlier| earlier.event.clone()).collect();
+        let order = Order { wait_list, event: (!chance(4)).then_some(&mut handle), blocking };
+        let kind = if is_barrier { cl::CL_COMMAND_BARRIER } else { cl::CL_COMMAND_FILL_BUFFER };
+        let outcome = queue.enqueue(kind, order, Job { id, is_quick: chance(2), _alive: self.alive.clone() });
+        let failure = (blocking && is_doomed).then_some(Code::ExecStatusErrorForEventsInWaitList);
+        assert_eq!(outcome.err().map(|error| error.code()), failure);
+        // SAFETY: the handle is null, or new and with a reference.
+        let event = unsafe { Event::from_handle(handle, "") }.ok().map(|event| event.release().unwrap());
+        let command = Expected { id, queue: Some(index), is_barrier, is_doomed, after, event };
+        self.commands.lock().unwrap().push(command.clone());
+        if blocking {
+            self.assert_over(&command);
+        }
+        command
+    }
+
+    /// Enqueues a command, and perhaps waits for something, asks after it, or has it call back.
+    fn step(&self) {
+        let own = self.enqueue(true);
+        let (queue, known) = (&self.queues[own.queue.unwrap()], self.commands.lock().unwrap().clone());
+        let other = any(&known).unwrap();
+        match (thread_rng().gen_range(0..6), other.event.clone()) {
+            (0, _) => {
+                queue.finish().unwrap();
+                known.iter().filter(|command| command.queue == own.queue).for_each(|it| self.assert_over(it));
+            }
+            (1, Some(event)) => {
+                assert_eq!(Event::wait_for_all(&[event]).is_err(), other.is_doomed);
+                self.assert_over(&other);
+            }
+            (2, Some(event)) => {
+                let mut status = 1;
+                // SAFETY: `status` has that size.
+                let info = unsafe { Info::new(4, (&raw mut status).cast(), std::ptr::null_mut()) };
+                event.info(cl::CL_EVENT_COMMAND_EXECUTION_STATUS, info).unwrap();
+                if status <= cl::CL_COMPLETE {
+                    self.assert_over(&other);
+                }
+            }
+            (3, Some(event)) => {
+                let world = self.clone();
+                let callback = move |_: &Event, status: i32| {
+                    assert_eq!(status < 0, other.is_doomed);
+                    world.assert_over(&other);
+                    world.queues[world.enqueue(false).queue.unwrap()].flush();
+                };
+                event.add_callback(cl::CL_COMPLETE, Box::new(callback)).unwrap();
+            }
+            _ => {}
+        }
+    }
+}
+
+fn scenario() {
+    let log = Log::default();
+    let model = |is_lazy| Model { description: description::describe(true), is_lazy, log: log.clone() };
+    let devices = [false, true].map(|is_lazy| DeviceId::new(Arc::new(model(is_lazy)), Kind::Gpu));
+    let context = Context::new(&[], &devices, None).unwrap();
+    let queue = |_| {
+        let flags = if chance(2) { cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE } else { 0 };
+        Queue::with_flags(&context, &any(&devices).unwrap(), flags).unwrap()
+    };
+    let (gate, is_doomed, (alive, all_gone)) = (Event::user(&context), chance(4), channel());
+    let user = Expected { id: 0, queue: None, is_barrier: false, is_doomed, after: vec![], event: Some(gate.clone()) };
+    let (queues, commands) = ((0..thread_rng().gen_range(1..4)).map(queue).collect(), Arc::new(Mutex::new(vec![user])));
+    let world = World { queues, log: log.clone(), next_id: Arc::new(1.into()), commands: commands.clone(), alive };
+    for world in std::iter::repeat_n(world, 3) {
+        thread::spawn(move || {
+            (0..3).for_each(|_| world.step());
+            world.queues.iter().for_each(|queue| queue.flush());
+        });
+    }
+    (0..thread_rng().gen_range(0..20)).for_each(|_| thread::yield_now());
+    log.lock().unwrap().extend((!is_doomed).then_some(0));
+    gate.set_user_status(-i32::from(is_doomed)).unwrap();
+
+    // Nobody waits for the last commands. If one were forgotten, shuttle would report a deadlock here.
+    assert!(all_gone.recv().is_err());
+    let (log, commands) = (log.lock().unwrap().clone(), commands.lock().unwrap().clone());
+    let place = |id| log.iter().position(|&done| done == id);
+    assert_eq!(log.len(), commands.iter().filter(|command| !command.is_doomed).count(), "{log:?}");
+    for Expected { id, after, .. } in commands.iter().filter(|command| !command.is_doomed) {
+        assert!(after.iter().all(|&earlier| place(earlier) < place(*id)), "{id} before one of {after:?} in {log:?}");
+    }
+}
+
+fn check(scheduler: impl Scheduler + 'static) {
+    let mut config = shuttle::Config::new();
+    (config.stack_size, config.silence_warnings) = (256 << 10, true);
+    config.failure_persistence = shuttle::FailurePersistence::None;
+    shuttle::Runner::new(scheduler, config).run(scenario);
+}
+
+#[test]
+fn commands_run_once_and_in_order_under_any_schedule() {
+    let schedules = if std::env::var("OCHRE_TEST_STRESS").is_ok_and(|it| it == "long") { 100_000 } else { 2000 };
+    check(RandomScheduler::new_from_seed(1, schedules));
+    check(PctScheduler::new_from_seed(2, 4, schedules));
+}
