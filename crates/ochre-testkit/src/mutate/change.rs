@@ -67,7 +67,7 @@ const PHRASES: &[&str] = &[
     "\u{feff}\u{201c}\t\r\u{ff1b}\0",
 ];
 
-const EDGE_NUMBERS: &[u32] =
+pub const EDGE_NUMBERS: &[u32] =
     &[0, 1, 2, 3, 4, 8, 16, 32, 64, 127, 128, 255, 0xffff, 1 << 16, 1 << 24, i32::MAX as u32, 1 << 31, u32::MAX];
 
 pub fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
@@ -75,7 +75,7 @@ pub fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
 }
 
 /// Mostly 1, and seldom more than a few.
-fn few(rng: &mut Rng) -> usize {
+pub fn few(rng: &mut Rng) -> usize {
     1 + (rng.u8(..) | 0x80).trailing_zeros() as usize
 }
 
@@ -114,7 +114,7 @@ pub fn text(rng: &mut Rng, original: &[u8], donor: &[u8]) -> Vec<u8> {
 }
 
 /// Drops, moves, repeats or borrows a few items.
-fn rearrange<T: Copy>(rng: &mut Rng, mut items: Vec<T>, donor: &[T]) -> Vec<T> {
+pub fn rearrange<T: Copy>(rng: &mut Rng, mut items: Vec<T>, donor: &[T]) -> Vec<T> {
     let (chosen, at) = (stretch(rng, items.len(), 4), rng.usize(..=items.len()));
     let (place, new) = match rng.u8(..8) {
         0..2 => (chosen, Vec::new()),

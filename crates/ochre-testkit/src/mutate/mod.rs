@@ -6,6 +6,7 @@
 mod change;
 mod corpus;
 mod onwards;
+mod spirv;
 mod stored;
 mod text;
 
@@ -23,6 +24,8 @@ pub enum Target {
     Source,
     /// The options for building, compiling and linking
     Options,
+    /// SPIR-V: the stored module, and those in the folder OCHRE_SPIRV_MODULES
+    Spirv,
     /// Program binaries
     Binary,
     /// The disk cache's entries: logs, IR and machine code
@@ -45,6 +48,7 @@ impl Mutations {
             Target::Preprocessor => Box::new(text::Sources(corpus::macros())),
             Target::Source => Box::new(text::Sources(corpus::kernels())),
             Target::Options => Box::new(text::OptionStrings),
+            Target::Spirv => Box::new(spirv::Modules::new()),
             Target::Binary => Box::new(stored::Binaries::new()),
             Target::Cache => Box::new(stored::Entries::new(cache)),
         })

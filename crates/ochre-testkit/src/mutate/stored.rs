@@ -148,7 +148,7 @@ impl Binaries {
     }
 
     /// Each one's tag and contents.
-    fn sections(binary: &[u8]) -> Vec<(&[u8], Vec<u8>)> {
+    pub fn sections(binary: &[u8]) -> Vec<(&[u8], Vec<u8>)> {
         let (mut rest, mut sections) = (&binary[Self::HEADER..binary.len() - CHECKSUM], Vec::new());
         while let Some((head, after)) = rest.split_first_chunk::<12>() {
             let (contents, after) = after.split_at(usize::from_le_bytes(head[4..].try_into().unwrap()));

@@ -92,7 +92,8 @@ fn gpu_code_matches_the_interpreter_and_assembles() {
 
 #[test]
 fn damaged_input_is_refused_or_fit_for_every_stage() {
-    for (target, seeds) in [("preprocessor", 500), ("source", 1000), ("options", 500), ("binary", 1000), ("cache", 500)]
+    for (target, seeds) in
+        [("preprocessor", 500), ("source", 1000), ("options", 500), ("spirv", 1000), ("binary", 1000), ("cache", 500)]
     {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_ochre-testkit"));
         let output = command.args(["mutate", target, &format!("0..{seeds}")]).output().unwrap();
