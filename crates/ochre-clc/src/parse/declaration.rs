@@ -55,7 +55,7 @@ impl Parser<'_> {
         if self.is(sym::STATIC_ASSERT) {
             return self.static_assertion();
         }
-        let specifiers = self.specifiers()?;
+        let specifiers = self.specifiers_or_inferred()?;
         if self.is(sym::SEMICOLON) || self.lacks_semicolon() {
             return self.semicolon();
         }
@@ -67,6 +67,9 @@ impl Parser<'_> {
             }
             let Specifiers { storage, is_inline, .. } = specifiers;
             let declaration = Declaration { name, ty, loc, storage, is_inline, is_weak: attributes.weak };
+            if storage == StorageClass::Typedef || matches!(ty.kind, Kind::Function(_) | Kind::Block(_)) {
+                self.refuse_inferred(&specifiers, loc);
+            }
             match ty.kind {
                 _ if storage == StorageClass::Typedef => {
                     self.check.declare_typedef(Declaration {

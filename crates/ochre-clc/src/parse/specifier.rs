@@ -7,6 +7,7 @@ use super::attribute::Attributes;
 use crate::check::{Meaning, StorageClass};
 use crate::diagnostics::Result;
 use crate::lexer::{Class, Token};
+use crate::source::Loc;
 use crate::symbol::{Symbol, sym};
 use crate::types::{Kind, Qualifiers, Scalar, Type, space_name};
 
@@ -120,7 +121,18 @@ impl Parser<'_> {
     }
 
     pub(super) fn specifiers(&mut self) -> Result<Specifiers> {
+        let loc = self.peek().loc;
+        self.specifiers_or_inferred().inspect(|specifiers| self.refuse_inferred(specifiers, loc))
+    }
+
+    pub(super) fn specifiers_or_inferred(&mut self) -> Result<Specifiers> {
         self.nested(Self::read_specifiers)
+    }
+
+    pub(super) fn refuse_inferred(&mut self, specifiers: &Specifiers, loc: Loc) {
+        if specifiers.is_inferred {
+            self.check.error(loc, "only a variable with an initializer can take its type by __auto_type");
+        }
     }
 
     fn read_specifiers(&mut self) -> Result<Specifiers> {

@@ -47,6 +47,19 @@ fn sizes_have_limits() {
     }
 }
 
+#[test]
+fn only_a_variable_infers_its_type() {
+    for source in [
+        "kernel void k(__auto_type x) {}",
+        "__auto_type f(void) { return 1; }",
+        "typedef __auto_type T;",
+        "struct S { __auto_type member; };",
+        "int f(void) { return (__auto_type)1; }",
+    ] {
+        assert!(failure(source, "").contains("only a variable with an initializer"), "{source}");
+    }
+}
+
 /// Drops, repeats and swaps the words of valid programs.
 #[test]
 fn damaged_programs_build_or_get_an_error() {
