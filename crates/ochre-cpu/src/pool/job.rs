@@ -18,7 +18,8 @@ const WAKE_FAN: usize = 3;
 
 pub fn share_among(workers: &'static [Worker], work: &(dyn Fn(&mut Seat<'_>) + Sync)) {
     let job = Job { workers, work, helpers: AtomicU32::new(0), failed: AtomicBool::new(false) };
-    let mut seat = Seat { index: 0, job: &job, unoffered: (1..workers.len()).collect() };
+    // A worker wakes later seats as soon as it takes its own, so those have to be on offer by then.
+    let mut seat = Seat { index: 0, job: &job, unoffered: (1..workers.len()).rev().collect() };
     seat.offer(false);
     work(&mut seat);
     drop(seat);
