@@ -70,7 +70,7 @@ def test_killed_at_every_step_of_writing_the_cache(tmp_path, monkeypatch):
 @on_cpu
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="it needs valgrind")
 def test_under_valgrind(tmp_path):
-    """No call touches memory that is not its own, reads what nothing has written, or leaks."""
+    """No call touches memory that is not its own, gives back bytes that nothing has written, or leaks."""
     valgrind = ["valgrind", "-q", "--error-exitcode=9", "--fair-sched=yes", "--leak-check=full"]
     valgrind += ["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]
     valgrind += [f"--suppressions={Path(__file__).with_name('valgrind.supp')}"]

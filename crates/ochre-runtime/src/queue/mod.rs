@@ -53,7 +53,7 @@ pub struct Queue {
     fault: Mutex<Option<Error>>,
     has_fault: AtomicBool,
     /// The order of its commands, under `OCHRE_CHECK`.
-    pub(crate) line: Mutex<ochre_check::order::Line>,
+    pub(crate) line: std::sync::Mutex<ochre_check::order::Line>,
 }
 
 object!(Queue, "cl_command_queue", InvalidCommandQueue, |queue| Some(&queue.context));
@@ -110,7 +110,7 @@ impl Queue {
             tail: Mutex::default(),
             fault: Mutex::new(None),
             has_fault: AtomicBool::new(false),
-            line: Mutex::default(),
+            line: Default::default(),
         });
         context.lines.fetch_add(count, Ordering::Relaxed);
         context.memories.add_queue(&queue);
@@ -240,7 +240,7 @@ impl Queue {
         }
         self.drain();
         if check::is_on() {
-            lock(&self.line).observe();
+            guest::lock(&self.line).observe();
         }
         self.take_fault()
     }
