@@ -110,9 +110,9 @@ pub unsafe trait Object: Any + Send + Sync + Sized {
     #[inline]
     unsafe fn from_handle(handle: Handle, parameter: &str) -> Result<ManuallyDrop<Arc<Self>>> {
         let head = handle.cast::<Head>().cast_const();
+        let is_readable = !head.is_null() && head.is_aligned();
         // SAFETY: every object starts with a head.
-        let found =
-            if head.is_null() || !head.is_aligned() { 0 } else { unsafe { (*head).tag.load(Ordering::Relaxed) } };
+        let found = if is_readable { unsafe { (*head).tag.load(Ordering::Relaxed) } } else { 0 };
         if found != tag::<Self>() {
             if found != tag::<Self>() | RELEASED {
                 return Err(invalid_handle(Self::INVALID, Self::NAME, handle, parameter));

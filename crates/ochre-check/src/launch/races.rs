@@ -259,6 +259,7 @@ impl<'a> Judge<'a> {
     pub unsafe fn judge(&mut self, access: Access, local_cells: &mut [Cell]) -> Option<Race> {
         let (start, shift) = (self.target.start + access.offset, self.target.shift);
         let (now, mut other, mut changes) = (self.common | access.item << self.code.item, None, None);
+        #[expect(clippy::needless_range_loop, reason = "for global memory the index is not one of `local_cells`")]
         for index in (start >> shift) as usize..=((start + access.bytes - 1) >> shift) as usize {
             if self.target.cells.is_some() {
                 self.hold(index / STRIPE_CELLS % STRIPES);

@@ -20,7 +20,9 @@ pub(crate) type Memory = Arc<Mutex<History<About>>>;
 /// The program's own memory and shared virtual memory, by address.
 static HOST: PerProcess<Memory> = PerProcess::new(Memory::default);
 /// Commands that a user event holds back, in the order of their calls.
-static HELD_BACK: PerProcess<Mutex<Vec<(Arc<Ticket>, Vec<Entry>)>>> = PerProcess::new(Mutex::default);
+static HELD_BACK: PerProcess<Mutex<Vec<HeldBack>>> = PerProcess::new(Mutex::default);
+
+type HeldBack = (Arc<Ticket>, Vec<Entry>);
 
 /// What a report says of a touch.
 pub(crate) struct About {

@@ -48,8 +48,10 @@ struct Tracked {
     track: Arc<Track>,
 }
 
+type StreamWithTrack = (Box<dyn Stream>, Option<Arc<Track>>);
+
 /// For a new queue: a function that gives each of its streams a track, if the process is being profiled.
-pub(crate) fn track_queue(device: &dyn Device) -> impl Fn(Box<dyn Stream>) -> (Box<dyn Stream>, Option<Arc<Track>>) {
+pub(crate) fn track_queue(device: &dyn Device) -> impl Fn(Box<dyn Stream>) -> StreamWithTrack {
     static QUEUES: AtomicU32 = AtomicU32::new(1);
     let number = || QUEUES.fetch_add(1, Ordering::Relaxed).min(LAST_QUEUE);
     let ids = journal::folder().map(|_| (super::introduce(device), number()));
