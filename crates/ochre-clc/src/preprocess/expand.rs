@@ -18,6 +18,9 @@ use crate::symbol::{Symbol, sym};
 /// How many tokens the macros of one unit may produce, intermediate ones included.
 pub const TOKEN_LIMIT: usize = 1 << 25;
 
+/// A list with room for more tokens is not kept for reuse.
+const LARGEST_SPARE: usize = 1 << 16;
+
 /// The arguments of one use of a macro, as ranges of one list.
 #[derive(Default)]
 struct Arguments {
@@ -84,8 +87,10 @@ impl Preprocessor<'_> {
     }
 
     fn recycle(&mut self, mut list: Vec<Token>) {
-        list.clear();
-        self.spare_lists.push(list);
+        if list.capacity() <= LARGEST_SPARE {
+            list.clear();
+            self.spare_lists.push(list);
+        }
     }
 
     /// Reads what follows the opening parenthesis of a macro's use.
@@ -156,6 +161,9 @@ impl Preprocessor<'_> {
             first.after_space = name.after_space;
         }
         self.spend(0, name.loc);
+        if self.diagnostics.stopped() {
+            return;
+        }
         self.macros.set_active(name.symbol, true);
         self.pending.push(Token::new(Class::MacroEnd, name.symbol, name.loc));
         self.pending.extend(out.iter().rev());
@@ -188,13 +196,13 @@ impl Preprocessor<'_> {
                 if pasted && Some(param) == rest && start > left && out[start - 1].symbol == sym::COMMA {
                     // GNU's `, ## __VA_ARGS__` drops the comma before no arguments.
                     out.truncate(start - usize::from(written.is_empty()));
-                    out.extend_from_slice(&arguments.tokens[written]);
+                    self.copy_argument(&arguments.tokens[written], out, locate(token).loc);
                     left = out.len();
                     continue;
                 }
                 let as_written = pasted || body.get(at).is_some_and(|next| next.token.symbol == sym::HASH_HASH);
                 let range = if as_written { written } else { self.expanded_argument(arguments, param, token.loc) };
-                out.extend_from_slice(&arguments.tokens[range]);
+                self.copy_argument(&arguments.tokens[range], out, locate(token).loc);
             } else if let (sym::HASH, Some(Part { param: Some(param), .. })) = (token.symbol, body.get(at)) {
                 let symbol = self.stringify(&arguments.tokens[arguments.written[*param as usize].clone()]);
                 out.push(Token { class: Class::String, symbol, ..locate(token) });
@@ -210,7 +218,9 @@ impl Preprocessor<'_> {
                 out.push(locate(token));
             }
 
-            self.spend(out.len().saturating_sub(start + 1), locate(token).loc);
+            if param.is_none() {
+                self.spend(0, locate(token).loc);
+            }
             if let Some(first) = out.get_mut(start) {
                 first.after_space = token.after_space;
             }
@@ -219,6 +229,14 @@ impl Preprocessor<'_> {
             } else if start > left && start < out.len() {
                 self.paste(out, start, locate(token).loc);
             }
+        }
+    }
+
+    /// Pays first, so that no list grows past the budget.
+    fn copy_argument(&mut self, tokens: &[Token], out: &mut Vec<Token>, loc: Loc) {
+        self.spend(tokens.len().saturating_sub(1), loc);
+        if !self.diagnostics.stopped() {
+            out.extend_from_slice(tokens);
         }
     }
 
