@@ -224,7 +224,8 @@ fn afford<'a>(launch: &Shape, given: bool, compiled: impl Iterator<Item = &'a Sh
     let sized = compiled.filter(|old| old.local_size.is_some() && old.same_arguments(&shape));
     let limit = if given { GIVEN_LOCAL_SIZES } else { CHOSEN_LOCAL_SIZES };
     if sized.clone().all(|old| *old != shape) && sized.count() >= limit {
-        shape.local_size = None;
+        // Ranges that keep changing will not stay small.
+        (shape.local_size, shape.few_items) = (None, false);
     }
     shape
 }
