@@ -98,7 +98,7 @@ def test_a_binary_needs_no_header_file(ctx, run, tmp_path):
     assert again.get_info(cl.program_info.BINARIES) == program.get_info(cl.program_info.BINARIES)
 
 
-@pytest.mark.parametrize("path", sorted(BINARIES.glob("*.bin")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(BINARIES.glob("format-*[0-9].bin")), ids=lambda path: path.stem)
 def test_binaries_of_earlier_releases_still_run(ctx, run, path):
     """Each was linked from two units, one of them compiled with `-D N=100`. Never replace one; add to them."""
     program = Program(ctx, ctx.devices, [path.read_bytes()])

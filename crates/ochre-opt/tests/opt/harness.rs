@@ -6,17 +6,17 @@ use ochre_ir::{Effort, Library, Module, Target, text, verify};
 use ochre_opt::{Program, link, specialize};
 
 pub const KERNEL: &str = r#"
-kernel "k" entry @k record 208
-    param "a" "int*" buffer global offset 176 size 8
-    param "b" "int*" buffer global offset 184 size 8
-    param "n" "int" value offset 192 size 4
+kernel "k" entry @k record 224
+    param "a" "int*" buffer global offset 192 size 8
+    param "b" "int*" buffer global offset 200 size 8
+    param "n" "int" value offset 208 size 4
 
 function @k() -> () external {
 start:
-    a: global* = argument(176)
-    b: global* = argument(184)
+    a: global* = argument(192)
+    b: global* = argument(200)
     record: launch* = launch
-    field: launch* = ptr_add record, 192:i64
+    field: launch* = ptr_add record, 208:i64
     n: i32 = load(align 4 invariant) field
     c: void = call(@f) a, b, n
     return
@@ -67,9 +67,9 @@ impl Setup {
         let (end_group, enqueued_local_size) = (num_groups, local_size);
         let header =
             Header { global_size, num_groups, end_group, local_size, enqueued_local_size, ..Header::default() };
-        let mut record = vec![0; 208];
+        let mut record = vec![0; 224];
         Header { work_dim: 1, ..header }.write(&mut record);
-        record[176..196].copy_from_slice(&[&a.to_le_bytes()[..], &b.to_le_bytes(), &N.to_le_bytes()].concat());
+        record[192..212].copy_from_slice(&[&a.to_le_bytes()[..], &b.to_le_bytes(), &N.to_le_bytes()].concat());
         record
     }
 
@@ -78,13 +78,13 @@ impl Setup {
         let mut fix = |offset: u32, size: usize| facts.fix(offset, &record[offset as usize..][..size]);
         if self.fixed {
             fix(Header::GLOBAL_OFFSET, 48);
-            fix(192, 4);
+            fix(208, 4);
         }
         if !self.general {
             fix(Header::LOCAL_SIZE, 24);
             facts.small_range = true;
             let buffer = |offset, overlap_class| BufferFacts { offset, overlap_class, small: true, align_log2: 4 };
-            facts.buffers = vec![buffer(176, 1), buffer(184, if self.overlap { 1 } else { 2 })];
+            facts.buffers = vec![buffer(192, 1), buffer(200, if self.overlap { 1 } else { 2 })];
         }
         facts
     }

@@ -156,6 +156,6 @@ fn inlining_that_would_never_end_is_an_error() {
     for depth in 1..=30 {
         source += &level(&format!("g{depth}"), &format!("a: void = call(@g{0})\nb: void = call(@g{0})", depth - 1));
     }
-    source += "kernel \"k\" entry @g30 record 176";
+    source += "kernel \"k\" entry @g30 record 192";
     assert!(link(vec![parse(&source)], &LIBRARY).unwrap_err().starts_with("error: function 'g21' is too large"));
 }
