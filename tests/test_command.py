@@ -103,7 +103,8 @@ def test_run_needs_no_writable_cache(tmp_path):
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("examples/*.c")))
 def test_example_checks_its_own_result(name, tmp_path):
     (tmp_path / "from_file.cl").symlink_to(EXAMPLES / "from_file.cl")
-    done = ochre("run", EXAMPLES / name, cwd=tmp_path)
+    needs_cpu = "CL_DEVICE_TYPE_CPU" in (ROOT / f"examples/{name}.c").read_text()
+    done = ochre("run", EXAMPLES / name, cwd=tmp_path, OCHRE_DEVICES=f"{DEVICE},cpu" if needs_cpu else DEVICE)
     assert done.returncode == 0, done.stdout + done.stderr
     if name == "mandelbrot":
         picture = (tmp_path / "mandelbrot.png").read_bytes()

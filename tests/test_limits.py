@@ -56,6 +56,7 @@ def test_long_programs(launch, name):
     np.testing.assert_array_equal(launch(program.source), program.expected)
 
 
+@pytest.mark.skipif(ON_GPU, reason="NVIDIA's assembler takes minutes")
 def test_more_live_values_than_a_usual_stack_holds(launch):
     count = 12_000
     loads = [f"uint t{k} = ((volatile global uint *)a)[i + {k}];" for k in range(count)]

@@ -35,6 +35,34 @@ def test_the_benchmarks_and_examples_assemble():
         assembled(path)
 
 
+@pytest.mark.parametrize(
+    "loops",
+    [
+        '_Pragma("unroll") for (int j = 0; j < 100; j++)' * 8,
+        '_Pragma("unroll") for (int j = 0; j < 500000; j++)',
+        '_Pragma("unroll 1000000") for (int j = 0; j < a[1]; j++)',
+        '_Pragma("unroll 30") for (int j = 0; j < a[1]; j++)' * 6,
+    ],
+    ids=["nested", "long", "factor", "nested factors"],
+)
+def test_unrolling_stops_at_a_budget(tmp_path, loops):
+    text = f"kernel void k(global int *a) {{ uint r = *a; {loops} r = r * r + j; *a = r; }}"
+    assert assembled(source(tmp_path, text)).count("\n") < 30_000
+
+
+def test_unrolling_by_a_small_factor_is_obeyed(tmp_path):
+    loop = '_Pragma("unroll 16") for (int j = 0; j < n; j++) r = fma(r, r, 1);'
+    text = assembled(source(tmp_path, f"kernel void k(global float *a, int n) {{ float r = *a; {loop} *a = r; }}"))
+    assert text.count("fma.rn.f32") >= 16
+
+
+@pytest.mark.parametrize("arrays", [1, 8, 100])
+def test_too_much_private_memory_is_refused(tmp_path, arrays):
+    body = "".join(f"volatile int v{n}[1 << 27]; v{n}[a[0]] = 1; a[1] += v{n}[a[2]];" for n in range(arrays))
+    done = emit(source(tmp_path, f"kernel void k(global int *a) {{ {body} }}"))
+    assert done.returncode == 1 and f"needs {arrays << 29} bytes of private memory" in done.stderr
+
+
 def test_only_the_front_end_contracts(tmp_path):
     path = source(tmp_path, "kernel void k(global float *a) { float p = a[0] * a[1]; a[2] = p + a[3]; }")
     text = assembled(path)

@@ -7,11 +7,14 @@ use ochre_runtime::device::{Request, Stage, timed};
 use ochre_runtime::{Error, Result, bail, error};
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::private_bytes;
+use crate::kernel::private_frames;
 use crate::merge::{self, Merged, Plan};
 use crate::unroll;
 
 pub const TARGET: Target = Target { gpu: true, fma: true, half_conversion: true, avx512: false, sub_group_size: 32 };
+
+/// What every NVIDIA GPU allows a thread.
+const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 
 /// All that compiled code depends on.
 #[derive(Clone, Copy, Debug)]
@@ -67,10 +70,20 @@ fn forms(request: Request<'_>, model: Model) -> Vec<Merged> {
     forms
 }
 
+/// NVIDIA's driver accepts some frames that are far too large, and the kernel then faults.
+fn private_bytes(ptx: &str) -> Result<u32> {
+    private_frames(ptx).try_fold(0u32, |sum, bytes| {
+        if bytes > MAX_PRIVATE_BYTES {
+            bail!(OutOfResources, "a work-item needs {bytes} bytes of private memory, above {MAX_PRIVATE_BYTES}");
+        }
+        Ok(sum.saturating_add(bytes as u32))
+    })
+}
+
 pub fn compile(request: Request<'_>, model: Model) -> Result<Compiled> {
     let lower = |Merged { plan, module, facts }| {
         let ptx = timed("llvm", || ochre_llvm::ptx(&module, &model.gpu, &facts)).map_err(failed)?;
-        let (dynamic_local_bytes, private_bytes) = (ptx.dynamic_local_bytes, private_bytes(&ptx.text));
+        let (dynamic_local_bytes, private_bytes) = (ptx.dynamic_local_bytes, private_bytes(&ptx.text)?);
         Ok(Form { ptx: ptx.text, entry: ptx.entry, plan, dynamic_local_bytes, private_bytes })
     };
     Ok(Compiled {

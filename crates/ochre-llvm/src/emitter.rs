@@ -254,9 +254,17 @@ impl Emitter {
         self.call(signature, asm, args)
     }
 
+    pub fn functions(&self) -> impl Iterator<Item = Val> {
+        list(llvm!(LLVMGetFirstFunction(self.module)), |at| llvm!(LLVMGetNextFunction(at)))
+    }
+
+    pub fn count_uses(&self, value: Val) -> usize {
+        list(llvm!(LLVMGetFirstUse(value)), |at| llvm!(LLVMGetNextUse(at))).count()
+    }
+
     /// The instructions of each function of the module.
     pub fn instructions(&self) -> impl Iterator<Item = Vec<Val>> {
-        list(llvm!(LLVMGetFirstFunction(self.module)), |at| llvm!(LLVMGetNextFunction(at))).map(|function| {
+        self.functions().map(|function| {
             let blocks = list(llvm!(LLVMGetFirstBasicBlock(function)), |at| llvm!(LLVMGetNextBasicBlock(at)));
             let in_block = |block| list(llvm!(LLVMGetFirstInstruction(block)), |at| llvm!(LLVMGetNextInstruction(at)));
             blocks.flat_map(in_block).collect()

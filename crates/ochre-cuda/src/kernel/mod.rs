@@ -24,7 +24,7 @@ use crate::memory::{Block, Side};
 use assemble::assemble;
 use function::Function;
 use meter::Meter;
-pub use resources::private_bytes;
+pub use resources::private_frames;
 
 /// A variant as the disk cache keeps it.
 #[derive(Serialize, Deserialize)]

@@ -72,10 +72,8 @@ impl Resources {
     }
 }
 
-/// The bytes of private objects that the functions of a PTX module keep in memory.
-pub fn private_bytes(ptx: &str) -> u32 {
+/// The bytes of private objects that each function of a PTX module keeps in memory.
+pub fn private_frames(ptx: &str) -> impl Iterator<Item = u64> {
     let declarations = ptx.lines().filter(|line| line.trim_start().starts_with(".local"));
-    declarations
-        .filter_map(|line| line.rsplit_once('[')?.1.split_once(']')?.0.parse().ok())
-        .fold(0, u32::saturating_add)
+    declarations.filter_map(|line| line.rsplit_once('[')?.1.split_once(']')?.0.parse().ok())
 }

@@ -10,8 +10,8 @@ mod narrow_stores;
 mod overflow;
 
 use cranelift_entity::SecondaryMap;
-use llvm_sys::LLVMCallConv;
 use llvm_sys::core::*;
+use llvm_sys::{LLVMCallConv, LLVMLinkage};
 use ochre_ir::launch::Facts;
 use ochre_ir::{Function, Kernel, Module, Scope, Space, Value};
 
@@ -22,6 +22,7 @@ use local_memory::LocalMemory;
 
 const GLOBAL_SPACE: u32 = 1;
 const SHARED_SPACE: u32 = 3;
+const MANY_CALLS: usize = 500;
 
 /// Each architecture that LLVM knows, with the first version of PTX that has it.
 const ARCHITECTURES: [(u32, u32); 14] = [
@@ -137,7 +138,15 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Unit, String,
     unit.optimize(FIRST_PASSES)?;
     bytes::convert_by_adding(&emit);
     unit.optimize(PASSES)?;
+    export_much_called(&emit);
     Ok((unit, backend.name, backend.local_memory.dynamic_bytes))
+}
+
+/// For each call of a function that is not exported, LLVM's code generator looks at all of its other calls.
+fn export_much_called(emit: &Emitter) {
+    for function in emit.functions().filter(|&function| emit.count_uses(function) > MANY_CALLS) {
+        llvm!(LLVMSetLinkage(function, LLVMLinkage::LLVMExternalLinkage));
+    }
 }
 
 struct Nvptx<'a> {
