@@ -43,6 +43,8 @@ def test_asking_what_is_supported_is_no_fault():
     with pytest.raises(cl.Error):
         cl.enqueue_marker(checked.queue).get_profiling_info(cl.profiling_info.END)
     assert [report["severity"] for report in checked.reports()] == ["note"]
+    assert not hasattr(cl.Program(checked.ctx, FILL).build(), "missing")
+    assert [report["severity"] for report in checked.reports()] == ["note"]
 
 
 def test_a_released_handle():

@@ -42,8 +42,9 @@ pub fn failed(function: &'static str, error: &Error) {
     if CALL.get() == (function, true) || is_probe || !(is_stale || kinds.has(Kind::Api)) {
         return;
     }
+    // Bindings that show kernels as attributes ask for a kernel by each name that they cannot find.
     let is_answer = matches!(code, Code::ProfilingInfoNotAvailable | Code::KernelArgInfoNotAvailable)
-        || matches!(code, Code::ImageFormatNotSupported | Code::DevicePartitionFailed);
+        || matches!(code, Code::ImageFormatNotSupported | Code::DevicePartitionFailed | Code::InvalidKernelName);
     let message = format!("{function} failed with {error}");
     let severity = if is_answer { Severity::Note } else { Severity::Error };
     report(function, severity, if is_stale { Kind::Handles } else { Kind::Api }, &message);
