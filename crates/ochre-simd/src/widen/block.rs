@@ -1,10 +1,10 @@
 //! Moves neighbouring elements as blocks, and shuffles them between the order of memory and that of lanes.
 //!
-//! Where lanes are a few elements apart, rising or falling, the whole stretch moves as vectors (*dense*); a load that
+//! Where lanes are a few elements apart, rising or falling, the whole stretch moves as vectors (*dense*); an access that
 //! is only likely to be so tests it first. Where they are far apart or anywhere, each lane moves its own short row,
 //! and the rows are transposed.
 
-use ochre_ir::{Access, Binary, Block, Cast, Type, Value, Values};
+use ochre_ir::{Access, Binary, Block, Cast, Op, Type, Value, Values};
 use rustc_hash::FxHashMap;
 
 use super::gather::{gather, gather_bytes, gathers_words};
@@ -42,9 +42,9 @@ pub(super) struct Grouped {
 
 impl Widener<'_> {
     /// The bytes between the lanes, if `members` neighbours at this address are best moved with the whole stretch.
-    pub(super) fn dense_step(&self, address: Value, size: i64, members: usize, stores: bool) -> Option<i64> {
+    pub(super) fn dense_step(&self, address: Value, size: i64, members: usize) -> Option<i64> {
         let most = if members == 1 { 4 } else { 3 * members as u64 }.min(self.tile.lanes.into());
-        let step = self.shapes[address].step().or_else(|| self.likely_step(address).filter(|_| !stores))?;
+        let step = self.shapes[address].step().or_else(|| self.likely_step(address))?;
         (step % size == 0 && (2..=most).contains(&(step / size).unsigned_abs())).then_some(step)
     }
 
@@ -61,7 +61,7 @@ impl Widener<'_> {
                 group.members.iter().all(|member| (member.offset - group.members[0].offset) % group.size == 0);
             let covers = |step: i64| step.abs() == group.members.len() as i64 * group.size;
             if aligned
-                && let Some(step) = self.dense_step(group.base, group.size, group.members.len(), group.stores)
+                && let Some(step) = self.dense_step(group.base, group.size, group.members.len())
                 && (!group.stores || self.out.machine.mask_registers || covers(step))
             {
                 let mut rest = &group.members[..];
@@ -179,19 +179,53 @@ impl Widener<'_> {
     }
 
     pub(super) fn store_dense(&mut self, base: Value, step: i64, members: &[Member]) {
-        let dense = self.dense(step, members);
-        self.remark_all(members, dense.form());
-        self.store_members(base, members, |this, part, mask, mut values| {
-            let first = this.scalar(base, part);
-            let (lowest, mask) = this.in_memory_order(&dense, first, mask);
-            values.iter_mut().filter(|_| dense.falls).for_each(|value| *value = this.reverse(*value));
-            let held = |column: u64| values[dense.columns.iter().position(|&own| own == column).unwrap_or(0)];
-            let (columns, gaps) = ((0..dense.factor).map(held).collect(), members.len() as u64 != dense.factor);
-            for (index, vector) in (0..).zip(this.interleave(columns)) {
-                let (address, mask) = this.dense_vector(&dense, lowest, index, 0, mask, gaps);
-                this.store_run(address, vector, mask, members[0].access);
+        let (dense, access) = (self.dense(step, members), members[0].access);
+        self.remark_all(members, if self.shapes[base].is_varying() { Form::Tested } else { dense.form() });
+        self.store_members(base, members, |this, part, mask, values| {
+            if !this.shapes[base].is_varying() {
+                let first = this.scalar(base, part);
+                return this.store_columns(&dense, first, mask, access, values);
             }
+            let (at, lanes) = (this.indexed(base, part), this.mask_vector(mask));
+            let (in_order, first) = this.test_order(at, step, lanes);
+            this.either(in_order, |this, in_order| {
+                match in_order {
+                    true => this.store_columns(&dense, first, mask, access, values.clone()),
+                    false => this.store_apart(base, members, part, mask, &values),
+                }
+                Values::new()
+            });
         });
+    }
+
+    /// Stores each member's vector, wherever the lanes are.
+    fn store_apart(&mut self, base: Value, members: &[Member], part: Part, mask: Mask, values: &[Value]) {
+        let size = self.block_type(members).lane().bytes() as i64;
+        let mut left: FxHashMap<_, _> = members.iter().map(|member| member.offset).zip(values).collect();
+        for row in self.rows(members, size, true) {
+            let values = row.iter().filter_map(|member| left.remove(&member.offset)).copied().collect();
+            self.store_row(base, row, part, mask, values);
+        }
+        let (at, lanes) = (self.indexed(base, part), self.mask_vector(mask));
+        for member in members {
+            if let Some(&&vector) = left.get(&member.offset) {
+                let base = self.out.b().offset(at.base, member.offset);
+                let op = Op::Scatter { scale: at.scale, access: cached(member.access) };
+                self.out.b().emit(op, Type::VOID, &[base, at.index, vector, lanes]);
+            }
+        }
+    }
+
+    /// Stores each member's vector, given the address of lane 0.
+    fn store_columns(&mut self, dense: &Dense, first: Value, mask: Mask, access: Access, mut values: Vec<Value>) {
+        let (lowest, mask) = self.in_memory_order(dense, first, mask);
+        values.iter_mut().filter(|_| dense.falls).for_each(|value| *value = self.reverse(*value));
+        let held = |column: u64| values[dense.columns.iter().position(|&own| own == column).unwrap_or(0)];
+        let (columns, gaps) = ((0..dense.factor).map(held).collect(), values.len() as u64 != dense.factor);
+        for (index, vector) in (0..).zip(self.interleave(columns)) {
+            let (address, mask) = self.dense_vector(dense, lowest, index, 0, mask, gaps);
+            self.store_run(address, vector, mask, access);
+        }
     }
 
     fn remark_all(&self, members: &[Member], form: Form) {
@@ -259,16 +293,17 @@ impl Widener<'_> {
     }
 
     fn store_rows(&mut self, base: Value, members: &[Member]) {
+        self.store_members(base, members, |this, part, mask, values| this.store_row(base, members, part, mask, values));
+    }
+
+    fn store_row(&mut self, base: Value, members: &[Member], part: Part, mask: Mask, values: Vec<Value>) {
         let length = members.len();
-        self.store_members(base, members, |this, part, mask, values| {
-            let (addresses, stacked) =
-                (this.lane_addresses(base, members[0].offset, part, mask), this.transpose(values));
-            for (lane, address) in addresses.into_iter().enumerate() {
-                let (vector, start) = (stacked[lane % length], (lane / length * length) as u64);
-                let row = this.out.shuffle(vector, vector, length as u16, |at| start + at);
-                this.out.b().store(address, row, cached(members[0].access));
-            }
-        });
+        let (addresses, stacked) = (self.lane_addresses(base, members[0].offset, part, mask), self.transpose(values));
+        for (lane, address) in addresses.into_iter().enumerate() {
+            let (vector, start) = (stacked[lane % length], (lane / length * length) as u64);
+            let row = self.out.shuffle(vector, vector, length as u16, |at| start + at);
+            self.out.b().store(address, row, cached(members[0].access));
+        }
     }
 
     /// Members may mix integers, floats and pointers of one size. All move as the first one's type, or as its bits.

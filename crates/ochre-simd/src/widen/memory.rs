@@ -33,7 +33,7 @@ impl Widener<'_> {
     pub(super) fn load(&mut self, load: Value, access: Access) {
         let (address, ty) = (self.source[load].args[0], flat(self.source.ty(load)));
         let (shape, size) = (self.shapes[address], ty.bytes() as i64);
-        if let Some(step) = self.dense_step(address, size, 1, false) {
+        if let Some(step) = self.dense_step(address, size, 1) {
             let (base, offset) = split_constant(self.source, address);
             return self.load_dense(base, step, &[Member { instruction: load, offset, access }]);
         }
@@ -70,7 +70,7 @@ impl Widener<'_> {
     pub(super) fn store(&mut self, store: Value, access: Access) {
         let (address, value) = (self.source[store].args[0], self.source[store].args[1]);
         let (shape, size) = (self.shapes[address], self.source.ty(value).bytes() as i64);
-        if let Some(step) = self.dense_step(address, size, 1, true).filter(|_| self.out.machine.mask_registers) {
+        if let Some(step) = self.dense_step(address, size, 1).filter(|_| self.out.machine.mask_registers) {
             let (base, offset) = split_constant(self.source, address);
             return self.store_dense(base, step, &[Member { instruction: store, offset, access }]);
         }

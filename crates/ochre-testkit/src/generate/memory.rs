@@ -64,9 +64,10 @@ impl Generator {
         }
         for index in 0..self.rng.u32(1..3) {
             let (ty, cells, items) = (self.any_type(), self.pick(&[1, 1, 2, 3, 4, 7]), self.range.owners);
-            let layout = match self.rng.u32(..8) {
+            let layout = match self.rng.u32(..9) {
                 0..4 => format!("gid * {cells} + $"),
                 4..7 => format!("$ * {items} + gid"),
+                7 => format!("(gid + {}) % {items} * {cells} + $", self.rng.u32(1..40)),
                 _ => format!("({} - gid) * {cells} + $", items - 1),
             };
             let alias = self.needs(Feature::Aliases).map(|()| format!("alias{index}"));

@@ -31,3 +31,22 @@ kernel void mirror(global const uchar *rgb, global uchar *mirrored, global int2 
     vstore3(vload3(i, rgb), n + j, mirrored);
 }
 // run: kernel=mirror global=80 rgb=random(210) mirrored=[0; 420] pairs:int=random(140) swapped:int=[0; 140] n=70
+
+// The pairs of a butterfly are in order where the span is a vector or more.
+kernel void butterfly(global const float2 *in, global float2 *out, global const int *spans) {
+    int i = get_global_id(0), stage = get_global_id(1), span = spans[stage];
+    int at = 128 * stage + 2 * i - (i & (span - 1));
+    out[at] = in[i] + in[i + 64];
+    out[at + span] = in[i] - in[i + 64];
+}
+// run: kernel=butterfly global=64,4 local=64,1 in:float=[0..256] out:float=[0; 1024] spans=[1, 4, 16, 64]
+
+// Stores that wrap round: a row and one more, bytes, and a field among others that have to stay.
+kernel void ring(global int *triples, global uchar *rgb, global short *fields, global const int *start) {
+    int i = get_global_id(0), at = (i + *start) % 90;
+    if (i % 7 == 3) return;
+    vstore3((int3)(i, -i, 3 * i), at, triples);
+    vstore3((uchar3)(i, i + 1, i + 2), at, rgb);
+    fields[4 * at + 1] = i;
+}
+// run: kernel=ring global=90 triples=random(270) rgb=random(270) fields=random(360) start=[53]
