@@ -74,6 +74,18 @@ def test_a_vector_is_loaded_whole(tmp_path):
     assert text.count("ld.global.nc.v") == text.count("ld.global") == text.count("st.global") == 1
 
 
+def test_the_assembler_keeps_a_product_whose_high_half_is_multiplied(tmp_path):
+    loop = "for (uint i = a[0]; i < a[1]; i += a[2]) a[i] = (uint)(a[i] * 0x30aec15be2d94289ul >> 32) * 7;"
+    text = assembled(source(tmp_path, f"kernel void k(global uint *a) {{ {loop} }}"))
+    subprocess.run([ASSEMBLER, "-arch=sm_90", "-o", tmp_path / "k.cubin", "-"], input=text, text=True, check=True)
+    assert (0x30AEC15B).to_bytes(4, "little") in (tmp_path / "k.cubin").read_bytes()
+
+
+def test_a_counter_that_may_change_sign_is_tested_by_its_distance(tmp_path):
+    loop = "for (uint i = 2147483645u + (a[0] & 1); i != 2147483650u; i++) r = r * 31 + (i & 7);"
+    assert "$gap" in assembled(source(tmp_path, f"kernel void k(global uint *a) {{ uint r = 0; {loop} *a = r; }}"))
+
+
 def test_inline_ptx_keeps_its_own_names_and_braces(tmp_path):
     statement = r'asm("{ .reg .u32 $t; mov.u32 $t, %laneid; add.u32 %0, %0, %1; }" : "+r"(*a) : "n"(3 * 4));'
     text = assembled(source(tmp_path, f"kernel void k(global uint *a) {{ {statement} }}"))

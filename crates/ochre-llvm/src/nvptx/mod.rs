@@ -6,8 +6,8 @@ mod bytes;
 mod ids;
 mod instructions;
 mod local_memory;
-mod narrow_stores;
 mod overflow;
+mod workarounds;
 
 use cranelift_entity::SecondaryMap;
 use llvm_sys::core::*;
@@ -114,7 +114,7 @@ pub struct Ptx {
 /// Compiles the first kernel of a specialised module.
 pub fn ptx(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<Ptx, String> {
     let (unit, entry, dynamic_local_bytes) = optimized(module, gpu, facts)?;
-    Ok(Ptx { text: narrow_stores::rewrite(&unit.emit_text()?), entry, dynamic_local_bytes })
+    Ok(Ptx { text: workarounds::apply(&unit.emit_text()?), entry, dynamic_local_bytes })
 }
 
 /// What LLVM's code generator is given for [`ptx`].

@@ -50,7 +50,8 @@ impl Range {
         let owners = global.iter().product();
         let (count, few) = (rng.u64(owners / 2..owners + 3), rng.u64(..8));
         let id_type = ["int", "int", "uint", "size_t"][rng.usize(..4)];
-        let transposed = !features.contains(&Feature::SubGroups) && rng.u32(..3) == 0;
+        let is_too_deep_for_a_gpu = features.contains(&Feature::Reproducible) && dimensions == 3 && local[0] > 64;
+        let transposed = !features.contains(&Feature::SubGroups) && rng.u32(..3) == 0 && !is_too_deep_for_a_gpu;
         for sizes in [&mut global, &mut local, &mut offset].into_iter().filter(|_| transposed) {
             sizes[..dimensions].reverse();
         }

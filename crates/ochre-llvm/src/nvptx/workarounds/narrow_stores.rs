@@ -1,25 +1,12 @@
-//! Keeps NVIDIA's assembler from converting a float whose low bits are stored.
+//! Keeps the assembler from converting a float whose low bits are stored.
 //!
 //! LLVM stores a part of a register with one instruction, such as `st.b32 [a], %rd1`. PTX defines that to take the low
 //! bits, but if the register came from floating-point arithmetic, the assembler converts its value to an integer. So
 //! every such operand goes through an integer `cvt` first, which costs no machine instruction.
 
-pub fn rewrite(ptx: &str) -> String {
-    let lines = ptx.lines().map(|line| rewrite_store(line).unwrap_or_else(|| line.to_owned()) + "\n");
-    lines.collect()
-}
+use super::register_bits;
 
-/// The width of one of LLVM's registers.
-fn register_bits(operand: &str) -> Option<u32> {
-    match operand.trim_end_matches(|c: char| c.is_ascii_digit()) {
-        "%rs" => Some(16),
-        "%r" => Some(32),
-        "%rd" => Some(64),
-        _ => None,
-    }
-}
-
-fn rewrite_store(line: &str) -> Option<String> {
+pub fn rewrite(line: &str) -> Option<String> {
     let statement = line.trim();
     let opcode = statement.split_whitespace().next().filter(|opcode| opcode.starts_with("st."))?;
     let stored_bits: u32 = opcode.rsplit('.').next()?.strip_prefix(['b', 'u', 's'])?.parse().ok()?;
@@ -41,7 +28,7 @@ fn rewrite_store(line: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::rewrite;
+    use crate::nvptx::workarounds::apply as rewrite;
 
     #[test]
     fn only_operands_wider_than_their_store_are_converted() {

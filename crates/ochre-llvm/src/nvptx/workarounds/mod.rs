@@ -1,0 +1,36 @@
+//! Rewrites valid PTX that NVIDIA's assembler gets wrong. LLVM's code generator makes these forms, so this works on text.
+
+mod halves;
+mod loop_ends;
+mod narrow_stores;
+
+pub fn apply(ptx: &str) -> String {
+    let mut text = String::with_capacity(ptx.len());
+    // Each function numbers its registers anew.
+    for function in ptx.split_inclusive("\n}\n") {
+        let counters = loop_ends::Counters::new(function);
+        for line in function.lines() {
+            let rewritten =
+                narrow_stores::rewrite(line).or_else(|| halves::rewrite(line)).or_else(|| counters.rewrite(line));
+            text.extend([rewritten.as_deref().unwrap_or(line), "\n"]);
+        }
+    }
+    text
+}
+
+/// The width of one of LLVM's registers.
+fn register_bits(operand: &str) -> Option<u32> {
+    match operand.trim_end_matches(|c: char| c.is_ascii_digit()) {
+        "%rs" => Some(16),
+        "%r" => Some(32),
+        "%rd" => Some(64),
+        _ => None,
+    }
+}
+
+/// The opcode and operands of a line that is one instruction, with no guard.
+fn instruction(line: &str) -> Option<(&str, Vec<&str>)> {
+    let statement = line.trim().strip_suffix(';').filter(|statement| !statement.contains(';'))?;
+    let (opcode, operands) = statement.split_once(char::is_whitespace)?;
+    Some((opcode, operands.split(',').map(str::trim).collect()))
+}
