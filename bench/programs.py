@@ -91,9 +91,9 @@ def hashcat(vendors: str, program: Path, name: str, mode: int, hashes: float) ->
     return {f"hashcat {name}": hashes / float(text.split()[-1].split(":")[-1]), f"hashcat {name}, cold start": whole}
 
 
-def sgemm(vendors: str) -> Result:
-    """CLBlast's product of two matrices of 1024 by 1024, at steady state."""
-    device, n, rng = Device(vendors, "cpu"), 1024, np.random.default_rng(1)
+def sgemm_times(vendors: str, n: int, seconds: float) -> list[float]:
+    """The times of CLBlast's products of two n by n matrices, repeated for so long. The first includes the build."""
+    device, rng = Device(vendors, "cpu"), np.random.default_rng(1)
     a, b = rng.random((2, n, n), f32)
     first, second, product = (device.buffer(matrix) for matrix in (a, b, np.zeros_like(a)))
     multiply, row_major, plain, size, start = C.CDLL("libclblast.so.1").CLBlastSgemm, 101, 111, SIZE(n), SIZE(0)
@@ -104,11 +104,25 @@ def sgemm(vendors: str) -> Result:
             raise RuntimeError(f"CLBlastSgemm returned {status}")
         device.call("clFinish", device.queue)
 
-    times, deadline = [timed(run)], perf_counter() + 3
+    times, deadline = [timed(run)], perf_counter() + seconds
     while len(times) < 3 or perf_counter() < deadline:
         times.append(timed(run))
-    right = np.allclose(device.read(product, a)[:8], a[:8] @ b, rtol=1e-4)
-    return {"CLBlast SGEMM": min(times)} if right else {"error": "wrong"}
+    if not np.allclose(device.read(product, a)[:8], a[:8] @ b, rtol=1e-4):
+        raise RuntimeError("wrong")
+    return times
+
+
+def sgemm(vendors: str) -> Result:
+    """At 1024 by 1024, at steady state."""
+    return {"CLBlast SGEMM": min(sgemm_times(vendors, 1024, 3))}
+
+
+def cached_sgemm(vendors: str) -> Result:
+    """From source to the first result at 256 by 256, in two processes that share a disk cache."""
+    code = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import programs; "
+    code += "print(programs.sgemm_times(sys.argv[1], 256, 0)[0])"
+    names = ("first SGEMM, empty cache", "first SGEMM, second process")
+    return {name: float(output_of(vendors, sys.executable, "-c", code, vendors)) for name in names}
 
 
 def ffmpeg(vendors: str) -> Result:
@@ -123,7 +137,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("drivers", nargs="+", metavar="NAME=LIBRARY")
     parser.add_argument("--hashcat", type=Path, default=Path(shutil.which("hashcat") or "hashcat"))
-    parser.add_argument("--only", help="comma-separated: launches, kernels, clpeak, md5, sha256, bcrypt, sgemm, ffmpeg")
+    parser.add_argument("--only", help="any of launches,kernels,clpeak,md5,sha256,bcrypt,sgemm,cache,ffmpeg")
     options = parser.parse_args()
     drivers = {n: os.path.abspath(p) if "/" in p else p for n, p in (d.split("=", 1) for d in options.drivers)}
     races: dict[str, tuple[Callable[..., Result], tuple[object, ...]]] = {
@@ -134,6 +148,7 @@ def main() -> int:
         "sha256": (hashcat, (options.hashcat, "SHA-256", 1400, 1e8)),
         "bcrypt": (hashcat, (options.hashcat, "bcrypt", 3200, 1e3)),
         "sgemm": (sgemm, ()),
+        "cache": (cached_sgemm, ()),
         "ffmpeg": (ffmpeg, ()),
     }
     print(f"{'seconds':32}" + "".join(f"{name:>10}" for name in drivers) + f"{'lead':>8}")
