@@ -43,6 +43,9 @@ def test_nothing_piles_up(tmp_path, monkeypatch, what, short, long):
     print(output)
     samples = [json.loads(line) for line in output.splitlines()]
     slack = {"heap_kb": 128, "resident_kb": 4096, "threads": 8, "files": 2, "code_kb": 64}
+    if what == "launches" and samples[-1]["code_kb"] > samples[4]["code_kb"]:
+        # The clock decides when the first full variant comes. It takes 150 KB once; 8 bytes a launch would still show.
+        slack["heap_kb"] += 192
     for name, allowed in slack.items():
         figures = [sample[name] for sample in samples]
         assert min(figures[7:]) <= max(figures[2:5]) + allowed, (name, figures)
