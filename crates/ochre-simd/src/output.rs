@@ -178,7 +178,14 @@ impl Output {
 
     /// All lanes as scalars. Integers of 32 bits leave the vector in pairs, which takes fewer instructions.
     pub fn take_apart(&mut self, vector: Value) -> Vec<Value> {
+        /// LLVM makes all the loads before their first use, and more would not fit in the scalar registers.
+        const MOST_RELOADED: u16 = 8;
         let ty = self.ty(vector);
+        if ty.lanes <= MOST_RELOADED
+            && let Some(lanes) = self.reload_lanes(vector)
+        {
+            return lanes;
+        }
         if ty.lane() != Type::I32 || ty.lanes < 4 {
             return (0..ty.lanes.into()).map(|lane| self.extract(vector, lane)).collect();
         }
@@ -188,6 +195,26 @@ impl Output {
             [pair, high].map(|half| self.b().cast(Cast::Trunc, Type::I32, half))
         });
         halves.collect()
+    }
+
+    /// Reads each lane of a vector again, if it came from memory that cannot change. That is cheaper than extracting it.
+    fn reload_lanes(&mut self, vector: Value) -> Option<Vec<Value>> {
+        let (op, ty, &source) = (self.function[vector].op, self.ty(vector), self.function[vector].args.first()?);
+        match op {
+            Op::Cast(cast @ (Cast::ZExt | Cast::SExt)) => {
+                let narrow = self.reload_lanes(source)?;
+                Some(narrow.into_iter().map(|lane| self.b().cast(cast, ty.lane(), lane)).collect())
+            }
+            Op::Load(access) if access.invariant && !access.volatile && ty.bits() >= 8 => {
+                let size = ty.lane().bytes();
+                let each = (0..u64::from(ty.lanes)).map(|lane| {
+                    let address = self.b().offset(source, (lane * size) as i64);
+                    self.b().load(ty.lane(), address, access.at(size))
+                });
+                Some(each.collect())
+            }
+            _ => None,
+        }
     }
 
     pub fn reduce(&mut self, op: Binary, vector: Value) -> Value {
