@@ -15,7 +15,7 @@ SOURCE = """__attribute__((noinline)) float step_once(float x) {
 kernel void iterate(global float *a, int n) {
     float x = a[get_global_id(0)];
     for (int i = 0; i < n; i++)
-        x = step_once(x);
+        x = 3 / step_once(x) + 1; // work of its own, or perf may take no sample here
     a[get_global_id(0)] = x;
 }
 """
