@@ -52,7 +52,9 @@ def debug(folder, options, *commands):
 
 @needs("gdb")
 def test_gdb_knows_a_kernel_by_name(tmp_path):
-    assert re.search(r"#0 .* in iterate \(\)", debug(tmp_path, "", "break iterate", "run", "backtrace 1"))
+    # Unqualified, the name also matches a method in LLVM.
+    shown = debug(tmp_path, "", "break -qualified iterate", "run", "backtrace 1")
+    assert re.search(r"#0 .* in iterate \(\)", shown)
 
 
 @needs("gdb")
