@@ -48,6 +48,8 @@ const OPTIONS: &[&CStr] = &[
     c"--disable-lsr",
     // Cores that run out of order gain nothing from a second round of scheduling.
     c"--disable-post-ra",
+    // This can delete a 32-bit `and` after an extension has been left out because that `and` clears the upper half.
+    c"--x86-and-imm-shrink=false",
 ];
 
 /// What a target machine is made from.
