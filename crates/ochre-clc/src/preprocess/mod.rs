@@ -147,6 +147,8 @@ impl Preprocessor<'_> {
             match token.class {
                 Class::End => return self.output.push(token),
                 Class::Stray => self.stray(token),
+                // The parser skips some tokens unread, and `print` could put this one first on a line.
+                Class::Punctuator if token.symbol == sym::HASH => self.stray(token),
                 Class::Identifier if token.symbol == sym::PRAGMA_OPERATOR => self.pragma_operator(token),
                 _ => self.output.push(Token { symbol: token.symbol.canonical(), ..token }),
             }
@@ -187,6 +189,9 @@ impl Preprocessor<'_> {
             Some('\\') => diagnostics
                 .error(token.loc, "stray '\\' in the source")
                 .label("a backslash joins lines only as the last character of one"),
+            Some('#') => diagnostics
+                .error(token.loc, "stray '#' in the source")
+                .label("a directive has to start its line, and no macro can make one"),
             Some(c) => {
                 let message =
                     format!("the character '{}' (U+{:04X}) is not part of OpenCL C", c.escape_debug(), c as u32);

@@ -47,6 +47,8 @@ fn what_cannot_be_read_is_named() {
         (b"\xff\xfek".to_vec(), "the source is UTF-16"),
         (b"int x; /* open".to_vec(), "comment is never closed"),
         (b"int x;\\n".to_vec(), "stray '\\'"),
+        (b"#define LOAD #include \"a.h\"\nLOAD".to_vec(), "no macro can make one"),
+        (b"#define E\nconstant int x __attribute__((unknown(\nE %: error\n))) = 1;".to_vec(), "stray '#'"),
     ] {
         let log = failure(source, "");
         assert!(log.contains(cause), "{log}");
