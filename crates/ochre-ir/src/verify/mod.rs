@@ -114,6 +114,7 @@ impl Verifier<'_> {
         for &param in &data.params {
             require!(function[param].op == Op::Param, "{block} has {param} as a parameter, which is no `Param`");
             require!(function.ty(param).bits() > 0, "the parameter {param} of {block} is void");
+            require!(function[param].args.is_empty(), "the parameter {param} of {block} has arguments");
         }
         if block == Function::ENTRY {
             self.values_match(&data.params, &function.params, "the signature")?;

@@ -14,6 +14,7 @@ pub(super) fn list(types: &[Type]) -> String {
 pub(super) fn check_literal(function: &Function, data: &ValueData) -> Verdict {
     let ty = data.ty;
     require!(ty.bits() > 0 && ty.lanes > 0, "a constant is of type {ty}");
+    require!(data.args.is_empty(), "a constant has arguments");
     let lanes = match &data.op {
         Op::Const(bits) => std::slice::from_ref(bits),
         Op::Lanes(list) => {

@@ -24,3 +24,18 @@ fn each_kind_of_fault_is_named() {
         assert!(fault.starts_with("in @f: ") && fault.contains(expected), "{fault}");
     }
 }
+
+/// The text form cannot say this, but a stored module can.
+#[test]
+fn only_instructions_have_arguments() {
+    let text = "function @f(i32) -> (i32) external {\nstart(a: i32):\nx: i32 = add a, 1:i32\nreturn x\n}";
+    for (operand, expected) in [(0, "the parameter v0 of b0 has arguments"), (1, "a constant has arguments")] {
+        let mut module = ochre_ir::text::parse(text).unwrap();
+        let function = module.functions.values_mut().next().unwrap();
+        let sum = function[ochre_ir::Function::ENTRY].body[0];
+        let leaf = function[sum].args[operand];
+        function[leaf].args.push(leaf);
+        let fault = ochre_ir::verify(&module).unwrap_err();
+        assert!(fault.contains(expected), "{fault}");
+    }
+}

@@ -62,7 +62,7 @@ fn names_what_exists(module: &Module, function: &Function) -> bool {
                     false
                 }
                 Op::Host | Op::Notify | Op::CallAddress => false,
-                op => !op.is_literal() || data.args.is_empty(),
+                op => !(op.is_literal() || op == Op::Param) || data.args.is_empty(),
             }
         }
     };
