@@ -99,3 +99,65 @@ def test_inline_ptx_keeps_its_own_names_and_braces(tmp_path):
 def test_bad_operands_of_inline_ptx_fail_the_build(tmp_path, statement, sentence):
     done = emit(source(tmp_path, f"kernel void k(global uint *a) {{ {statement} }}"))
     assert done.returncode == 1 and sentence in done.stderr.splitlines()[0]
+
+
+def exchanges(folder, body, local_size="64"):
+    """Whether each ballot and shuffle waits for the whole warp."""
+    text = f"""
+    kernel void k(global uint *a, volatile global uint *flag, uint n) {{
+        uint me = get_global_id(0), x = a[me];
+        while (x % 7) x = x * x + atomic_inc(flag);
+        {body}
+        a[me] = x;
+    }}"""
+    command = [LIBRARY.with_name("ochre"), "compile", source(folder, text), "--emit", "ptx"]
+    command += ["--local-size", local_size, "--", "-cl-std=CL3.0"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return {line.endswith(", -1;") for line in lines if "shfl.sync" in line or "vote.sync" in line}
+
+
+@pytest.mark.parametrize("local_size", ["64", "3,5"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "sub_group_all(x)",
+        "sub_group_any(x)",
+        "sub_group_broadcast(x, 1)",
+        "sub_group_reduce_add(x)",
+        "sub_group_scan_inclusive_max((double)x)",
+        "sub_group_scan_exclusive_min((long)x)",
+        "work_group_all(x)",
+        "work_group_reduce_max((float)x)",
+        "work_group_scan_exclusive_min(x)",
+    ],
+)
+def test_what_all_must_reach_waits_for_the_whole_warp(tmp_path, call, local_size):
+    assert exchanges(tmp_path, f"while (a[me + 1] || *flag) x += {call};", local_size) == {True}
+
+
+@pytest.mark.parametrize(
+    "around, is_whole",
+    [
+        ("USE;", True),
+        ("if (n > 5) USE;", True),
+        ("if (me >= n) return; USE;", True),
+        ("if (get_sub_group_id() == 1) USE;", True),
+        ("if (sub_group_any(x > n)) USE;", True),
+        ("for (uint i = 0; i < a[n]; i++) { if (x > i) a[x]++; USE; }", True),
+        ("for (uint i = 0; i < n; i++) { if (a[x++]) break; *flag = i; } USE;", True),
+        ("if (x > n) { sub_group_barrier(CLK_GLOBAL_MEM_FENCE); if (x & 1) *flag = 1; USE; }", True),
+        ("if (x > n) USE;", False),
+        ("if (*flag) USE;", False),
+        ("if (get_local_id(0) < 40) USE;", False),
+        ("if (x > n) *flag = 0; else if (n > 5) USE;", False),
+        ("if (n > 5 || a[x]) USE;", False),
+        ("for (uint i = 0; i < me; i++) USE;", False),
+        ("for (uint i = 0; i < n; i++) { USE; if (x == i) break; }", False),
+        ("for (uint i = 0; i < n; i++) { if (x == i) continue; USE; }", False),
+        ("uint i = 0; while (a[x + i]) i++; if (i > n) USE;", False),
+        ("uint own[64]; for (uint i = 0; i < n; i++) own[i] = x + i; if (own[n / 2]) USE;", False),
+    ],
+)
+def test_other_functions_wait_for_it_only_where_all_come(tmp_path, around, is_whole):
+    use = "x += sub_group_shuffle_xor(x, 1) + sub_group_non_uniform_reduce_max(x)"
+    assert exchanges(tmp_path, around.replace("USE", use)) == {is_whole}

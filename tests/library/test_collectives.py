@@ -151,3 +151,41 @@ def test_work_group_functions(run, ctx, name, group):
     expected["work_group_any(2 * (i == 0)) != 0"] = (teams == 0).astype(np.int32)
     expected["work_group_all(2 * (i != 0)) != 0"] = (teams == 1).astype(np.int32)
     check(run, {"x": x}, expected, group=group)
+
+
+DETOURS = {
+    "loop": "for (uint i = 0; i < me % 7; i++) atomic_add(count, atomic_inc(count + 1));",
+    "retry": "uint seen; do seen = count[me & 1]; while (atomic_cmpxchg(count + (me & 1), seen, seen + 1) != seen);",
+    "calls": """
+        switch (x % 4) {
+            case 1: x += detour(count, me + 1); break;
+            default: atomic_inc(count + 2);
+            case 2: for (uint i = 0; i <= me % 3; i++) x += detour(count, me + i);
+        }
+        x += detour(count, me);""",
+}
+
+
+@pytest.mark.parametrize("detour", DETOURS)
+def test_work_items_that_went_different_ways_meet_again(run, sub, detour):
+    source = f"""
+    __attribute__((noinline)) uint detour(volatile global uint *count, uint me) {{
+        switch (me % 5) {{
+            default: atomic_add(count, rotate(atomic_inc(count + 1), 9u));
+            case 2: me *= count[3];
+            case 1: if (me > 1000) atomic_inc(count + 2);
+        }}
+        return count[3];
+    }}
+    kernel void k(global const uint *in, global uint4 *out, volatile global uint *count) {{
+        uint me = get_global_id(0), x = in[me];
+        {DETOURS[detour]}
+        out[me].x = sub_group_shuffle(x, 0);
+        out[me].y = sub_group_non_uniform_reduce_add(x);
+        out[me].z = sub_group_scan_inclusive_add(x);
+        out[me].w = work_group_scan_exclusive_add(x);
+    }}"""
+    x, out = samples("uint", 2 * GROUP, 1), np.zeros((2 * GROUP, 4), np.uint32)
+    run(source, (2 * GROUP,), (GROUP,), x, out, np.zeros(4, np.uint32), options=STANDARD)
+    sums = [("reduce", sub.first), ("scan_inclusive", sub.first), ("scan_exclusive", sub.index // GROUP)]
+    np.testing.assert_array_equal(out.T, [x[sub.first], *(collect("add", span, x, teams) for span, teams in sums)])

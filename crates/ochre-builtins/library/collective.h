@@ -15,7 +15,8 @@ enum { SPAN_reduce, SPAN_scan_inclusive, SPAN_scan_exclusive };
 #define EACH_SPAN(define, ...) \
     define(reduce, __VA_ARGS__) define(scan_inclusive, __VA_ARGS__) define(scan_exclusive, __VA_ARGS__)
 
-// Goes before a function that the whole sub-group must reach, since the threads of a GPU's warp may have drifted apart.
+// Goes before a function that the whole sub-group must reach. The threads of a GPU's warp may have drifted apart, and
+// this tells the compiler that the ballots and shuffles which follow can wait for all of them.
 static void gather_sub_group(void) {
     if (__ir_trait_gpu()) __ir_barrier_sub_group();
 }

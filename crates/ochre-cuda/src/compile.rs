@@ -53,7 +53,11 @@ fn failed(cause: String) -> Error {
 }
 
 fn optimize(request: Request<'_>) -> Module {
-    timed("opt", || ochre_opt::specialize(request.program, request.kernel, request.facts, &TARGET, request.effort))
+    timed("opt", || {
+        let mut module = ochre_opt::specialize(request.program, request.kernel, request.facts, &TARGET, request.effort);
+        ochre_simd::mark_whole_warps(&mut module.functions[module.kernels[0].entry], request.facts);
+        module
+    })
 }
 
 /// Each form's code, with what its back end may assume.

@@ -252,6 +252,8 @@ impl Flags {
     pub const APPROXIMATE: Flags = Flags(32);
     /// Every byte of this `Copy` belongs to a value: its type has no padding and no union.
     pub const UNPADDED: Flags = Flags(64);
+    /// Every work-item of the sub-group that has not returned comes to this `Ballot` or `SubGroupShuffle`.
+    pub const ALL_PRESENT: Flags = Flags(128);
 
     pub const fn has(self, flags: Flags) -> bool {
         self.0 & flags.0 == flags.0

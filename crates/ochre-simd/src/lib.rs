@@ -36,6 +36,7 @@ mod stack;
 mod streaming;
 mod survey;
 mod tiling;
+mod together;
 mod widen;
 
 use cranelift_entity::PrimaryMap;
@@ -54,6 +55,7 @@ use crate::regions::Regions;
 pub use crate::scratch::Scratch;
 pub use crate::stack::stack_bytes;
 use crate::survey::Survey;
+pub use crate::together::mark_whole_warps;
 use crate::widen::{Callees, Tile};
 
 /// The size of sub-groups on every CPU. A kernel that uses them runs in vectors of this many lanes.

@@ -70,6 +70,7 @@ const FLAGS: Words<Flags> = &[
     (Flags::REASSOCIATE, "reassociate"),
     (Flags::APPROXIMATE, "approximate"),
     (Flags::UNPADDED, "unpadded"),
+    (Flags::ALL_PRESENT, "all_present"),
 ];
 
 const LINKAGES: Words<Linkage> = &[

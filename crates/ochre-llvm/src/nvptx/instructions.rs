@@ -14,6 +14,11 @@ impl Nvptx<'_> {
         let call = |name: &str, args: &[Val]| emit.intrinsic(name, &[], args);
         let is_approximate = data.flags.has(Flags::APPROXIMATE) && data.ty == Type::F32;
         let is_relaxed = at.module.settings.relaxed_math;
+        // The active threads are those that happen to be in step, which may be fewer than those that come.
+        let members = || match data.flags.has(Flags::ALL_PRESENT) {
+            true => emit.i32(u32::MAX),
+            false => call("llvm.nvvm.activemask", &[]),
+        };
         Ok(Some(match data.op {
             Op::Launch => at.record(),
             Op::Argument(offset) => self.argument(at, offset, data.ty.space()),
@@ -23,13 +28,12 @@ impl Nvptx<'_> {
             Op::InSpace(Space::Private) => call("llvm.nvvm.isspacep.local", args),
             Op::InSpace(_) => call("llvm.nvvm.isspacep.global", args),
 
-            // Threads that have exited count as arrived at both.
+            // Threads that have exited count as arrived at all of these.
             Op::Barrier(Scope::WorkItem | Scope::SubGroup) => call("llvm.nvvm.bar.warp.sync", &[emit.i32(u32::MAX)]),
             Op::Barrier(_) => call("llvm.nvvm.barrier.cta.sync.aligned.all", &[emit.i32(0)]),
-            Op::Ballot => call("llvm.nvvm.vote.ballot.sync", &[call("llvm.nvvm.activemask", &[]), args[0]]),
+            Op::Ballot => call("llvm.nvvm.vote.ballot.sync", &[members(), args[0]]),
             Op::SubGroupShuffle => {
-                let present = call("llvm.nvvm.activemask", &[]);
-                call("llvm.nvvm.shfl.sync.idx.i32", &[present, args[0], args[1], emit.i32(WARP_SIZE - 1)])
+                call("llvm.nvvm.shfl.sync.idx.i32", &[members(), args[0], args[1], emit.i32(WARP_SIZE - 1)])
             }
             Op::Atomic { op, order, scope } if !matches!(op, AtomicOp::Load | AtomicOp::Store) => {
                 atomics::modify(at, data, args, op, order, scope)

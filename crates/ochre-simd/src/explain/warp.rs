@@ -9,9 +9,8 @@ use crate::arrangement::Arrangement;
 use crate::copies;
 use crate::lowered::Lowered;
 use crate::survey::Survey;
+use crate::together::WARP;
 use crate::widen::Tile;
-
-pub const WARP: u16 = 32;
 
 pub fn observe(module: &Module, facts: &Facts) {
     // Warps always follow the local ids, whatever the kernel does.

@@ -6,7 +6,7 @@ use ochre_profile::{Level, Note};
 use super::{Audience, OBJECTS};
 use crate::explain::pattern::Pattern;
 use crate::explain::remark::{Access, Form};
-use crate::explain::warp::WARP;
+use crate::together::WARP;
 
 /// The bytes that a GPU fetches at a time, and those of one bank of its local memory.
 const SECTOR: u64 = 32;

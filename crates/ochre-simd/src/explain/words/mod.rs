@@ -9,9 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::objects::{Objects, PrivateObject};
 use super::remark::{Branch, OneLane, Remark};
-use super::warp::WARP;
 use crate::arrangement::{Arrangement, Walk};
 use crate::regions::RegionId;
+use crate::together::WARP;
 use crate::widen::Tile;
 
 /// Stands in the note on an access for the names of what it touches.
