@@ -98,3 +98,25 @@ def test_shuffles_ignore_the_masks_high_bits(run, name, source_width, mask_width
     run(source, (50,), None, values, mask, out, options=STANDARD)
     for k, count in enumerate([source_width, 2 * source_width]):
         np.testing.assert_array_equal(out[:, k], np.take_along_axis(values, (mask % count).astype(int), 1))
+
+
+@pytest.mark.parametrize("name", ["char", "short", "int", "long"])
+@pytest.mark.parametrize("form", ["-X", "X + Y", "X - Y", "X * Y", "~X", "X << 1", "abs(x)", "abs_diff(x, y)"])
+def test_a_wrapped_result_keeps_its_sign_in_later_operations(run, name, form):
+    x, y = samples(name, 512, 1), samples(name, 512, 2)
+    a, b = x.astype(object), y.astype(object)
+    exact = {"-X": -a, "X + Y": a + b, "X - Y": a - b, "X * Y": a * b, "~X": ~a, "X << 1": 2 * a, "abs(x)": abs(a)}
+    r = wrap(exact.get(form, abs(a - b)), x.dtype)
+    result = f"({name})({form.replace('X', '(ulong)x').replace('Y', '(ulong)y')})"
+    expected = {
+        f"(long){result}": r.astype(np.int64),
+        f"{result} < 0": (r < 0).astype(np.int32),
+        f"{result} > y": (r > y).astype(np.int32),
+        f"{result} >> 3": r >> 3,
+        f"{result} / 3": np.where(r < 0, (r + 2) // 3, r // 3),
+        f"min({result}, y)": np.minimum(r, y),
+        f"(float){result}": r.astype(np.float32),
+    }
+    # In one kernel, the first use would decide how the result is held for all.
+    for expression, values in expected.items():
+        check(run, {"x": x, "y": y}, {expression: values})

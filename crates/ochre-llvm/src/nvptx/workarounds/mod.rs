@@ -3,6 +3,7 @@
 mod halves;
 mod loop_ends;
 mod narrow_stores;
+mod negations;
 
 pub fn apply(ptx: &str) -> String {
     let mut text = String::with_capacity(ptx.len());
@@ -10,8 +11,10 @@ pub fn apply(ptx: &str) -> String {
     for function in ptx.split_inclusive("\n}\n") {
         let counters = loop_ends::Counters::new(function);
         for line in function.lines() {
-            let rewritten =
-                narrow_stores::rewrite(line).or_else(|| halves::rewrite(line)).or_else(|| counters.rewrite(line));
+            let rewritten = narrow_stores::rewrite(line)
+                .or_else(|| halves::rewrite(line))
+                .or_else(|| negations::rewrite(line))
+                .or_else(|| counters.rewrite(line));
             text.extend([rewritten.as_deref().unwrap_or(line), "\n"]);
         }
     }
