@@ -153,3 +153,15 @@ def test_every_form_of_a_hot_kernel_is_right(name, capfd):
         kernel(queue, (SIDE, SIDE), (16, 16), given, out)
         assert np.array_equal(read(queue, out, data), want)
         log += capfd.readouterr().err
+
+
+def test_the_complement_of_a_value_that_a_branch_has_tested(run):
+    source = """
+    kernel void k(global uint *x, global const uint *y) {
+        uint me = get_global_id(0), own = x[me], r = 0;
+        for (int k = 0; k < 2 * (own == 49); k++) r = ((95 - own) & 7) >= get_group_id(0) ? y[0] : y[1];
+        x[me] = own == 49 ? r : 0;
+    }"""
+    x = np.tile(np.array([49, 50], np.uint32), 8)
+    run(source, (16,), (2,), x, np.array([1, 2], np.uint32))
+    assert x.tolist() == [1, 0] * 7 + [2, 0]

@@ -51,3 +51,13 @@ def test_any_and_all(run, width):
     result = f"(int{width if width > 1 else ''})"
     expected = {f"{result}any(a)": negative.any(1), f"{result}all(a)": negative.all(1)}
     check(run, {"a": a}, {key: truth.repeat(width).astype(np.int32) for key, truth in expected.items()}, width)
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_a_choice_between_zeros_keeps_the_sign_of_the_one_chosen(run, name):
+    x = samples(name, COUNT, 1)
+    for relation, holds in {"<": x < 0, "<=": x <= 0, ">": x > 0, ">=": x >= 0}.items():
+        for value in [0.0, -0.0]:
+            zero, text = TYPES[name](value), f"({name}){value}f"
+            check(run, {"x": x}, {f"x {relation} {text} ? x : {text}": np.where(holds, x, zero)})
+            check(run, {"x": x}, {f"x {relation} {text} ? {text} : x": np.where(holds, zero, x)})

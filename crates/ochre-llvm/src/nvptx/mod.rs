@@ -8,6 +8,7 @@ mod instructions;
 mod local_memory;
 mod overflow;
 mod workarounds;
+mod zeros;
 
 use cranelift_entity::SecondaryMap;
 use llvm_sys::core::*;
@@ -138,6 +139,7 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Unit, String,
     unit.optimize(FIRST_PASSES)?;
     bytes::convert_by_adding(&emit);
     unit.optimize(PASSES)?;
+    zeros::select_as_integers(&emit);
     export_much_called(&emit);
     Ok((unit, backend.name, backend.local_memory.dynamic_bytes))
 }

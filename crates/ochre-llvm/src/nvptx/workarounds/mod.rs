@@ -1,5 +1,6 @@
 //! Rewrites valid PTX that NVIDIA's assembler gets wrong. LLVM's code generator makes these forms, so this works on text.
 
+mod complements;
 mod halves;
 mod loop_ends;
 mod narrow_stores;
@@ -9,11 +10,12 @@ pub fn apply(ptx: &str) -> String {
     let mut text = String::with_capacity(ptx.len());
     // Each function numbers its registers anew.
     for function in ptx.split_inclusive("\n}\n") {
-        let counters = loop_ends::Counters::new(function);
+        let (counters, tested) = (loop_ends::Counters::new(function), complements::Tested::new(function));
         for line in function.lines() {
             let rewritten = narrow_stores::rewrite(line)
                 .or_else(|| halves::rewrite(line))
                 .or_else(|| negations::rewrite(line))
+                .or_else(|| tested.rewrite(line))
                 .or_else(|| counters.rewrite(line));
             text.extend([rewritten.as_deref().unwrap_or(line), "\n"]);
         }
