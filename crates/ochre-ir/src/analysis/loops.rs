@@ -14,6 +14,8 @@ entity_impl!(Loop, "loop");
 struct LoopData {
     header: Block,
     latches: Vec<Block>,
+    /// The blocks outside it that lead past its header, which a natural loop has none of.
+    side_sources: Vec<Block>,
     parent: Option<Loop>,
     children: Vec<Loop>,
     depth: u32,
@@ -34,6 +36,15 @@ pub struct Loops {
 
 impl Loops {
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Loops {
+        Loops::find(cfg, |header, from| dominators.dominates(header, from))
+    }
+
+    /// Takes a cycle with several entries for a loop too, whose header is the entry that comes first.
+    pub(crate) fn with_all_cycles(cfg: &Cfg) -> Loops {
+        Loops::find(cfg, |header, from| cfg.rank(from) >= cfg.rank(header))
+    }
+
+    fn find(cfg: &Cfg, is_latch: impl Fn(Block, Block) -> bool) -> Loops {
         let mut loops = Loops {
             loops: PrimaryMap::new(),
             innermost: vec![None; cfg.capacity()],
@@ -45,7 +56,7 @@ impl Loops {
         for &header in cfg.order().iter().rev() {
             let mut latches = Vec::new();
             for &(from, _) in cfg.predecessors(header) {
-                if !dominators.dominates(header, from) {
+                if !is_latch(header, from) {
                     loops.irreducible |= cfg.rank(from) > cfg.rank(header);
                 } else if latches.last() != Some(&from) {
                     latches.push(from);
@@ -62,11 +73,16 @@ impl Loops {
     /// Walks back from the latches, and adopts the loops found so far on the way.
     fn gather(&mut self, cfg: &Cfg, header: Block, latches: Vec<Block>, outermost: &mut PrimaryMap<Loop, Loop>) {
         let mut work = latches.clone();
-        let data = LoopData { header, latches, parent: None, children: Vec::new(), depth: 1, start: 0, size: 1 };
+        let (side_sources, children) = Default::default();
+        let data = LoopData { header, latches, side_sources, parent: None, children, depth: 1, start: 0, size: 1 };
         let new = self.loops.push(data);
         outermost.push(new);
         self.innermost[header.index()] = Some(new);
         while let Some(mut block) = work.pop() {
+            if cfg.rank(block) < cfg.rank(header) {
+                self.loops[new].side_sources.push(block);
+                continue;
+            }
             if let Some(mut inner) = self.innermost[block.index()] {
                 while outermost[inner] != inner {
                     outermost[inner] = outermost[outermost[inner]];
@@ -78,6 +94,7 @@ impl Loops {
                 outermost[inner] = new;
                 self.loops[inner].parent = Some(new);
                 self.loops[new].size += self.loops[inner].size;
+                work.append(&mut self.loops[inner].side_sources);
                 block = self.loops[inner].header;
             } else {
                 self.innermost[block.index()] = Some(new);

@@ -4,7 +4,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::analysis::{Cfg, Dominators, Loop, Loops};
+use crate::analysis::{Cfg, Loop, Loops};
 use crate::{Block, Edge, Function, Op, Position, Terminator, Type, Value};
 
 pub(super) type Register = u32;
@@ -47,8 +47,7 @@ pub(super) struct Code {
 impl Code {
     /// With `in_step`, no work-item starts an iteration of a loop before its sub-group has ended the last.
     pub(super) fn new(function: &Function, in_step: bool) -> Code {
-        let cfg = Cfg::new(function);
-        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+        let loops = Loops::with_all_cycles(&Cfg::new(function));
         let mut layout = Layout {
             function,
             loops: &loops,
