@@ -266,8 +266,7 @@ impl Graph {
         while let Some(command) = next {
             let event = Arc::clone(&command.event);
             next = if command.is_doomed() {
-                drop(command);
-                self.end(&event, Code::ExecStatusErrorForEventsInWaitList as i32, claim).run_and_claim()
+                self.abandon(command, claim).run_and_claim()
             } else {
                 self.begin(&event);
                 let lane = event.queue().expect("a command has a queue").hold(&command.after);
@@ -277,6 +276,22 @@ impl Graph {
                 claimed
             };
         }
+    }
+
+    /// Ends a doomed command, but not before all of its dependencies are over: later commands rely on it for that.
+    fn abandon(&self, command: Command, claim: Claim) -> Sequel {
+        let (mut state, event) = (self.lock(), Arc::clone(&command.event));
+        let in_flight: Vec<_> = command.after.iter().filter(|dependency| !dependency.is_over()).cloned().collect();
+        if in_flight.is_empty() {
+            drop((state, command));
+            return self.end(&event, Code::ExecStatusErrorForEventsInWaitList as i32, claim);
+        }
+        in_flight.iter().for_each(|dependency| state.node(dependency).dependants.push(event.id));
+        let node = state.node(&event);
+        (node.unmet, node.command) = (in_flight.len(), Some(command));
+        drop(state);
+        in_flight.iter().for_each(|dependency| dependency.watch());
+        Sequel::default()
     }
 
     fn begin(&self, event: &Arc<Event>) {

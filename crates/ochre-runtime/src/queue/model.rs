@@ -193,7 +193,13 @@ struct World {
 
 impl World {
     fn assert_over(&self, command: &Expected) {
-        assert_eq!(self.log.lock().unwrap().contains(&command.id), !command.is_doomed, "command {}", command.id);
+        // In an in-order queue it is the stream that keeps later commands behind those that a doomed one follows.
+        let may_end_early = command.is_doomed && command.queue.is_some_and(|queue| self.queues[queue].is_in_order());
+        let after = if may_end_early { &[][..] } else { &command.after };
+        let (log, known) = (self.log.lock().unwrap(), self.commands.lock().unwrap());
+        for over in known.iter().filter(|earlier| after.contains(&earlier.id)).chain([command]) {
+            assert_eq!(log.contains(&over.id), !over.is_doomed, "command {}, once {} is over", over.id, command.id);
+        }
     }
 
     fn enqueue(&self, may_block: bool) -> Expected {
