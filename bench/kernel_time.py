@@ -3,9 +3,10 @@
 
     kernel_time.py ochre=target/release/libochre.so intel=.../libintelocl.so --programs list.txt
 
-Each line of the list is `NAME: SHELL COMMAND`, and runs in the list's folder. A program runs twice on each driver: cold,
-with empty caches, and warm. It fails if its status is not 0, or if what it reads back differs from what it reads on every
-peer. A lead is the best peer's time over the first driver's. This needs a C compiler and a loader that takes layers.
+Each line of the list is `NAME: SHELL COMMAND`, and runs in the list's folder. A program runs twice on each driver:
+cold, with empty caches, and warm. It fails if its status is not 0, or if what it reads back differs from what it reads
+on every peer. A lead is the best peer's time over the first driver's. This needs a C compiler, and an ICD loader that
+takes layers.
 """
 
 import argparse
@@ -43,7 +44,7 @@ def run(command: str, folder: Path, environment: dict[str, str], limit: float) -
     with tempfile.TemporaryDirectory() as records:
         environment, start = {**environment, "KERNEL_TIME_FOLDER": records}, perf_counter()
         limited = ["timeout", "-k1", str(limit), "bash", "-o", "pipefail", "-c", command]
-        done = subprocess.run(limited, cwd=folder, env=environment, capture_output=True, check=False)
+        done = subprocess.run(limited, cwd=folder, env=environment, input=b"", capture_output=True, check=False)
         whole, times = perf_counter() - start, Path(records, "times")
         rows = [line.split() for line in times.read_text().splitlines()] if times.exists() else []
         if done.returncode or not rows:
@@ -64,13 +65,13 @@ def cold_and_warm(command: str, library: str, layer: Path, options: argparse.Nam
 
 
 def agree(ours: Array, theirs: Array) -> bool:
-    """The samples' type is not known, so a word agrees if it does as a double, or if each half does as bits or as a float."""
+    """The samples' type is not known, so a word agrees if it does as a double or as two floats."""
     count = min(len(ours), len(theirs))
     ours, theirs = ours[:count], theirs[:count]
     with np.errstate(all="ignore"):
         as_double = np.isclose(ours.view(f64), theirs.view(f64), rtol=TOLERANCE, atol=0, equal_nan=True)
         as_floats = np.isclose(ours.view(f32), theirs.view(f32), rtol=TOLERANCE, atol=0, equal_nan=True)
-    return not count or np.mean(~(as_double | as_floats.reshape(-1, 2).all(axis=1))) <= OUTLIERS
+    return bool(np.sum(~(as_double | as_floats.reshape(-1, 2).all(axis=1))) <= OUTLIERS * count)
 
 
 def figures(rounds: list[list[Run]]) -> dict[str, float]:
