@@ -50,6 +50,13 @@ def test_unrolling_stops_at_a_budget(tmp_path, loops):
     assert assembled(source(tmp_path, text)).count("\n") < 30_000
 
 
+def test_a_long_chain_of_unrolled_multiply_adds_compiles(tmp_path):
+    steps = '_Pragma("unroll") for (int k = 0; k < 40; k++) h = h * 31 + step;'
+    rounds = f'_Pragma("unroll") for (uint i = 0; i < 40; i++) {{ barrier(CLK_LOCAL_MEM_FENCE); {steps} h += i; }}'
+    text = f"kernel void k(global uint *a, uint step) {{ uint h = a[0]; {rounds} a[get_global_id(0)] = h; }}"
+    assert assembled(source(tmp_path, text)).count("mad.lo") > 1000
+
+
 @pytest.mark.parametrize("trips, barriers", [(4096, 32), (4098, 4), (4099, 2)])
 def test_a_loop_with_a_barrier_is_unrolled_by_a_divisor_of_its_trips(tmp_path, trips, barriers):
     step = "tile[me] = x; barrier(CLK_LOCAL_MEM_FENCE); x += tile[63 - me]; barrier(CLK_LOCAL_MEM_FENCE);"

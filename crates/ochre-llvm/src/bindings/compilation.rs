@@ -67,6 +67,8 @@ const OPTIONS: &[&CStr] = &[
     c"--disable-post-ra",
     // This can delete a 32-bit `and` after an extension has been left out because that `and` clears the upper half.
     c"--x86-and-imm-shrink=false",
+    // The PTX generator's straight-line strength reduction takes minutes over a long unrolled loop.
+    c"--opt-disable=slsr",
 ];
 
 /// What a target machine is made from.
