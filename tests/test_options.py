@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pyopencl as cl
 import pytest
-from conftest import DEVICE, ROOT
+from conftest import ROOT
 from numpy.testing import assert_array_equal
 from test_programs import BINARIES, Program, built, compiled, first_four, reloaded
 
@@ -197,19 +197,9 @@ def test_attributes_and_pragmas_that_cannot_be_honoured_are_refused(ctx):
     assert cl.Program(ctx, harmless).build("-Werror").k.num_args == 1
 
 
-@pytest.mark.parametrize("size", [8, 16, 32])
-def test_required_sub_group_size_is_kept_or_refused(ctx, run, size):
-    source = f"""
-    __attribute__((intel_reqd_sub_group_size({size}))) kernel void k(global int *out) {{
-        out[get_global_id(0)] = sub_group_reduce_add((int)get_global_id(0));
-    }}"""
-    own = {"cpu": 16, "gpu": 32}[DEVICE]
-    if size != own:
-        assert f"sub-groups have {own} work-items, not {size}" in log_of_failure(ctx, source, "-cl-std=CL3.0")
-        return
-    out = np.zeros(64, np.int32)
-    run(source, (64,), (64,), out, options="-cl-std=CL3.0")
-    assert_array_equal(out, np.arange(64).reshape(-1, size).sum(1).repeat(size))
+def test_required_sub_group_size_that_does_not_exist_is_refused(ctx):
+    source = "__attribute__((intel_reqd_sub_group_size(64))) kernel void k() {}"
+    assert "sub-groups have 8, 16 or 32 work-items, not 64" in log_of_failure(ctx, source, "")
 
 
 def test_a_binary_keeps_what_its_release_accepted(ctx, run):

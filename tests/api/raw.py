@@ -26,8 +26,17 @@ def word(value):
     return ctypes.c_uint64(value) if isinstance(value, int) else value
 
 
+def find(name):
+    """The loader exports no function of a vendor's or a multi-vendor extension."""
+    if not name.endswith(("INTEL", "EXT")):
+        return loader()[name]
+    (platform,) = cl.get_platforms()
+    address = call("clGetExtensionFunctionAddressForPlatform", platform, name.encode(), result=POINTER)
+    return ctypes.CFUNCTYPE(ctypes.c_int)(address)
+
+
 def call(name, *arguments, result=ctypes.c_int):
-    function = loader()[name]
+    function = find(name)
     function.restype = result
     return function(*map(word, arguments))
 

@@ -124,7 +124,7 @@ int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 7, 16), 0; 
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = MEMORY, 0; }
 int cuDeviceGetAttribute(int *value, unsigned attribute, int device) {
     static const int values[128] = {
-        [11] = 1 << 16, [16] = 4, [39] = 2048, [75] = 9, [81] = 228 << 10, [97] = 227 << 10,
+        [11] = 1 << 16, [16] = 4, [39] = 2048, [75] = 9, [81] = 228 << 10, [89] = 1, [97] = 227 << 10,
     };
     return *value = attribute == 75 && device < OLD_GPUS ? 6 : values[attribute], 0;
 }
@@ -139,6 +139,14 @@ int cuCtxCreate_v2(void **context, unsigned flags, int device) { return cuCtxPus
 
 int cuMemAlloc_v2(uint64_t *address, size_t size) { ENTER; return allocate(address, size, DEVICE_BIT); }
 int cuMemHostAlloc(uint64_t *address, size_t size, unsigned flags) { ENTER; return allocate(address, size, 0); }
+int cuMemAllocManaged(uint64_t *address, size_t size, unsigned flags) { ENTER; return allocate(address, size, 0); }
+int cuMemGetInfo_v2(size_t *available, size_t *total) { ENTER; return *available = MEMORY - used, *total = MEMORY, 0; }
+/* The bytes that have been prefetched to the host, and to the GPU. */
+uint64_t mock_prefetched[2];
+int cuMemPrefetchAsync(uint64_t address, size_t size, int device, Mark *stream) {
+    ENTER;
+    return range_of(address, size) ? mock_prefetched[device >= 0] += size, 0 : INVALID_VALUE;
+}
 int cuMemFree_v2(uint64_t address) { ENTER; return release(address); }
 int cuMemFreeHost(uint64_t address) { ENTER; return release(address); }
 int cuPointerGetAttributes(unsigned count, unsigned *attributes, uint64_t **answers, uint64_t address) {

@@ -123,7 +123,9 @@ FAULTS = {
     "the module ends inside a function": lambda: assembled("")[:-4],
     "is a shader for Vulkan": lambda: clang_spirv.from_assembly("OpCapability Shader\nOpMemoryModel Logical GLSL450"),
     "does not have the capability NamedBarrier": lambda: assembled("", capabilities="NamedBarrier"),
-    'does not have the extension "SPV_KHR_shader_clock"': lambda: assembled("", extensions="SPV_KHR_shader_clock"),
+    'does not have the extension "SPV_INTEL_inline_assembly"': lambda: assembled(
+        "", '%target = OpAsmTargetINTEL %uint "x"', capabilities="AsmINTEL", extensions="SPV_INTEL_inline_assembly"
+    ),
     "the addressing model is Physical32": lambda: compiled(TRIPLE, "-O2 -target spir"),
     "is used before it is defined, in the OpIAdd at word": lambda: assembled("%a = OpIAdd %uint %a %1u"),
     "has the type int, not long": lambda: assembled("%a = OpIAdd %ulong %1u %1u"),

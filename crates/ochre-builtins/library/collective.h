@@ -16,9 +16,10 @@ enum { SPAN_reduce, SPAN_scan_inclusive, SPAN_scan_exclusive };
     define(reduce, __VA_ARGS__) define(scan_inclusive, __VA_ARGS__) define(scan_exclusive, __VA_ARGS__)
 
 // Goes before a function that the whole sub-group must reach. The threads of a GPU's warp may have drifted apart, and
-// this tells the compiler that the ballots and shuffles which follow can wait for all of them.
+// this tells the compiler that the ballots and shuffles which follow can wait for all of them. Of a smaller sub-group
+// than a warp that cannot be said.
 static void gather_sub_group(void) {
-    if (__ir_trait_independent_threads()) __ir_barrier_sub_group();
+    if (__ir_trait_independent_threads() & (__ir_sub_group_size() == 32)) __ir_barrier_sub_group();
 }
 
 #define TEMPLATE "typed/collective.h"

@@ -43,9 +43,13 @@ static uint sub_groups_in(uint work_items) { return (work_items + __ir_sub_group
 
 uint get_num_sub_groups(void) { return sub_groups_in(__work_group_size()); }
 uint get_enqueued_num_sub_groups(void) { return sub_groups_in(enqueued_work_group_size()); }
-uint get_max_sub_group_size(void) { return __ir_umin(__ir_sub_group_size(), enqueued_work_group_size()); }
 uint get_sub_group_id(void) { return (uint)get_local_linear_id() / __ir_sub_group_size(); }
 uint get_sub_group_local_id(void) { return (uint)get_local_linear_id() % __ir_sub_group_size(); }
+
+uint get_max_sub_group_size(void) {
+    uint whole = __ir_sub_group_size();
+    return __ir_trait_required_sub_group_size() ? whole : __ir_umin(whole, enqueued_work_group_size());
+}
 
 uint get_sub_group_size(void) {
     uint whole = __ir_sub_group_size();

@@ -15,8 +15,6 @@ pub struct Environment<'a> {
     pub macros: &'a [(&'a str, &'a str)],
     /// Whether fused multiply-add is an instruction, so that expressions are contracted.
     pub fma: bool,
-    /// How many work-items a sub-group has.
-    pub sub_group_size: u32,
     /// Whether `asm` statements hold PTX for this device.
     pub inline_ptx: bool,
     /// The unit will be linked with no other, so the functions that no kernel reaches are checked but left out.
@@ -50,7 +48,6 @@ impl<'a> Environment<'a> {
             ],
             macros: &[],
             fma: true,
-            sub_group_size: 16,
             inline_ptx: false,
             whole_program: false,
             headers: &[],

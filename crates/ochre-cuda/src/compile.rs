@@ -69,6 +69,7 @@ fn schedules() -> Result<Schedules> {
 fn optimize(request: Request<'_>, model: Model) -> Module {
     timed("opt", || {
         let mut module = ochre_opt::specialize(request.program, request.kernel, request.facts, &TARGET, request.effort);
+        ochre_gpu::narrow_sub_groups(&mut module, request.facts, &model.machine());
         ochre_gpu::mark_whole_warps(&mut module.functions[module.kernels[0].entry], request.facts, &model.machine());
         module
     })

@@ -136,7 +136,7 @@ impl Device for Gpu {
     }
 
     fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>> {
-        let side = if placement == Placement::Device { memory::Side::Device } else { memory::Side::Host };
+        let side = memory::Side::of(self.context()?, size, placement)?;
         Ok(Box::new(memory::MemoryBlock::new(self.context()?, size, side)?))
     }
 

@@ -1,26 +1,49 @@
-//! Device memory and pinned host memory.
+//! Device memory, pinned host memory, and managed memory, whose pages move between the two.
 //!
-//! Freeing either makes CUDA wait for every running kernel, and pinning is slow, so some blocks are kept for reuse.
+//! Freeing any makes CUDA wait for every running kernel, and pinning is slow, so some blocks are kept for reuse.
 //! A spare block is handed out at once, so a [`MemoryBlock`] may be dropped only when no work that uses it is left.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use ochre_device::{Allocation, Code, Result};
+use ochre_device::{Allocation, Code, Placement, Result};
 use ochre_os::lock;
 
 use crate::context::{CudaContext, Current};
-use crate::driver::Status;
+use crate::driver::{DeviceAttribute, Status};
 
 const MOST_SPARE_BYTES: usize = 256 << 20;
 const MOST_SPARE_BLOCKS: usize = 256;
 const LARGEST_SPARE: usize = 64 << 20;
 /// `CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP`: the kernels of every GPU can reach it.
 const REACHABLE_BY_ALL: u32 = 1 | 2;
+/// `CU_MEM_ATTACH_GLOBAL`: any stream of any GPU may use it.
+const ATTACHED_TO_ALL: u32 = 1;
+
+/// The bytes of all managed memory in the process.
+static MANAGED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Device,
     Host,
+    Managed,
+}
+
+impl Side {
+    /// Shared memory is managed only if the host may touch it while a kernel runs, and the GPU has room for all of
+    /// it: pages that evict each other are slower than pinned ones.
+    pub fn of(context: &'static CudaContext, size: usize, placement: Placement) -> Result<Side> {
+        match placement {
+            Placement::Device => return Ok(Side::Device),
+            Placement::Pinned => return Ok(Side::Host),
+            Placement::Shared => {}
+        }
+        let (cuda, hardware, mut free) = (context.enter()?, &context.hardware, 0);
+        cuda.check((cuda.memory_info)(&mut free, &mut 0), "ask for the free memory")?;
+        let is_concurrent = hardware.driver.attribute(hardware.device, DeviceAttribute::ConcurrentManagedAccess)? != 0;
+        Ok(if is_concurrent && MANAGED_BYTES.load(Relaxed) + size <= free { Side::Managed } else { Side::Host })
+    }
 }
 
 /// One of CUDA's allocations. A block or the spares own it, until it is given to [`free`].
@@ -69,6 +92,7 @@ impl MemoryBlock {
         let mut allocate = || match side {
             Side::Device => (cuda.allocate)(&mut address, size),
             Side::Host => (cuda.allocate_host)(&mut address, size, REACHABLE_BY_ALL),
+            Side::Managed => (cuda.allocate_managed)(&mut address, size, ATTACHED_TO_ALL),
         };
         let mut status = allocate();
         if status == Status::OUT_OF_MEMORY {
@@ -77,8 +101,11 @@ impl MemoryBlock {
             status = allocate();
         }
         if status != Status::SUCCESS {
-            let kind = if side == Side::Device { "GPU memory" } else { "pinned host memory" };
+            let kind = if side == Side::Host { "pinned host memory" } else { "GPU memory" };
             return Err(cuda.error(status, Code::MemObjectAllocationFailure, &format!("take {size} bytes of {kind}")));
+        }
+        if side == Side::Managed {
+            MANAGED_BYTES.fetch_add(size, Relaxed);
         }
         Ok(MemoryBlock { context, raw: Raw { address, size, side } })
     }
@@ -87,6 +114,10 @@ impl MemoryBlock {
 impl Allocation for MemoryBlock {
     fn address(&self) -> u64 {
         self.raw.address
+    }
+
+    fn migrates(&self) -> bool {
+        self.raw.side == Side::Managed
     }
 }
 
@@ -108,7 +139,10 @@ impl Drop for MemoryBlock {
 
 /// This fails only after a fault, which has been reported.
 fn free(cuda: &Current, raw: Raw) {
-    let free = if raw.side == Side::Device { cuda.free } else { cuda.free_host };
+    if raw.side == Side::Managed {
+        MANAGED_BYTES.fetch_sub(raw.size, Relaxed);
+    }
+    let free = if raw.side == Side::Host { cuda.free_host } else { cuda.free };
     // SAFETY: `MemoryBlock::new` made the allocation with the matching call, and its last owner gives it up here.
     let _ = cuda.when_idle(|| unsafe { free(raw.address) });
 }

@@ -1,12 +1,14 @@
 //! A queue's stream.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use ochre_device::{Fence, Memo, Progress, Result, Stream, Work};
 use ochre_os::lock;
 
 use crate::context::{CudaContext, Current};
+use crate::driver::DeviceNumber;
 use crate::fence::{CudaStream, GpuFence};
 use crate::kernel::GpuVariant;
 use crate::transfer::{self, Transfer};
@@ -71,6 +73,15 @@ impl Stream for GpuStream {
         let cuda = self.extend()?;
         // SAFETY: the caller's promise.
         self.drained_on_error(&cuda, unsafe { crate::replay::replay(&cuda, (self, &self.raw), works, memo) })
+    }
+
+    fn migrate(&self, addresses: Range<u64>, to_host: bool) -> Result<Progress> {
+        let (cuda, to) = (self.extend()?, if to_host { DeviceNumber::HOST } else { self.raw.context.hardware.device });
+        // SAFETY: CUDA checks the addresses, and no byte changes. It is a hint, so a refusal costs only time.
+        let _ = unsafe {
+            (cuda.prefetch)(addresses.start, (addresses.end - addresses.start) as usize, to, self.raw.handle)
+        };
+        Ok(Progress::Running)
     }
 
     fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {

@@ -110,7 +110,7 @@ pub enum Placement {
     Device,
     /// Host memory that the device copies at full speed, and that its kernels can reach at the same address.
     Pinned,
-    /// Shared virtual memory: the host and kernels use one address, and no command is needed to move the data.
+    /// The host and kernels use one address, and no command is needed to move the data. See [`Allocation::migrates`].
     Shared,
 }
 
@@ -118,13 +118,18 @@ pub enum Placement {
 pub trait Allocation: Send + Sync {
     /// A multiple of [`ALIGNMENT`].
     fn address(&self) -> u64;
+
+    /// Whether it is [`Placement::Shared`] memory whose pages move to the device or the host that touches them.
+    fn migrates(&self) -> bool {
+        false
+    }
 }
 
 /// Rows of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rows {
     pub address: u64,
-    /// The host can follow the address: it is the program's own memory, or `Pinned`, or `Shared`.
+    /// The host can follow the address: it is the program's own memory, or `Pinned`, or `Shared` and stays put.
     pub on_host: bool,
     pub row_pitch: usize,
     pub slice_pitch: usize,
@@ -198,6 +203,12 @@ pub trait Stream: Send + Sync {
     unsafe fn replay(&self, works: &[Work<'_>], _memo: &Memo) -> Result<Progress> {
         // SAFETY: the caller's promise.
         unsafe { self.submit_all(works) }
+    }
+
+    /// Starts to move pages of an allocation that [migrates](Allocation::migrates) to this device or to the host,
+    /// which is faster than having each fetched when it is touched. No result depends on it.
+    fn migrate(&self, _addresses: Range<u64>, _to_host: bool) -> Result<Progress> {
+        Ok(Progress::Done)
     }
 
     /// A fence behind all work submitted so far, which knows its time if `timed`.

@@ -159,10 +159,10 @@ commands! {
     |queue, into| queue.fill_image((image, required(origin, "origin")?), required(region, "region")?, color, into);
 
     clCommandSVMMemcpyKHR(dst_ptr: *mut c_void, src_ptr: *const c_void, size: usize,)
-    |queue, into| queue.svm_copy(dst_ptr, src_ptr, size, into);
+    |queue, into| queue.svm_copy(cl::CL_COMMAND_SVM_MEMCPY, dst_ptr, src_ptr, size, into);
 
     clCommandSVMMemFillKHR(svm_ptr: *mut c_void, pattern: *const c_void, pattern_size: usize, size: usize,)
-    |queue, into| queue.svm_fill(svm_ptr, (pattern, pattern_size), size, into);
+    |queue, into| queue.svm_fill(cl::CL_COMMAND_SVM_MEMFILL, svm_ptr, (pattern, pattern_size), size, into);
 }
 
 /// # Safety

@@ -48,7 +48,10 @@ pub fn extension_function(name: &[u8]) -> *mut c_void {
         b"clCreateProgramWithILKHR" => clCreateProgramWithIL as _,
         b"clGetKernelSubGroupInfoKHR" => clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => clGetKernelSuggestedLocalWorkSizeKHR as _,
-        _ => crate::command_buffer::function(name).or_else(|| crate::gl::function(name)).unwrap_or_default(),
+        _ => {
+            let families = [crate::command_buffer::function, crate::gl::function, crate::usm::function];
+            families.iter().find_map(|function| function(name)).unwrap_or_default()
+        }
     }
 }
 

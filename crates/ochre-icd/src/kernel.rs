@@ -31,7 +31,7 @@ unsafe fn range(dimensions: u32, arrays: [*const usize; 3]) -> Result<Range> {
 /// # Safety
 ///
 /// As for [`Object::from_handle`].
-unsafe fn optional_device(device: Handle) -> Result<Option<ManuallyDrop<Arc<DeviceId>>>> {
+pub unsafe fn optional_device(device: Handle) -> Result<Option<ManuallyDrop<Arc<DeviceId>>>> {
     // SAFETY: the caller's promise.
     (!device.is_null()).then(|| unsafe { DeviceId::from_handle(device, "device") }).transpose()
 }

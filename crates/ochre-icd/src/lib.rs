@@ -37,3 +37,4 @@ mod process;
 mod program;
 mod queue;
 mod svm;
+mod usm;

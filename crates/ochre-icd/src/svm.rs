@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ochre_entry::entry;
-use ochre_runtime::{Context, Handle, Object, Order, Queue, Result};
+use ochre_runtime::{Context, Handle, Object, Order, Queue, Result, cl};
 
 use crate::boundary::{UserData, list};
 
@@ -52,7 +52,7 @@ unsafe fn clEnqueueSVMMemcpy(
     order: Order,
 ) -> Result<()> {
     // SAFETY: the contract.
-    unsafe { command_queue.svm_copy(dst_ptr, src_ptr, size, order.blocking(blocking)) }
+    unsafe { command_queue.svm_copy(cl::CL_COMMAND_SVM_MEMCPY, dst_ptr, src_ptr, size, order.blocking(blocking)) }
 }
 
 #[entry]
@@ -65,7 +65,7 @@ unsafe fn clEnqueueSVMMemFill(
     order: Order,
 ) -> Result<()> {
     // SAFETY: the contract.
-    unsafe { command_queue.svm_fill(pointer, (pattern, pattern_size), size, order) }
+    unsafe { command_queue.svm_fill(cl::CL_COMMAND_SVM_MEMFILL, pointer, (pattern, pattern_size), size, order) }
 }
 
 #[entry]

@@ -150,6 +150,10 @@ pub struct Kernel {
     pub required_local_size: Option<[u64; 3]>,
     /// How many sub-groups a work-group has to have.
     pub required_sub_groups: Option<u32>,
+    /// How many work-items a sub-group has to have: one of [`crate::Target::SUB_GROUP_SIZES`].
+    pub required_sub_group_size: Option<u32>,
+    /// Its program calls the functions of `cl_intel_subgroups`.
+    pub intel_sub_groups: bool,
     /// As `CL_KERNEL_ATTRIBUTES` spells them.
     pub attributes: String,
     /// Whether the local size has to divide the global size.
@@ -157,6 +161,17 @@ pub struct Kernel {
     /// It runs a block for `enqueue_kernel`, and the host does not see it. Its parameters are what the block has
     /// captured, and after those the `Local` ones.
     pub is_block: bool,
+}
+
+impl Kernel {
+    /// The size of its sub-groups, unless the device's usual size will do.
+    ///
+    /// Kernels that were written for Intel's devices often fix the rows of their work-groups at 8 or 16 work-items, and
+    /// take each row for a sub-group without saying so.
+    pub fn sub_group_size(&self) -> Option<u32> {
+        let row = self.required_local_size.filter(|_| self.intel_sub_groups).map(|[row, ..]| row);
+        self.required_sub_group_size.or(row.filter(|row| [8, 16].contains(row)).map(|row| row as u32))
+    }
 }
 
 /// The build options that still matter after the front end.

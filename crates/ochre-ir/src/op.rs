@@ -362,6 +362,8 @@ pub enum Op {
     Ballot,
     /// (`I32` value, `I32` index): the value that the sub-group's work-item of that index passes; any if it is not here.
     SubGroupShuffle,
+    /// An `I64` count of ticks, from a clock that the work-items of this scope share.
+    Clock(Scope),
     /// The `I32` index of one of the module's kernels. Linking keeps it up to date, and then makes it a constant.
     KernelIndex(u32),
 
@@ -431,7 +433,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         match self {
             Op::Load(access) | Op::MaskedLoad(access) | Op::Gather { access, .. } => access.volatile,
-            Op::Prefetch | Op::Notify => true,
+            Op::Prefetch | Op::Notify | Op::Clock(_) => true,
             _ => self.writes_memory(),
         }
     }

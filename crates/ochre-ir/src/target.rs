@@ -15,6 +15,7 @@ named! {
         IndependentThreads = "independent_threads",
         FreeOrdering = "free_ordering",
         AlignedImages = "aligned_images",
+        RequiredSubGroupSize = "required_sub_group_size",
         /// The program asks for the same bits on every device, so no estimate may be used.
         Reproducible = "reproducible",
         /// The program was built with `-cl-fast-relaxed-math` or `-cl-unsafe-math-optimizations`.
@@ -55,11 +56,16 @@ pub struct Target {
     pub slow_private_memory: bool,
     /// The back end itself unrolls loops by the factors that pragmas ask for.
     pub unrolls_by_factors: bool,
-    /// A power of two, 32 at most.
+    /// One of [`Target::SUB_GROUP_SIZES`]: the device's usual size or, after [`Target::for_kernel`], the kernel's own.
     pub sub_group_size: u32,
+    /// The kernel has asked for that size, so `get_max_sub_group_size` gives it even in a smaller work-group.
+    pub required_sub_group_size: bool,
 }
 
 impl Target {
+    /// The sizes of sub-groups that a kernel may ask for, on every device.
+    pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
+
     /// A processor with nothing special. A device starts from this or from [`Target::GPU`].
     pub const CPU: Target = Target {
         fma: true,
@@ -78,6 +84,7 @@ impl Target {
         slow_private_memory: false,
         unrolls_by_factors: false,
         sub_group_size: 16,
+        required_sub_group_size: false,
     };
 
     pub const GPU: Target = Target {
@@ -96,6 +103,21 @@ impl Target {
         ..Target::CPU
     };
 
+    /// The target as one kernel sees it.
+    pub fn for_kernel(&self, kernel: &crate::Kernel) -> Target {
+        Target {
+            sub_group_size: kernel.sub_group_size().unwrap_or(self.sub_group_size),
+            required_sub_group_size: kernel.required_sub_group_size.is_some(),
+            ..*self
+        }
+    }
+
+    /// Checks the size of sub-groups that a kernel asks for.
+    pub fn check_sub_group_size(wanted: i128) -> Result<u32, String> {
+        let size = Target::SUB_GROUP_SIZES.into_iter().find(|&size| wanted == size.into());
+        size.ok_or_else(|| format!("the device's sub-groups have 8, 16 or 32 work-items, not {wanted}"))
+    }
+
     pub fn has(&self, fact: Trait, settings: crate::Settings) -> bool {
         match fact {
             Trait::Fma => self.fma,
@@ -107,6 +129,7 @@ impl Target {
             Trait::IndependentThreads => self.independent_threads,
             Trait::FreeOrdering => self.free_ordering,
             Trait::AlignedImages => self.aligned_images,
+            Trait::RequiredSubGroupSize => self.required_sub_group_size,
             Trait::Reproducible => settings.reproducible,
             Trait::RelaxedMath => settings.relaxed_math && !settings.reproducible,
         }

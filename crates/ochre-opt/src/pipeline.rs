@@ -63,7 +63,7 @@ impl Limits {
 /// callees come before their callers.
 pub fn specialize(program: &Program, kernel: usize, facts: &Facts, target: &Target, effort: Effort) -> Module {
     let kernel = &program.kernels()[kernel];
-    let mut module = build(program, kernel.entry, Some(kernel), facts, target, effort);
+    let mut module = build(program, kernel.entry, Some(kernel), facts, &target.for_kernel(kernel), effort);
     if module.settings.denorms_are_zero {
         for function in module.functions.values_mut() {
             denormals::hide_numbers(function);

@@ -8,7 +8,7 @@ use ochre_os::lock;
 
 use crate::callbacks::NOTICES;
 use crate::kernel::Waiting;
-use crate::memory::{Memories, SharedMemory};
+use crate::memory::{Allocations, Memories};
 use crate::observe::ContextRecord;
 use crate::queue::DeviceQueues;
 use crate::queue::graph::Graph;
@@ -53,7 +53,7 @@ pub struct Context {
     pub destructors: Destructors,
     pub(crate) graph: Graph,
     pub(crate) device_queues: DeviceQueues,
-    pub(crate) shared: SharedMemory,
+    pub(crate) allocations: Allocations,
     pub(crate) memories: Memories,
     pub(crate) gl: Option<ochre_gl::Sharing>,
     pub(crate) waiting: Waiting,
@@ -86,7 +86,7 @@ impl Context {
             device_queues: DeviceQueues::default(),
             waiting: Waiting::default(),
             record: ContextRecord::default(),
-            shared: SharedMemory::default(),
+            allocations: Allocations::default(),
         }))
     }
 

@@ -20,7 +20,7 @@ pub use command_buffer::{CommandBuffer, MutableCommand, Recorder, Update};
 pub use context::{Context, Listener, gl_context_info};
 pub use info::Info;
 pub use kernel::{Kernel, Range};
-pub use memory::{Direction, ImageRequest, Mem, Rectangle, supported_formats};
+pub use memory::{Direction, ImageRequest, Mem, Owner, Reach, Rectangle, supported_formats};
 pub use object::{Handle, Head, Object, lookup};
 pub use ochre_device::{Cause, Code, Error, Result, bail, cl, ensure, error};
 pub use ochre_gl::GlName;

@@ -51,8 +51,10 @@ use crate::survey::small::SmallObjects;
 use crate::versions::{Plan, Planner};
 use crate::widen::Callees;
 
-/// The size of sub-groups on every CPU. A kernel that uses them runs in vectors of this many lanes, and none has more.
+/// The usual size of sub-groups on every CPU. A kernel that uses them runs in vectors of one sub-group each.
 pub const SUB_GROUP_SIZE: u32 = 16;
+/// The work-items that run in step on a GPU, and the most lanes that a vector here has.
+const WARP_SIZE: u32 = 32;
 
 /// What a kernel is vectorized for.
 #[derive(Clone, Copy)]

@@ -104,7 +104,9 @@ impl Translator<'_> {
                 let (given, wanted) = (operands.rest.len() as u64, ty.count()?);
                 require!(given == wanted, "{ty} has {wanted} constituents, not {given}");
                 let member = |(index, &id)| self.constant_of(id, &ty.member(index)?.0);
-                Constant::Composite((0..).zip(operands.rest).map(member).collect::<Result<_>>()?)
+                let members: Vec<_> = (0..).zip(operands.rest).map(member).collect::<Result<_>>()?;
+                let is_undefined = members.iter().all(|member| matches!(**member, Constant::Undefined));
+                if is_undefined { Constant::Undefined } else { Constant::Composite(members) }
             }
             (Op::ConstantSampler, Declared::Sampler) => Constant::Bits(sampler_bits(&mut operands)?.into()),
             (Op::SpecConstantOp, _) => {

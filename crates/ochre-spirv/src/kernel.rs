@@ -1,7 +1,7 @@
 //! Entry points: each one's entry function, and what the host is told of it.
 
 use ochre_ir::launch::{Header, Image};
-use ochre_ir::{self as ir, KernelParam, ParamKind, Space};
+use ochre_ir::{self as ir, KernelParam, ParamKind, Space, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Capability, ExecutionMode, ExecutionModel, Op};
 
@@ -124,6 +124,8 @@ impl Translator<'_> {
             record_size: end.next_multiple_of(RECORD_ALIGN) as u32,
             required_local_size: None,
             required_sub_groups: None,
+            required_sub_group_size: None,
+            intel_sub_groups: false,
             attributes: String::new(),
             uniform_groups: self.options.uniform_groups,
             is_block: false,
@@ -142,10 +144,7 @@ impl Translator<'_> {
         match mode {
             LocalSize | LocalSizeId => kernel.required_local_size = Some([number()?, number()?, number()?]),
             SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId => kernel.required_sub_groups = Some(number()? as u32),
-            SubgroupSize => {
-                let (wanted, size) = (number()?, self.options.target.sub_group_size);
-                require!(wanted == size.into(), "the device's sub-groups have {size} work-items, not {wanted}");
-            }
+            SubgroupSize => kernel.required_sub_group_size = Some(Target::check_sub_group_size(number()?.into())?),
             LocalSizeHint | LocalSizeHintId | VecTypeHint | ContractionOff => {}
             _ => bail!("the device does not have the execution mode {mode:?}"),
         }

@@ -47,18 +47,28 @@ impl<'a> Outline<'a> {
     /// The words have a header.
     pub fn read(words: &'a [u32]) -> Result<Outline<'a>> {
         let mut outline = Outline { bound: words::bound(words), ..Outline::default() };
-        let mut open = None;
+        let (mut open, mut is_foreign) = (None, false);
         for instruction in words::instructions(words) {
-            let instruction = instruction?;
-            let next = match open {
-                None => outline.at_module_scope(instruction),
-                Some(function) => outline.within(function, instruction),
-            };
-            open = next.map_err(|cause| instruction.blame(cause))?;
+            match instruction.and_then(|instruction| outline.add(open.take(), instruction)) {
+                Ok(function) => open = function,
+                // An extension that Ochre lacks may allow this. The build will refuse the module by its name.
+                Err(_) if is_foreign || support::check_extensions(&outline).is_err() => is_foreign = true,
+                Err(cause) => return Err(cause),
+            }
         }
         require!(open.is_none(), "the module ends inside a function");
         require!(outline.demands.iter().any(|it| it.op == Op::MemoryModel), "the module has no OpMemoryModel");
         Ok(outline)
+    }
+
+    /// `open` is the function that has begun and not yet ended. Gives the one that is open afterwards.
+    fn add(&mut self, open: Option<Function<'a>>, instruction: Instruction<'a>) -> Result<Option<Function<'a>>> {
+        match open {
+            _ if support::is_unused_hint(instruction.op) => Ok(open),
+            None => self.at_module_scope(instruction),
+            Some(function) => self.within(function, instruction),
+        }
+        .map_err(|cause| instruction.blame(cause))
     }
 
     /// Gives the function that the instruction starts, if it does.
@@ -97,7 +107,7 @@ impl<'a> Outline<'a> {
             }
             Op::Variable | Op::Undef | Op::ExtInst | Op::TypeForwardPointer => self.declarations.push(whole),
             op if op.is_type() || op.is_constant() => self.declarations.push(whole),
-            op if op.is_debug() || op.is_annotation() || op == Op::Nop => {}
+            op if op.is_debug() || op.is_annotation() => {}
             _ => bail!("this instruction belongs in a function"),
         }
         Ok(None)
@@ -114,7 +124,7 @@ impl<'a> Outline<'a> {
             (Op::Label, _) => function.blocks.push((instruction.word()?, Vec::new())),
             (_, Some((_, block))) => block.push(instruction),
             (Op::FunctionParameter, None) => function.params.push(instruction),
-            (Op::Line | Op::NoLine | Op::Nop, None) => {}
+            (Op::Line | Op::NoLine, None) => {}
             (_, None) => bail!("this instruction belongs in a block, after an OpLabel"),
         }
         Ok(Some(function))

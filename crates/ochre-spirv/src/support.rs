@@ -18,22 +18,31 @@ pub(crate) const OPENCL_STD: &str = "OpenCL.std";
 pub const INSTRUCTION_SETS: &[&CStr] = &[c"OpenCL.std", c"OpenCL.DebugInfo.100", c"DebugInfo", c"SPIRV.debug"];
 
 pub const EXTENSIONS: &[&CStr] = &[
+    c"SPV_EXT_optnone",
     c"SPV_EXT_shader_atomic_float16_add",
     c"SPV_EXT_shader_atomic_float_add",
     c"SPV_EXT_shader_atomic_float_min_max",
+    c"SPV_INTEL_fp_fast_math_mode",
+    c"SPV_INTEL_memory_access_aliasing",
+    c"SPV_INTEL_optnone",
+    c"SPV_INTEL_subgroups",
+    c"SPV_INTEL_unstructured_loop_controls",
     c"SPV_KHR_bit_instructions",
     c"SPV_KHR_expect_assume",
     c"SPV_KHR_integer_dot_product",
     c"SPV_KHR_linkonce_odr",
     c"SPV_KHR_no_integer_wrap_decoration",
     c"SPV_KHR_non_semantic_info",
+    c"SPV_KHR_shader_clock",
     c"SPV_KHR_subgroup_rotate",
     c"SPV_KHR_uniform_group_instructions",
 ];
 
 #[rustfmt::skip]
 const CAPABILITIES: &[Capability] = &[
-    Addresses, Kernel, Linkage, GenericPointer, UniformDecoration, ExpectAssumeKHR,
+    Addresses, Kernel, Linkage, GenericPointer, UniformDecoration, ShaderClockKHR,
+    // Hints
+    ExpectAssumeKHR, FPFastMathModeINTEL, MemoryAccessAliasingINTEL, OptNoneEXT, UnstructuredLoopControlsINTEL,
     // Types and arithmetic
     Int8, Int16, Int64, Float16, Float16Buffer, Float64, Vector16, BitInstructions,
     DotProduct, DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked,
@@ -45,7 +54,7 @@ const CAPABILITIES: &[Capability] = &[
     // Work-groups and sub-groups
     Groups, GroupUniformArithmeticKHR, SubgroupDispatch, GroupNonUniform, GroupNonUniformVote, GroupNonUniformBallot,
     GroupNonUniformArithmetic, GroupNonUniformClustered, GroupNonUniformShuffle, GroupNonUniformShuffleRelative,
-    GroupNonUniformRotateKHR,
+    GroupNonUniformRotateKHR, SubgroupShuffleINTEL, SubgroupBufferBlockIOINTEL, SubgroupImageBlockIOINTEL,
 ];
 
 const NESTED_CAPABILITIES: &[Capability] = &[Pipes, DeviceEnqueue];
@@ -60,11 +69,30 @@ pub fn capabilities(nested: bool) -> Vec<u32> {
 pub(crate) fn check(outline: &Outline, nested: bool) -> Result<()> {
     let is_shader = outline.declares(Shader) && !outline.declares(Kernel);
     require!(!is_shader, "the module is a shader for Vulkan or OpenGL, not an OpenCL kernel");
+    check_extensions(outline)?;
     outline.demands.iter().try_for_each(|&demand| check_demand(demand, nested))
 }
 
+/// A missing extension explains all else that is unknown in a module, so it is looked for first.
+pub(crate) fn check_extensions(outline: &Outline) -> Result<()> {
+    for mut demand in outline.demands.iter().copied().filter(|demand| demand.op == Op::Extension) {
+        let name = demand.string()?;
+        require!(lists(EXTENSIONS, &name), "the device does not have the extension {name:?}");
+    }
+    Ok(())
+}
+
+fn lists(list: &[&CStr], name: &str) -> bool {
+    list.iter().any(|known| known.to_bytes() == name.as_bytes())
+}
+
+/// Whether an instruction only gives a hint that Ochre has no use for, and defines nothing that others need.
+pub(crate) fn is_unused_hint(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Nop | AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL | LoopControlINTEL)
+}
+
 fn check_demand(mut demand: Instruction, nested: bool) -> Result<()> {
-    let lists = |list: &[&CStr], name: &str| list.iter().any(|known| known.to_bytes() == name.as_bytes());
     match demand.op {
         Op::Capability => {
             let capability = demand.named("capability", Capability::from_u32)?;
@@ -72,10 +100,7 @@ fn check_demand(mut demand: Instruction, nested: bool) -> Result<()> {
             let is_known = matches!(capability, Shader | Matrix) || capabilities(nested).contains(&(capability as u32));
             require!(is_known, "the device does not have the capability {capability:?}");
         }
-        Op::Extension => {
-            let name = demand.string()?;
-            require!(lists(EXTENSIONS, &name), "the device does not have the extension {name:?}");
-        }
+        Op::Extension => {}
         Op::ExtInstImport => {
             let (_, name) = (demand.word()?, demand.string()?);
             require!(

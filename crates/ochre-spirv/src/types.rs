@@ -143,6 +143,11 @@ impl Type {
         })
     }
 
+    /// A pointer type, as one to the same type in private memory.
+    pub fn in_private_memory(&self) -> Ty {
+        Rc::new(Type { kind: Declared::Pointer(Space::Private), ..*self })
+    }
+
     pub fn void() -> Ty {
         Rc::new(Type { id: 0, kind: Declared::Void, layout: None, depth: 0 })
     }

@@ -115,7 +115,7 @@ pub fn instrument<'a>(
         let (place, digest) = known.unzip();
         Site { place, element, digest: FxBuildHasher.hash_one((&original.name, digest)) }
     };
-    let (sites, sub_group_size) = (sites.into_iter().map(site).collect(), target.sub_group_size);
+    let (sites, sub_group_size) = (sites.into_iter().map(site).collect(), target.for_kernel(original).sub_group_size);
     let (kernel, objects, looks_up_pointers) = (original.clone(), survey.objects, !searches.is_empty());
     (made, Instrumented { kinds, kernel, layout, objects, sites, sub_group_size, looks_up_pointers })
 }

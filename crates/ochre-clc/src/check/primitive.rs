@@ -46,6 +46,7 @@ impl Checker<'_> {
                 let (order, scope) = self.ordering(order, scope)?;
                 (Op::Fence { order, scope }, Type::VOID, &[])
             }
+            (_, []) if name.starts_with("clock_") => (Op::Clock(Scope::from_name(&name[6..])?), Type::ULONG, &[]),
             (_, []) if name.starts_with("trait_") => (Op::Trait(Trait::from_name(&name[6..])?), Type::BOOL, &[]),
             (_, &[pointer, ref values @ .., order, scope]) if name.starts_with("atomic_") => {
                 let (order, scope) = self.ordering(order, scope)?;

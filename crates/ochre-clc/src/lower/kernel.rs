@@ -1,7 +1,7 @@
 //! A kernel's entry function, and what the host is told of its parameters.
 
 use ochre_ir::launch::{Header, Image};
-use ochre_ir::{self as ir, Access, Cast, KernelParam, Linkage, Op, ParamKind, Space};
+use ochre_ir::{self as ir, Access, Cast, KernelParam, Linkage, Op, ParamKind, Space, Target};
 
 use super::memory::MemoryRef;
 use super::{Components, Lowering};
@@ -48,6 +48,7 @@ impl Lowering<'_> {
         self.emit_call(callee, &args);
         let entry = self.finish(&[]);
         let entry = self.module.functions.push(entry);
+        let wanted_size = function.traits.required_sub_group_size;
         self.module.kernels.push(ir::Kernel {
             name,
             entry,
@@ -55,25 +56,29 @@ impl Lowering<'_> {
             record_size: end.next_multiple_of(RECORD_ALIGN) as u32,
             required_local_size: function.traits.required_local_size,
             required_sub_groups: None,
+            required_sub_group_size: wanted_size.and_then(|(size, _)| Target::check_sub_group_size(size).ok()),
+            intel_sub_groups: false,
             attributes: function.traits.kernel_attributes.join(" "),
             uniform_groups: self.rules.uniform_groups,
             is_block,
         });
     }
 
-    /// Refuses the kernels that ask for sub-groups of another size than the device's. A program binary was accepted
-    /// when it was made, and still is if no size could change its results.
-    pub(super) fn check_sub_group_sizes(&mut self) {
-        let is_sub_group_function = |function: &ir::Function| function.name.contains("sub_group");
-        if self.rules.is_stored && !self.module.functions.values().any(is_sub_group_function) {
+    /// Notes whether the unit calls Intel's sub-group functions, and refuses the kernels that ask for a size of
+    /// sub-groups that does not exist. A program binary was accepted when it was made, and still is if no size could
+    /// change its results.
+    pub(super) fn settle_sub_groups(&mut self) {
+        let calls = |part: &str| self.module.functions.values().any(|function| function.name.contains(part));
+        let (uses_sub_groups, uses_intel_sub_groups) = (calls("sub_group"), calls("intel_sub_group_"));
+        self.module.kernels.iter_mut().for_each(|kernel| kernel.intel_sub_groups = uses_intel_sub_groups);
+        if self.rules.is_stored && !uses_sub_groups {
             return;
         }
-        let size = self.rules.sub_group_size;
         for function in self.unit.definitions.iter().map(|&id| &self.unit.functions[id]) {
             if let Some((wanted, loc)) = function.traits.required_sub_group_size
-                && wanted != size.into()
+                && let Err(cause) = Target::check_sub_group_size(wanted)
             {
-                self.errors.push((loc, format!("the device's sub-groups have {size} work-items, not {wanted}")));
+                self.errors.push((loc, cause));
             }
         }
     }

@@ -39,7 +39,6 @@ pub struct Rules {
     saturate: bool,
     contract: bool,
     flushes_denormals: bool,
-    sub_group_size: u32,
     is_stored: bool,
     inline_ptx: bool,
     uniform_groups: bool,
@@ -54,7 +53,6 @@ impl Rules {
             reciprocals: options.settings.relaxed_math && !exact_division,
             saturate: reproducible,
             flushes_denormals: options.settings.denorms_are_zero,
-            sub_group_size: environment.sub_group_size,
             is_stored: options.is_stored,
             contract: environment.fma && !reproducible,
             inline_ptx: environment.inline_ptx,
@@ -164,7 +162,7 @@ impl<'u> Lowering<'u> {
         while let Some(item) = self.pending.pop() {
             self.define(item);
         }
-        self.check_sub_group_sizes();
+        self.settle_sub_groups();
         std::mem::take(&mut self.module)
     }
 

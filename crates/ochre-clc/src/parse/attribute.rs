@@ -62,7 +62,7 @@ const REFUSED: &[(&[&str], &str)] = &[
     (&["ms_struct", "scalar_storage_order", "randomize_layout", "transparent_union"], "structs have one layout"),
     (&["matrix_type", "neon_vector_type", "neon_polyvector_type"], "write one of OpenCL C's vector types"),
     (&["enable_if", "pass_object_size"], "overloads differ in their parameters' types alone"),
-    (&["qcom_reqd_sub_group_size"], "get_sub_group_size() gives the device's one size"),
+    (&["qcom_reqd_sub_group_size"], "intel_reqd_sub_group_size asks for a size"),
 ];
 
 /// These promise or hint at something, and a program means the same without them.

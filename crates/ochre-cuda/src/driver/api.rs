@@ -39,6 +39,11 @@ handles! {
 #[repr(transparent)]
 pub struct DeviceNumber(c_int);
 
+impl DeviceNumber {
+    /// `CU_DEVICE_CPU`
+    pub const HOST: DeviceNumber = DeviceNumber(-1);
+}
+
 /// Values of `CUdevice_attribute`.
 #[derive(Clone, Copy)]
 #[repr(u32)]
@@ -60,6 +65,7 @@ pub enum DeviceAttribute {
     Major = 75,
     Minor = 76,
     SharedMemoryPerMultiprocessor = 81,
+    ConcurrentManagedAccess = 89,
     SharedMemoryPerBlock = 97,
 }
 
@@ -175,6 +181,8 @@ functions! {
         pop_context = cuCtxPopCurrent_v2(&mut ContextHandle);
         allocate = cuMemAlloc_v2(&mut u64, usize);
         allocate_host = cuMemHostAlloc(&mut u64, usize, c_uint);
+        allocate_managed = cuMemAllocManaged(&mut u64, usize, c_uint);
+        memory_info = cuMemGetInfo_v2(&mut usize, &mut usize);
         create_stream = cuStreamCreate(&mut StreamHandle, c_uint);
         create_event = cuEventCreate(&mut EventHandle, c_uint);
         create_graph = cuGraphCreate(&mut GraphHandle, c_uint);
@@ -186,6 +194,7 @@ functions! {
         free = cuMemFree_v2(u64);
         free_host = cuMemFreeHost(u64);
         pointer_attributes = cuPointerGetAttributes(c_uint, *const c_uint, *const *mut c_void, u64);
+        prefetch = cuMemPrefetchAsync(u64, usize, DeviceNumber, StreamHandle);
         copy = cuMemcpyAsync(u64, u64, usize, StreamHandle);
         copy_to_device = cuMemcpyHtoDAsync_v2(u64, *const u8, usize, StreamHandle);
         copy_3d = cuMemcpy3DAsync_v2(&Copy3d, StreamHandle);

@@ -61,7 +61,9 @@ impl<'m> Interpreter<'m> {
         let mut items: Vec<_> =
             points([0; 3], header.local_size.map(u64::from)).into_iter().map(WorkItem::new).collect();
         let (limit, backwards) = (self.step_limit, self.backwards);
-        let mut context = self.context(header, record);
+        let kernel = self.module.kernels.iter().find(|kernel| kernel.entry == entry);
+        let target = kernel.map_or(self.target, |kernel| self.target.for_kernel(kernel));
+        let mut context = WorkGroup { target, ..self.context(header, record) };
         for group in groups {
             context.group = group;
             context.memory.clear_local();

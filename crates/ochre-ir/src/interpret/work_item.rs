@@ -246,6 +246,7 @@ impl WorkItem {
             Op::Result(index) => self.results[index as usize],
             Op::KernelIndex(index) => index.into(),
             Op::Service => return Err("the interpreter has no queues on the device".to_owned()),
+            Op::Clock(_) => return Err("the interpreter has no clock".to_owned()),
             Op::Asm(_) => return Err("the interpreter runs no inline PTX".to_owned()),
             _ => return Err(format!("{op:?} is no instruction of a work-item")),
         })

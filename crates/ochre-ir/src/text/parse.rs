@@ -135,9 +135,11 @@ fn kernel(tokens: &mut Tokens, symbols: &Symbols) -> Parsed<Kernel> {
     let record_size = tokens.labelled("record")?;
     let uniform_groups = tokens.eat("uniform_groups");
     let is_block = tokens.eat("block");
+    let intel_sub_groups = tokens.eat("intel_sub_groups");
     let required_local_size =
         if tokens.eat("local_size") { Some([tokens.number()?, tokens.number()?, tokens.number()?]) } else { None };
     let required_sub_groups = if tokens.eat("sub_groups") { Some(tokens.number()?) } else { None };
+    let required_sub_group_size = if tokens.eat("sub_group_size") { Some(tokens.number()?) } else { None };
     let attributes = if tokens.eat("attributes") { tokens.string()? } else { String::new() };
     Ok(Kernel {
         name,
@@ -146,6 +148,8 @@ fn kernel(tokens: &mut Tokens, symbols: &Symbols) -> Parsed<Kernel> {
         record_size,
         required_local_size,
         required_sub_groups,
+        required_sub_group_size,
+        intel_sub_groups,
         attributes,
         uniform_groups,
         is_block,

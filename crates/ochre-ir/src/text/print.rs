@@ -206,11 +206,15 @@ impl<'m> Printer<'m> {
         let entry = name_in(&self.functions, kernel.entry);
         write!(f, "kernel {} entry {entry} record {}", quoted(&kernel.name), kernel.record_size)?;
         write_set(f, &[(kernel.uniform_groups, "uniform_groups"), (kernel.is_block, "block")])?;
+        write_set(f, &[(kernel.intel_sub_groups, "intel_sub_groups")])?;
         if let Some([x, y, z]) = kernel.required_local_size {
             write!(f, " local_size {x} {y} {z}")?;
         }
         if let Some(count) = kernel.required_sub_groups {
             write!(f, " sub_groups {count}")?;
+        }
+        if let Some(size) = kernel.required_sub_group_size {
+            write!(f, " sub_group_size {size}")?;
         }
         if !kernel.attributes.is_empty() {
             write!(f, " attributes {}", quoted(&kernel.attributes))?;
@@ -302,6 +306,7 @@ impl<'m> Printer<'m> {
             Op::Fence { order, scope } => format!("fence({} {})", order.name(), scope.name()),
             Op::Id(id, dimension) => format!("{}({dimension})", id.name()),
             Op::Trait(fact) => format!("trait({})", fact.name()),
+            Op::Clock(scope) => format!("clock({})", scope.name()),
             Op::Barrier(scope) => format!("barrier({})", scope.name()),
             Op::Call(callee) => format!("call({})", name_in(&self.functions, callee)),
             Op::Asm(asm) => format!("asm({})", asm.index()),

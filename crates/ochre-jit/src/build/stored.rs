@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use ochre_ir::{Function, Kernel, Module, Op, ParamKind, Position, ValueData};
+use ochre_ir::{Function, Kernel, Module, Op, ParamKind, Position, Target, ValueData};
 
 /// Front ends allow less than these, and no sum of them overflows.
 const MAX_SIZE: u64 = 1 << 40;
@@ -19,6 +19,7 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Arc<Module>> {
     let is_sound = (0..).zip(&module.locations).all(is_inlined_at_earlier)
         && module.globals.values().all(|it| has(&module, it.position) && is_modest(it.size, it.align))
         && module.kernels.iter().all(has_fitting_arguments)
+        && module.kernels.iter().filter_map(Kernel::sub_group_size).all(|size| Target::SUB_GROUP_SIZES.contains(&size))
         && module.functions.values().all(|function| names_what_exists(&module, function))
         && ochre_ir::verify(&module).is_ok();
     is_sound.then(|| Arc::new(module))

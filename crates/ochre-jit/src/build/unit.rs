@@ -45,7 +45,6 @@ fn with_environment<T>(target: &BuildTarget, alone: bool, work: impl FnOnce(Envi
         extensions: &target.extensions,
         features: &target.features,
         fma: target.device.description().target.fma,
-        sub_group_size: target.device.description().target.sub_group_size,
         inline_ptx: target.device.kind() == DeviceKind::Gpu,
         whole_program: alone,
         need_heap: crate::compiler::need_heap,

@@ -38,6 +38,9 @@ impl Nvptx<'_> {
             Op::GlobalAddr(id) => return Ok(self.local_memory.dynamic_variable(emit, id)),
             Op::Id(id, dim) => self.id(at, id, dim.into()),
             Op::SubGroupSize => emit.i32(WARP_SIZE),
+            // Each multiprocessor counts its own cycles, and the device nanoseconds.
+            Op::Clock(scope) if scope <= Scope::WorkGroup => call("llvm.nvvm.read.ptx.sreg.clock64", &[]),
+            Op::Clock(_) => call("llvm.nvvm.read.ptx.sreg.globaltimer", &[]),
             Op::InSpace(Space::Local) => call("llvm.nvvm.isspacep.shared", args),
             Op::InSpace(Space::Private) => call("llvm.nvvm.isspacep.local", args),
             Op::InSpace(_) => call("llvm.nvvm.isspacep.global", args),

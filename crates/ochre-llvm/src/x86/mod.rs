@@ -162,6 +162,8 @@ impl Backend for X86<'_> {
             Op::Scatter { scale, access } => self.scatter(at, data, args, scale, access),
             // Into the second cache: streams that are a power of two apart would evict each other from the first.
             Op::Prefetch => emit.apply("llvm.prefetch", &[args[0], emit.i32(0), emit.i32(2), emit.i32(1)]),
+            // The time-stamp counter, which all cores share.
+            Op::Clock(_) => emit.intrinsic("llvm.readcyclecounter", &[], &[]),
             Op::CallAddress => {
                 let (pointer, word) = (emit.pointer(0), emit.int(32));
                 let callee = emit.cast(Opcode::LLVMIntToPtr, args[0], pointer);

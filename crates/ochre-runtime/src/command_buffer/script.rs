@@ -133,6 +133,10 @@ struct Replay {
 }
 
 impl Task for Replay {
+    fn reach(&self) -> Option<crate::Reach> {
+        Some(crate::Reach::All)
+    }
+
     fn uses(&self, each: &mut dyn FnMut(Use<'_>)) {
         for need in &self.script.needs {
             let mut number = 0;

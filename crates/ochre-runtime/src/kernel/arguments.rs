@@ -8,6 +8,7 @@ use ochre_ir::{ImageAccess, ImageKind, KernelParam, ParamKind, Space};
 use ochre_os::lock;
 
 use super::Kernel;
+use super::indirect::Indirect;
 use super::plan::Prepared;
 use crate::observe::{self, Given};
 use crate::{Cause, Handle, Mem, Result, Sampler, bail, cl, ensure, error, lookup};
@@ -20,7 +21,10 @@ pub(super) enum Argument {
     Null,
     /// The specification forbids a kernel to keep its arguments alive.
     Memory(Weak<Mem>),
+    /// Shared virtual memory, which the device has to reach.
     Shared(u64),
+    /// Unified shared memory, a buffer's device address, or anything that the kernel does not follow.
+    Pointer(u64),
     /// So many bytes of local memory.
     Local(u64),
     Sampler(u32),
@@ -31,7 +35,7 @@ impl Argument {
         match *self {
             Argument::Null => Given::Null,
             Argument::Memory(_) => Given::Memory,
-            Argument::Shared(address) => Given::Shared(address),
+            Argument::Shared(address) | Argument::Pointer(address) => Given::Shared(address),
             Argument::Local(size) => Given::Local(size),
             _ => Given::Other,
         }
@@ -44,6 +48,7 @@ impl PartialEq for Argument {
             (Argument::Value, Argument::Value) | (Argument::Null, Argument::Null) => true,
             (Argument::Memory(one), Argument::Memory(other)) => one.ptr_eq(other),
             (Argument::Shared(one), Argument::Shared(other)) => one == other,
+            (Argument::Pointer(one), Argument::Pointer(other)) => one == other,
             (Argument::Local(one), Argument::Local(other)) => one == other,
             (Argument::Sampler(one), Argument::Sampler(other)) => one == other,
             _ => false,
@@ -65,8 +70,7 @@ pub(super) struct Arguments {
     pub list: Vec<Argument>,
     /// A launch record with the values in place, and the rest as the last launch had it.
     pub record: Record,
-    /// The kernel may reach shared virtual memory that is no argument.
-    pub reaches_shared: bool,
+    pub indirect: Indirect,
     pub change: Change,
     pub prepared: Option<Prepared>,
 }
@@ -76,10 +80,18 @@ impl Arguments {
         Arguments {
             list: vec![Argument::Unset; kernel.params.len()],
             record: Record::zeroed(kernel.record_size as usize),
-            reaches_shared: false,
+            indirect: Indirect::default(),
             change: Change::Bindings,
             prepared: None,
         }
+    }
+
+    /// The addresses that are arguments.
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.list.iter().filter_map(|argument| match *argument {
+            Argument::Shared(address) | Argument::Pointer(address) => Some(address),
+            _ => None,
+        })
     }
 
     fn bind(&mut self, index: u32, argument: Argument) {
@@ -234,43 +246,30 @@ impl Kernel {
         Ok(memory)
     }
 
-    fn finest_svm(&self) -> Svm {
+    pub(super) fn finest_svm(&self) -> Svm {
         self.context().devices().iter().map(|device| device.description().svm).max().unwrap_or(Svm::None)
     }
 
     pub fn set_shared_argument(&self, index: u32, address: u64) -> Result<()> {
         ensure!(self.finest_svm() != Svm::None, InvalidOperation, "no device of the context has shared virtual memory");
+        self.set_address(index, address, Argument::Shared)
+    }
+
+    pub fn set_unified_argument(&self, index: u32, address: u64) -> Result<()> {
+        self.set_address(index, address, Argument::Pointer)
+    }
+
+    pub fn set_device_address_argument(&self, index: u32, address: u64) -> Result<()> {
+        let is_global = self.param(index)?.kind == ParamKind::Buffer(Space::Global);
+        ensure!(is_global, InvalidArgIndex, "{} is not a global pointer", Named(self, index));
+        self.set_address(index, address, Argument::Pointer)
+    }
+
+    fn set_address(&self, index: u32, address: u64, kind: fn(u64) -> Argument) -> Result<()> {
         let is_pointer = matches!(self.param(index)?.kind, ParamKind::Buffer(_));
         ensure!(is_pointer, InvalidArgValue, "{} is not a global or constant pointer", Named(self, index));
         observe::host_pointer_passed(address as Handle, "arg_value")?;
-        lock(&self.arguments).bind(index, if address == 0 { Argument::Null } else { Argument::Shared(address) });
-        Ok(())
-    }
-
-    /// Every device reaches all of its context's shared memory, so there is nothing to record but that it is in use.
-    pub fn set_execution_info(&self, name: u32, value: &[u8]) -> Result<()> {
-        let (svm, size) = (self.finest_svm(), value.len());
-        let reaches_shared = match name {
-            cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => {
-                ensure!(svm != Svm::None, InvalidOperation, "no device of the context has shared virtual memory");
-                ensure!(size % size_of::<Handle>() == 0, InvalidValue, "{size} bytes are not a list of pointers");
-                size > 0
-            }
-            cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-                ensure!(
-                    size == size_of::<cl::cl_bool>(),
-                    InvalidValue,
-                    "param_value_size is {size}, not sizeof(cl_bool)"
-                );
-                let wanted = value.iter().any(|&byte| byte != 0);
-                ensure!(!wanted || svm == Svm::System, InvalidOperation, "no device of the context reaches all memory");
-                wanted
-            }
-            _ => bail!(InvalidValue, "param_name {name:#x} is not a kind of execution information"),
-        };
-        let mut arguments = lock(&self.arguments);
-        arguments.reaches_shared |= reaches_shared;
-        arguments.change = Change::Bindings;
+        lock(&self.arguments).bind(index, if address == 0 { Argument::Null } else { kind(address) });
         Ok(())
     }
 }

@@ -39,7 +39,9 @@ impl Kernel {
             let bytes = match *argument {
                 Argument::Null => bail!(InvalidKernelArgs, "{named} is NULL"),
                 Argument::Memory(_) => memories.next().map(|memory| memory.size() as u64),
-                Argument::Shared(address) => self.context().svm_allocation(address).map(|block| block.end - address),
+                Argument::Shared(address) | Argument::Pointer(address) => {
+                    self.context().allocations.bounds(address).map(|block| block.end - address)
+                }
                 _ => None,
             };
             if let Some(room) = bytes.map(|bytes| bytes / element_size).filter(|&room| room < elements) {

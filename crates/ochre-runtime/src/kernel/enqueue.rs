@@ -11,7 +11,7 @@ use super::plan::{MemoryArguments, Plan};
 use super::{Kernel, Range};
 use crate::observe::{CheckedRun, Touches};
 use crate::program::PrintfBuffer;
-use crate::{Access, Context, Order, Queue, Result, Task, Use, error};
+use crate::{Access, Context, Order, Queue, Reach, Result, Task, Use, error};
 
 pub(super) struct Run {
     plan: Arc<Plan>,
@@ -72,7 +72,7 @@ impl Plan {
     }
 
     pub fn uses(&self, memories: &MemoryArguments, each: &mut dyn FnMut(Use<'_>)) {
-        for (memory, &writes) in memories.iter().zip(&self.writes) {
+        for (memory, &writes) in memories.iter().zip(self.writes.iter().chain(std::iter::repeat(&true))) {
             each(memory.whole(if writes { Access::ReadWrite } else { Access::Read }));
         }
     }
@@ -81,6 +81,10 @@ impl Plan {
 impl Task for Run {
     fn uses(&self, each: &mut dyn FnMut(Use<'_>)) {
         self.plan.uses(&self.memories, each);
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        self.plan.reach.clone()
     }
 
     fn touches(&mut self, touches: &mut Touches) {

@@ -3,6 +3,7 @@
 mod arguments;
 mod built_in;
 mod enqueue;
+mod indirect;
 mod nested;
 mod plan;
 mod query;

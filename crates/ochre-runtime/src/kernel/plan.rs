@@ -13,9 +13,9 @@ use super::arguments::{Argument, Arguments, Change, Named};
 use super::{Kernel, Range};
 use crate::observe::{self, CheckedPlan};
 use crate::program::DeviceProgram;
-use crate::{Cause, DeviceId, Mem, Result, bail, cl, ensure, error};
+use crate::{Cause, DeviceId, Mem, Reach, Result, bail, cl, ensure, error};
 
-/// The memory objects among a kernel's arguments, in their order.
+/// The memory objects among a kernel's arguments, in their order, and then the buffers that it reaches by addresses.
 pub(super) type MemoryArguments = SmallVec<[Arc<Mem>; 6]>;
 
 #[derive(Clone)]
@@ -23,12 +23,14 @@ pub(super) struct Plan {
     pub launches: SmallVec<[Launch; 1]>,
     /// Owns the program-scope variables.
     pub executable: Arc<DeviceProgram>,
-    /// For each of the [`MemoryArguments`]: whether the kernel may write to it.
+    /// For each memory object among the arguments: whether the kernel may write to it.
     pub writes: SmallVec<[bool; 16]>,
     pub prints: bool,
     /// For a kernel that uses queues on the device: the device or sub-device whose queues those are.
     pub nests_on: Option<Arc<DeviceId>>,
-    /// The kernel may be waiting for the host, through shared memory.
+    /// The memory that it has by addresses.
+    pub reach: Option<Reach>,
+    /// The kernel may be waiting for the host, through that memory, on a device that cannot tell.
     pub may_wait: bool,
     pub checked: Option<Arc<CheckedPlan>>,
 }
@@ -78,7 +80,7 @@ impl Kernel {
     }
 
     pub(super) fn memories(&self, arguments: &Arguments) -> Result<MemoryArguments> {
-        let mut memories = MemoryArguments::new();
+        let (mut memories, mut has_pointers) = (MemoryArguments::new(), !arguments.indirect.buffers.is_empty());
         for (index, argument) in (0..).zip(&arguments.list) {
             let named = Named(self, index);
             match argument {
@@ -87,8 +89,13 @@ impl Kernel {
                     error!(InvalidKernelArgs, "the memory object for {named} has been released since it was set")
                         .because(Cause::StaleHandle)
                 })?),
+                Argument::Pointer(_) => has_pointers = true,
                 _ => {}
             }
+        }
+        if has_pointers {
+            let addresses = arguments.addresses().chain(arguments.indirect.buffers.iter().copied());
+            memories.extend(addresses.filter_map(|address| self.context().allocations.buffer_at(address)));
         }
         Ok(memories)
     }
@@ -146,12 +153,11 @@ impl Kernel {
             header.write(record.bytes_mut());
             launches.push(Launch { header, record, variants });
         }
-        let is_shared = |argument: &Argument| matches!(argument, Argument::Shared(_));
-        let may_wait = arguments.reaches_shared || arguments.list.iter().any(is_shared);
-        let (executable, writes) = (Arc::clone(executable), bindings.writes);
+        let (executable, writes, reach) = (Arc::clone(executable), bindings.writes, arguments.reach());
+        let may_wait = reach.is_some() && !description.host_memory;
         let nests_on = usage.device_queues.then(|| Arc::clone(device));
         let prints = usage.printf || usage.device_queues && executable.blocks_print()?;
-        let plan = Arc::new(Plan { launches, executable, writes, prints, nests_on, may_wait, checked });
+        let plan = Arc::new(Plan { launches, executable, writes, prints, nests_on, reach, may_wait, checked });
         Ok(Prepared { device: Arc::clone(device), range: *range, local_size, plan })
     }
 
@@ -193,10 +199,11 @@ impl Kernel {
                 }
                 // Programs add whole addresses to it.
                 Argument::Null => (0, None),
+                Argument::Pointer(address) => (address, None),
                 Argument::Shared(address) => {
                     let svm = device.description().svm;
                     let reaches =
-                        svm == Svm::System || svm > Svm::None && self.context().svm_allocation(address).is_some();
+                        svm == Svm::System || svm > Svm::None && self.context().allocations.bounds(address).is_some();
                     ensure!(
                         reaches,
                         InvalidOperation,

@@ -78,7 +78,9 @@ impl Kernel {
             cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 out.value(device.description().preferred_work_group_multiple)
             }
-            cl::CL_KERNEL_PRIVATE_MEM_SIZE => out.value(executable.usage(place)?.private_bytes),
+            cl::CL_KERNEL_PRIVATE_MEM_SIZE | cl::CL_KERNEL_SPILL_MEM_SIZE_INTEL => {
+                out.value(executable.usage(place)?.private_bytes)
+            }
             cl::CL_KERNEL_LOCAL_MEM_SIZE => {
                 let local = |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };
                 let variables = executable.usage(place)?.local_bytes;
@@ -96,7 +98,10 @@ impl Kernel {
     /// `input` is the query's input value, which some queries ignore.
     pub fn sub_group_info(&self, device: Option<&DeviceId>, name: u32, input: &[u8], out: Info) -> Result<()> {
         let device = self.subject(device)?;
-        let (size, most_items) = (device.description().target.sub_group_size as usize, self.most_work_items(device));
+        let (executable, place) = self.on(device).unwrap_or((&self.attachment.executables[0], self.places[0]));
+        let (kernel, most_items) = (&executable.kernels()[place], self.most_work_items(device));
+        let size = device.description().target.for_kernel(kernel).sub_group_size as usize;
+        let required_size = kernel.required_sub_group_size.unwrap_or(0) as usize;
         // The product of the input's numbers, of which there may be up to `most`.
         let product = |most: usize| {
             let (numbers, rest) = input.as_chunks();
@@ -105,7 +110,8 @@ impl Kernel {
             Ok(numbers.iter().map(|bytes| usize::from_ne_bytes(*bytes)).fold(1, usize::saturating_mul))
         };
         match name {
-            cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => out.value(product(3)?.min(size)),
+            cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => out.value(product(3)?.clamp(required_size, size)),
+            cl::CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => out.value(required_size),
             cl::CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => out.value(product(3)?.div_ceil(size)),
             cl::CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
                 let items = product(1)?.saturating_mul(size);

@@ -66,7 +66,7 @@ impl Range {
                 "kernel '{name}' requires local size {required:?}, not {given:?}"
             );
         }
-        let sub_group_size = u64::from(device.target.sub_group_size);
+        let sub_group_size = u64::from(device.target.for_kernel(kernel).sub_group_size);
         let whole_sub_groups = kernel.required_sub_groups.map(|count| [u64::from(count) * sub_group_size, 1, 1]);
         let Some(local) = self.local.or(kernel.required_local_size).or(whole_sub_groups).filter(|_| !self.is_empty())
         else {

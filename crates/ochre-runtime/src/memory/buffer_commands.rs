@@ -50,7 +50,7 @@ impl Queue {
     ) -> Result<()> {
         let region = buffer.linear_region(self, offset, size)?;
         // SAFETY: the caller's promise.
-        let host = unsafe { Side::host(pointer, "ptr", Region::linear(0, size)) }?;
+        let host = unsafe { Side::host(self, pointer, "ptr", Region::linear(0, size)) }?;
         let command_type = match direction {
             Direction::Read => cl::CL_COMMAND_READ_BUFFER,
             Direction::Write => cl::CL_COMMAND_WRITE_BUFFER,
@@ -69,7 +69,7 @@ impl Queue {
         let region = buffer.rectangle_region(self, in_buffer, extent, "buffer_")?;
         let host_region = buffer_rectangle(in_host, extent, "host_")?;
         // SAFETY: the caller's promise.
-        let host = unsafe { Side::host(pointer, "ptr", host_region) }?;
+        let host = unsafe { Side::host(self, pointer, "ptr", host_region) }?;
         let command_type = match direction {
             Direction::Read => cl::CL_COMMAND_READ_BUFFER_RECT,
             Direction::Write => cl::CL_COMMAND_WRITE_BUFFER_RECT,

@@ -7,7 +7,7 @@ use ochre_ir::launch;
 
 use super::format::Format;
 use super::region::Region;
-use super::{Mem, check_no_properties, flags, max_allocation};
+use super::{Mem, flags, max_allocation};
 use crate::cl::*;
 use crate::features::{MAX_IMAGE_2D_SIZE, MAX_IMAGE_3D_SIZE, MAX_IMAGE_ARRAY_SIZE, MAX_IMAGE_BUFFER_SIZE};
 use crate::object::register;
@@ -164,7 +164,7 @@ impl Mem {
     /// The request's `host_pointer` is null, or points to the image's rows for as long as its flags require.
     pub unsafe fn image(context: &Arc<Context>, request: ImageRequest) -> Result<Arc<Mem>> {
         let ImageRequest { properties, flags, format, description, parent, host_pointer, bad_pitch } = request;
-        let has_properties = check_no_properties(properties)?;
+        crate::properties::read(properties, [], crate::Code::InvalidProperty)?;
         flags::check(flags)?;
         let image = Image::new(format, &description)?;
         let (row_pitch, slice_pitch) = (description.image_row_pitch, description.image_slice_pitch);
@@ -198,7 +198,7 @@ impl Mem {
             // SAFETY: the caller's promise.
             (unsafe { Mem::with_storage(context, flags, size, host_pointer, image.span()) }?, image)
         };
-        (mem.image, mem.has_properties) = (Some(image), has_properties);
+        (mem.image, mem.properties) = (Some(image), properties.into());
         Ok(register(mem))
     }
 

@@ -39,7 +39,7 @@ impl Queue {
         };
         let host_region = Region::new(rectangle, region.extent, "")?;
         // SAFETY: the caller's promise.
-        let host = unsafe { Side::host(pointer, "ptr", host_region) }?;
+        let host = unsafe { Side::host(self, pointer, "ptr", host_region) }?;
         let command_type = match direction {
             Direction::Read => cl::CL_COMMAND_READ_IMAGE,
             Direction::Write => cl::CL_COMMAND_WRITE_IMAGE,

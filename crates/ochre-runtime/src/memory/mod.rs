@@ -1,5 +1,6 @@
 //! Memory objects: buffers, sub-buffers, and what images have in common with them.
 
+mod allocations;
 mod buffer_commands;
 mod flags;
 mod format;
@@ -14,11 +15,14 @@ mod region;
 mod storage;
 mod svm;
 mod transfer;
+mod usm;
 
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+pub(crate) use allocations::Allocations;
+pub use allocations::Reach;
 pub use format::supported_formats;
 use image::Image;
 pub use image::ImageRequest;
@@ -28,8 +32,9 @@ pub(crate) use ranges::Ranges;
 pub use region::Rectangle;
 pub(crate) use storage::{Memories, MemoryId, acquire_all};
 use storage::{Origin, Storage};
-pub(crate) use svm::SharedMemory;
 pub use transfer::Direction;
+pub use usm::Owner;
+pub(crate) use usm::usm_capabilities;
 
 use crate::context::Destructors;
 use crate::object::{register, unregister};
@@ -51,8 +56,10 @@ pub struct Mem {
     /// The object's first byte in the program's memory, with `CL_MEM_USE_HOST_PTR`; else 0.
     host_pointer: usize,
     uses_svm: bool,
-    /// Whether it was created with a list of properties, which can only have been empty.
-    has_properties: bool,
+    /// The list that it was created with.
+    properties: Box<[u64]>,
+    /// The program may ask for its addresses on the devices, and give them to kernels.
+    has_device_address: bool,
     mappings: Mutex<Vec<map::MappedRegion>>,
     /// The OpenGL object that it was made from.
     gl: OnceLock<Box<gl::Shared>>,
@@ -73,7 +80,13 @@ impl Mem {
         size: usize,
         host_pointer: *mut c_void,
     ) -> Result<Arc<Mem>> {
-        let has_properties = check_no_properties(properties)?;
+        let [device_address] =
+            crate::properties::read(properties, [cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT], crate::Code::InvalidProperty)?;
+        ensure!(
+            matches!(device_address, None | Some(0 | 1)),
+            InvalidProperty,
+            "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT is neither CL_TRUE nor CL_FALSE"
+        );
         flags::check(flags)?;
         flags::check_contents(flags)?;
         let limit = max_allocation(context);
@@ -86,7 +99,7 @@ impl Mem {
         }
         // SAFETY: the caller's promise.
         let mut mem = unsafe { Mem::with_storage(context, flags, size, host_pointer, size) }?;
-        mem.has_properties = has_properties;
+        (mem.properties, mem.has_device_address) = (properties.into(), device_address == Some(1));
         if host_pointer.is_null() {
             observe::left_uninitialized(&mem);
         }
@@ -114,6 +127,12 @@ impl Mem {
     ) -> Result<Mem> {
         observe::host_pointer_passed(host_pointer, "host_ptr")?;
         let address = host_pointer.expose_provenance() as u64;
+        let place = context.allocations.find(address, |_, block| Some(block.place)).unwrap_or(MemoryId::HOST);
+        ensure!(
+            place == MemoryId::HOST,
+            InvalidHostPtr,
+            "host_ptr is a device allocation, which the host cannot reach"
+        );
         let borrows = flags & cl::CL_MEM_USE_HOST_PTR != 0;
         let uses_svm = borrows && context.svm_allocation(address).is_some();
         let origin = match borrows {
@@ -142,7 +161,8 @@ impl Mem {
             pipe: None,
             host_pointer: 0,
             uses_svm: false,
-            has_properties: false,
+            properties: Box::default(),
+            has_device_address: false,
             mappings: Mutex::default(),
             gl: OnceLock::new(),
             destructors: Destructors::default(),
@@ -262,7 +282,22 @@ impl Mem {
         self.check_context(queue)
     }
 
-    pub fn info(&self, name: u32, info: Info) -> Result<()> {
+    /// The address on each of the context's devices. From now on, kernels may reach the buffer through them.
+    fn device_addresses(self: &Arc<Self>) -> Result<Vec<u64>> {
+        let whole = self.parent.as_ref().unwrap_or(self);
+        ensure!(
+            self.is_buffer() && whole.has_device_address,
+            InvalidOperation,
+            "the object is no buffer that was created with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
+        );
+        let address = |device: &Arc<DeviceId>| {
+            self.context.allocations.add_buffer(whole.address(device)?, whole);
+            self.address(device)
+        };
+        self.context.devices().iter().map(address).collect()
+    }
+
+    pub fn info(self: &Arc<Self>, name: u32, info: Info) -> Result<()> {
         let is_sub_buffer = self.parent.is_some() && !self.is_image();
         match name {
             cl::CL_MEM_TYPE => info.value(self.object_type()),
@@ -277,7 +312,8 @@ impl Mem {
             }
             cl::CL_MEM_OFFSET => info.value(if is_sub_buffer { self.offset } else { 0 }),
             cl::CL_MEM_USES_SVM_POINTER => info.bool(self.uses_svm),
-            cl::CL_MEM_PROPERTIES => info.list(&[0u64][..usize::from(self.has_properties)]),
+            cl::CL_MEM_PROPERTIES => info.list(&self.properties),
+            cl::CL_MEM_DEVICE_ADDRESS_EXT => info.list(&self.device_addresses()?),
             _ => info.unknown(name),
         }
     }
@@ -286,14 +322,11 @@ impl Mem {
 impl Drop for Mem {
     fn drop(&mut self) {
         unregister(self);
+        if self.has_device_address {
+            self.storage.addresses().for_each(|address| self.context.allocations.remove_buffer(address));
+        }
         self.destructors.post();
     }
-}
-
-/// Whether there is a list at all.
-fn check_no_properties(list: &[u64]) -> Result<bool> {
-    crate::properties::read(list, [], crate::Code::InvalidProperty)?;
-    Ok(!list.is_empty())
 }
 
 fn max_allocation(context: &Context) -> u64 {

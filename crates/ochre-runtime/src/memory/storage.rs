@@ -78,7 +78,7 @@ impl Memories {
         first.or(self.on_host.as_ref()).expect("a context has a device")
     }
 
-    fn allocate(&self, place: MemoryId, size: usize, pinned: bool) -> Result<Box<dyn Allocation>> {
+    pub(super) fn allocate(&self, place: MemoryId, size: usize, pinned: bool) -> Result<Box<dyn Allocation>> {
         if place == MemoryId::HOST {
             let pin = || self.most_demanding().allocate(size, Placement::Pinned);
             return match &self.on_host {
@@ -229,6 +229,11 @@ impl Storage {
 
     pub fn is_allocated(&self, place: MemoryId) -> bool {
         self.replicas[self.place_for(place).0].get().is_some()
+    }
+
+    /// Of the replicas that exist.
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.replicas.iter().filter_map(OnceLock::get).map(|replica| replica.address)
     }
 
     /// Allocates the replica if it is the first use.

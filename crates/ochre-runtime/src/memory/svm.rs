@@ -1,27 +1,19 @@
-//! Shared virtual memory. Devices keep it coherent themselves, so mapping and migrating it only take a place in order.
+//! Shared virtual memory, and the copies and fills that it has in common with unified shared memory.
+//!
+//! Devices keep it coherent themselves. Mapping, unmapping and migrating move its pages ahead of their use.
 
-use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use ochre_device::{ALIGNMENT, Allocation, Placement, Progress, Stream, Svm};
-use ochre_os::lock;
+use ochre_device::{ALIGNMENT, Placement, Progress, Stream, Svm};
 
-use super::flags;
+use super::allocations::Block;
 use super::region::Region;
 use super::transfer::{Copy, Side, fill_pattern};
+use super::{MemoryId, flags};
 use crate::command_buffer::Destination;
-use crate::{Context, Marker, Order, Queue, Result, Task, cl, ensure, error};
-
-/// A context's allocations, by the address that the program got.
-#[derive(Default)]
-pub(crate) struct SharedMemory(Mutex<BTreeMap<u64, Block>>);
-
-struct Block {
-    size: usize,
-    _allocation: Box<dyn Allocation>,
-}
+use crate::{Context, Order, Queue, Result, Task, cl, ensure, error};
 
 impl Context {
     pub fn svm_allocate(&self, flags: u64, size: usize, alignment: u32) -> Result<*mut c_void> {
@@ -46,35 +38,24 @@ impl Context {
             ensure!(size as u64 <= limit, InvalidValue, "{size} bytes exceed CL_DEVICE_MAX_MEM_ALLOC_SIZE, {limit}");
         }
         let alignment = (alignment as usize).max(ALIGNMENT);
-        let allocation = self.memories.most_demanding().allocate(size + alignment - ALIGNMENT, Placement::Shared)?;
-        let address = allocation.address().next_multiple_of(alignment as u64);
-        lock(&self.shared.0).insert(address, Block { size, _allocation: allocation });
+        let memory = self.memories.most_demanding().allocate(size + alignment - ALIGNMENT, Placement::Shared)?;
+        let (address, place) = (memory.address().next_multiple_of(alignment as u64), MemoryId::HOST);
+        self.allocations.add(address, Block { size: size as u64, unified: None, place, mapped: Vec::new(), memory });
         Ok(address as *mut c_void)
     }
 
     pub fn svm_free(&self, address: u64) -> Result<()> {
-        let block = lock(&self.shared.0).remove(&address);
         ensure!(
-            block.is_some() || address == 0,
+            address == 0 || self.svm_allocation(address).is_some() && self.allocations.free(address),
             InvalidValue,
             "{address:#x} did not come from clSVMAlloc in this context, or has been freed"
         );
-        if let Some(block) = block {
-            crate::observe::shared_memory_freed(address..address + block.size as u64);
-        }
         Ok(())
     }
 
-    /// In rising order.
-    pub(crate) fn svm_allocations(&self) -> Vec<Range<u64>> {
-        lock(&self.shared.0).iter().map(|(&start, block)| start..start + block.size as u64).collect()
-    }
-
-    /// The allocation that holds an address.
+    /// The allocation from `clSVMAlloc` that holds an address.
     pub fn svm_allocation(&self, address: u64) -> Option<Range<u64>> {
-        let blocks = lock(&self.shared.0);
-        let (&start, block) = blocks.range(..=address).next_back()?;
-        Some(start..start + block.size as u64).filter(|range| range.contains(&address))
+        self.allocations.find(address, |all, block| block.unified.is_none().then_some(all))
     }
 }
 
@@ -104,7 +85,7 @@ impl Queue {
         self.check_svm()?;
         ensure!(!pointer.is_null(), InvalidValue, "{parameter} is NULL");
         let address = pointer.addr() as u64;
-        let room = self.context().svm_allocation(address).map_or(u64::MAX - address, |block| block.end - address);
+        let room = self.context().allocations.find(address, |all, _| Some(all.end)).unwrap_or(u64::MAX) - address;
         ensure!(
             size as u64 <= room,
             InvalidValue,
@@ -124,6 +105,7 @@ impl Queue {
     /// Each pointer is null, or points to `size` bytes until the command is complete.
     pub unsafe fn svm_copy(
         self: &Arc<Self>,
+        command_type: u32,
         to: *mut c_void,
         from: *const c_void,
         size: usize,
@@ -134,9 +116,10 @@ impl Queue {
         ensure!(to.addr().abs_diff(from.addr()) >= size, MemCopyOverlap, "the source and the destination overlap");
         let region = Region::linear(0, size);
         // SAFETY: the caller's promise.
-        let copy =
-            unsafe { Copy { from: Side::host(from, "src_ptr", region)?, to: Side::host(to, "dst_ptr", region)? } };
-        into.accept(self, cl::CL_COMMAND_SVM_MEMCPY, copy)
+        let copy = unsafe {
+            Copy { from: Side::host(self, from, "src_ptr", region)?, to: Side::host(self, to, "dst_ptr", region)? }
+        };
+        into.accept(self, command_type, copy)
     }
 
     /// # Safety
@@ -144,29 +127,42 @@ impl Queue {
     /// `to` is as for `svm_copy`, and `pattern` is null or points to `pattern_size` bytes.
     pub unsafe fn svm_fill(
         self: &Arc<Self>,
+        command_type: u32,
         to: *mut c_void,
         (pattern, pattern_size): (*const c_void, usize),
         size: usize,
         into: impl Destination,
     ) -> Result<()> {
-        self.check_svm_range(to, size, "svm_ptr")?;
+        let parameter = if command_type == cl::CL_COMMAND_SVM_MEMFILL { "svm_ptr" } else { "dst_ptr" };
+        self.check_svm_range(to, size, parameter)?;
         // SAFETY: the caller's promise.
         let (pattern, side) = unsafe {
-            (fill_pattern(pattern, pattern_size, to.addr(), size)?, Side::host(to, "svm_ptr", Region::linear(0, size))?)
+            (
+                fill_pattern(pattern, pattern_size, to.addr(), size)?,
+                Side::host(self, to, parameter, Region::linear(0, size))?,
+            )
         };
-        self.fill(cl::CL_COMMAND_SVM_MEMFILL, side, pattern, into)
+        self.fill(command_type, side, pattern, into)
     }
 
     pub fn svm_map(self: &Arc<Self>, pointer: *mut c_void, size: usize, map_flags: u64, order: Order) -> Result<()> {
         self.check_svm_range(pointer, size, "svm_ptr")?;
         ensure!(size != 0, InvalidValue, "a mapping cannot have size 0");
         flags::check_map(map_flags)?;
-        self.enqueue(cl::CL_COMMAND_SVM_MAP, order, Marker)
+        let (start, size) = (pointer.addr() as u64, size as u64);
+        self.migrate_pages(cl::CL_COMMAND_SVM_MAP, [(start, size)], true, order)?;
+        let note = |_, block: &mut Block| block.memory.migrates().then(|| block.mapped.push(start..start + size));
+        self.context().allocations.find(start, note);
+        Ok(())
     }
 
     pub fn svm_unmap(self: &Arc<Self>, pointer: *mut c_void, order: Order) -> Result<()> {
         self.check_svm_range(pointer, 0, "svm_ptr")?;
-        self.enqueue(cl::CL_COMMAND_SVM_UNMAP, order, Marker)
+        let start = pointer.addr() as u64;
+        let mapped = self.context().allocations.find(start, |_, block| {
+            block.mapped.iter().rposition(|part| part.start == start).map(|index| block.mapped.swap_remove(index))
+        });
+        self.migrate_pages(cl::CL_COMMAND_SVM_UNMAP, mapped.map(|part| (start, part.end - start)), false, order)
     }
 
     /// A size of 0 stands for the whole allocation.
@@ -180,6 +176,11 @@ impl Queue {
                 return Err(error!(InvalidValue, "{pointer:?} is not in an allocation from clSVMAlloc"));
             }
         }
-        self.enqueue(cl::CL_COMMAND_SVM_MIGRATE_MEM, order, Marker)
+        let part = |&(pointer, size): &(*const c_void, usize)| match (pointer.addr() as u64, size as u64) {
+            (address, 0) => self.context().svm_allocation(address).map(|all| (all.start, all.end - all.start)),
+            part => Some(part),
+        };
+        let to_host = flags & cl::CL_MIGRATE_MEM_OBJECT_HOST != 0;
+        self.migrate_pages(cl::CL_COMMAND_SVM_MIGRATE_MEM, ranges.iter().filter_map(part), to_host, order)
     }
 }

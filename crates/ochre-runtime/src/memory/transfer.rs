@@ -4,10 +4,10 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ochre_device::{Progress, Rows, Stream, Work};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::region::Region;
-use super::{Mem, MemoryId, flags};
+use super::{Mem, MemoryId, Reach, flags};
 use crate::command_buffer::{Destination, Recorded};
 use crate::observe::{self, Touches};
 use crate::{Access, Queue, Result, Task, Use, ensure};
@@ -22,7 +22,7 @@ pub enum Direction {
 /// The source or the target of a command.
 #[derive(Clone)]
 pub(super) struct Side {
-    /// `None` for the program's memory.
+    /// `None` for memory that the program names by its address.
     mem: Option<Arc<Mem>>,
     base: u64,
     on_host: bool,
@@ -39,7 +39,7 @@ impl Side {
     /// # Safety
     ///
     /// Unless `pointer` is null, `region` of it stays valid until the command is complete.
-    pub unsafe fn host(pointer: *const c_void, parameter: &str, region: Region) -> Result<Side> {
+    pub unsafe fn host(queue: &Queue, pointer: *const c_void, parameter: &str, region: Region) -> Result<Side> {
         ensure!(!pointer.is_null(), InvalidValue, "{parameter} is NULL");
         ensure!(
             pointer.addr().checked_add(region.span().end).is_some(),
@@ -47,7 +47,16 @@ impl Side {
             "the region at {parameter} lies beyond any memory"
         );
         observe::host_pointer_passed(pointer, parameter)?;
-        Ok(Side { mem: None, base: pointer.expose_provenance() as u64, on_host: true, region })
+        let (base, context) = (pointer.expose_provenance() as u64, queue.context());
+        let find = || context.allocations.find(base, |_, block| Some((block.place, block.memory.migrates())));
+        let (place, migrates) = context.has_separate_memories().then(find).flatten().unwrap_or((MemoryId::HOST, false));
+        ensure!(
+            place == MemoryId::HOST || place == queue.place,
+            InvalidValue,
+            "{parameter} is a device allocation of another device than the queue's"
+        );
+        let on_host = if migrates { queue.place } else { place } == MemoryId::HOST;
+        Ok(Side { mem: None, base, on_host, region })
     }
 
     /// With `flat`, as the one row that it is.
@@ -133,6 +142,10 @@ impl Task for Copy {
         self.to.name_use(true, each);
     }
 
+    fn reach(&self) -> Option<Reach> {
+        Some(Reach::Only(smallvec![self.from.base, self.to.base]))
+    }
+
     fn touches(&mut self, touches: &mut Touches) {
         self.from.name_touch(false, touches);
         self.to.name_touch(true, touches);
@@ -167,6 +180,10 @@ impl Fill {
 impl Task for Fill {
     fn uses(&self, each: &mut dyn FnMut(Use<'_>)) {
         self.to.name_use(true, each);
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        Some(Reach::Only(smallvec![self.to.base]))
     }
 
     fn touches(&mut self, touches: &mut Touches) {

@@ -4,10 +4,12 @@
 #![allow(non_upper_case_globals)]
 
 use ochre_device::{ALIGNMENT, Svm};
+use ochre_ir::Target;
 
 use super::features::{self, name_version, version};
 use super::{DRIVER_VERSION, DeviceId, NUMERIC_VERSION, PROFILE, Platform, VERSION, il_info, type_bit};
 use crate::cl::*;
+use crate::memory::usm_capabilities;
 use crate::program::BUILT_IN_KERNELS;
 use crate::{Info, Object, Result, command_buffer, queue};
 
@@ -70,7 +72,7 @@ impl DeviceId {
             CL_DEVICE_MAX_WORK_ITEM_SIZES => info.value(own.max_work_item_sizes),
             CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info.value(own.preferred_work_group_multiple),
             CL_DEVICE_MAX_NUM_SUB_GROUPS => {
-                info.value((own.max_work_group_size as u32).div_ceil(own.target.sub_group_size))
+                info.value((own.max_work_group_size as u32).div_ceil(Target::SUB_GROUP_SIZES[0]))
             }
             CL_DEVICE_MAX_PARAMETER_SIZE => info.value(own.max_parameter_size),
             CL_DEVICE_EXECUTION_CAPABILITIES => {
@@ -134,6 +136,7 @@ impl DeviceId {
             CL_DEVICE_PARTITION_PROPERTIES if self.max_sub_devices() == 0 => info.value(0isize),
             CL_DEVICE_PARTITION_PROPERTIES => info.list(&[CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_BY_COUNTS]),
 
+            _ if let Some(bits) = usm_capabilities(self, name) => info.value(bits),
             _ if let Some(bits) = command_buffer::device_query(self, name) => info.value(bits),
             _ => match own.queries.iter().find(|(query, _)| *query == name) {
                 Some((_, bytes)) => info.list(bytes),
@@ -177,6 +180,12 @@ fn common_info(name: u32, info: Info) -> Result<()> {
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => info.value(3u32),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => info.value(queue::SUPPORTED_FLAGS),
         CL_DEVICE_PRINTF_BUFFER_SIZE => info.value(features::PRINTF_BUFFER_SIZE),
+        CL_DEVICE_SUB_GROUP_SIZES_INTEL => info.value(Target::SUB_GROUP_SIZES.map(|size| size as usize)),
+        CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR => info.value(
+            CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR,
+        ),
         CL_DEVICE_BUILT_IN_KERNELS => {
             info.text(BUILT_IN_KERNELS.iter().map(|it| it.name).collect::<Vec<_>>().join(";"))
         }

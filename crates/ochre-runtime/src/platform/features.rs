@@ -12,7 +12,10 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_gl_sharing",
     "cl_khr_suggested_local_work_size",
     "cl_khr_device_uuid",
+    // Memory
+    "cl_ext_buffer_device_address",
     "cl_ext_immutable_memory_objects",
+    "cl_intel_unified_shared_memory",
     // SPIR-V
     "cl_khr_il_program",
     "cl_khr_spirv_queries",
@@ -40,6 +43,7 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_srgb_image_writes",
     // Work-groups
     "cl_khr_extended_async_copies",
+    "cl_khr_kernel_clock",
     // Sub-groups. `cl_khr_subgroups` itself would promise that they make independent forward progress.
     "cl_khr_subgroup_ballot",
     "cl_khr_subgroup_clustered_reduce",
@@ -49,10 +53,18 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_subgroup_rotate",
     "cl_khr_subgroup_shuffle",
     "cl_khr_subgroup_shuffle_relative",
+    "cl_intel_required_subgroup_size",
+    "cl_intel_spirv_subgroups",
+    "cl_intel_subgroups",
+    "cl_intel_subgroups_char",
+    "cl_intel_subgroups_long",
+    "cl_intel_subgroups_short",
 ];
 
 /// The extensions whose version is not 1.0.
 const EXTENSION_VERSIONS: &[(&str, u32)] = &[
+    ("cl_ext_buffer_device_address", version(1, 0) | 2),
+    ("cl_intel_unified_shared_memory", version(1, 2)),
     ("cl_khr_command_buffer", version(0, 9) | 8),
     ("cl_khr_command_buffer_mutable_dispatch", version(0, 9) | 5),
     ("cl_khr_integer_dot_product", version(2, 0)),
@@ -73,6 +85,9 @@ pub const C_FEATURES: &[&str] = &[
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_device",
     "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_kernel_clock_scope_device",
+    "__opencl_c_kernel_clock_scope_work_group",
+    "__opencl_c_kernel_clock_scope_sub_group",
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
     "__opencl_c_ext_fp16_global_atomic_load_store",

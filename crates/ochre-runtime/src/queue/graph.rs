@@ -404,7 +404,7 @@ impl Graph {
     }
 
     /// Returns when an event is over. Meanwhile this thread runs the commands that are sure to come before it.
-    pub(super) fn wait(&self, event: &Arc<Event>) -> Result<()> {
+    pub(crate) fn wait(&self, event: &Arc<Event>) -> Result<()> {
         let in_order_queue = event.queue().filter(|queue| queue.is_in_order()).map(Arc::as_ptr);
         let needed = |other: &Event| {
             let comes_first = other.id < event.id && other.queue().map(Arc::as_ptr) == in_order_queue;

@@ -147,13 +147,17 @@ impl Queue {
             at_once &= ahead || event.status() == cl::CL_COMPLETE;
         }
         let record = CommandRecord::enqueued(self, command_type, &wait_list, &mut task);
+        let reach = self.context.allocations.reach_of(&task);
         let stream = if at_once { self.try_hold(&[]) } else { None };
         let stream = stream
             .filter(|stream| self.unsubmitted.load(Ordering::Acquire) == 0 && (blocking || stream.is_quick(&task)));
         let event = match stream {
-            Some(stream) => self.submit_at_once(stream, command_type, task, handle.is_some())?,
+            Some(stream) => self.submit_at_once(stream, command_type, task, handle.is_some() || reach.is_some())?,
             None => Some(self.context.graph.add(self, command_type, wait_list, Box::new(task), blocking)?),
         };
+        if let Some((event, reach)) = event.as_ref().filter(|event| !event.is_over()).zip(reach) {
+            self.context.allocations.add_user(event, reach);
+        }
         if blocking {
             self.wait_for_command(event.as_ref())?;
         }

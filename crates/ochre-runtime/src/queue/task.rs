@@ -7,7 +7,7 @@ use ochre_device::{Progress, Stream};
 use smallvec::SmallVec;
 
 use crate::observe::Touches;
-use crate::{Event, Handle, Mem, Result};
+use crate::{Event, Handle, Mem, Reach, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -30,6 +30,11 @@ pub struct Use<'a> {
 pub trait Task: Send + 'static {
     /// Names the memory that `submit` needs. Not called in a context where all devices use host memory.
     fn uses(&self, _each: &mut dyn FnMut(Use<'_>)) {}
+
+    /// The allocations that the command may use by their addresses. Not called in a context without unified ones.
+    fn reach(&self) -> Option<Reach> {
+        None
+    }
 
     /// Names what the command reads and writes, for `OCHRE_CHECK`. Called once, when the command is enqueued.
     fn touches(&mut self, touches: &mut Touches) {

@@ -5,7 +5,6 @@
 
 use ochre_ir::launch::{Facts, Header};
 
-use crate::SUB_GROUP_SIZE;
 use crate::survey::Survey;
 
 /// What the loops over work-items count.
@@ -45,10 +44,12 @@ impl Arrangement {
             let group_spacing = facts.read(Header::ENQUEUED_LOCAL_SIZE + 4 * dims[0] as u32, 4).map(|size| size as u32);
             Arrangement { walk, lanes, dims, local_size, group_spacing, range: dims.map(|dim| range[dim]) }
         };
-        if survey.sub_groups {
-            let whole_rows = local_size.is_some_and(|[x, ..]| x % SUB_GROUP_SIZE == 0);
-            return arrange(if whole_rows { Walk::Rows } else { Walk::Linear }, SUB_GROUP_SIZE as u16, [0, 1, 2]);
+        if let Some(lanes) = survey.in_step() {
+            let whole_rows = local_size.is_some_and(|[x, ..]| x % lanes == 0);
+            return arrange(if whole_rows { Walk::Rows } else { Walk::Linear }, lanes as u16, [0, 1, 2]);
         }
+        // Block accesses are contiguous only within a sub-group.
+        let widest = survey.sub_group_size.map_or(widest, |size| widest.min(size as u16));
         // Work-items in step cannot wait for each other.
         let lanes = if survey.waits.between_work_items() { 1 } else { widest };
         if !survey.needs_groups() {

@@ -28,7 +28,7 @@ pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Doubts) {
     let widest = schedule.lanes.unwrap_or(kernel.config.machine.lanes());
     let first = kernel.arrange(widest, schedule.order);
     let is_open = schedule.lanes.is_none() && schedule.order.is_none();
-    let (mut lowered, grid_strides, mut doubts) = if kernel.survey.sub_groups || first.lanes == 1 {
+    let (mut lowered, grid_strides, mut doubts) = if kernel.survey.in_step().is_some() || first.lanes == 1 {
         if waits && first.lanes == 1 {
             remark::note(Default::default(), Remark::OneLane(OneLane::Waits));
         }

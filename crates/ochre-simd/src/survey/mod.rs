@@ -6,6 +6,8 @@ use ochre_ir::analysis::instructions;
 use ochre_ir::{FuncId, Function, Id, Module, Op, Order, Scope, Space, Type, Value};
 use ochre_opt::{Waits, callees_first};
 
+use crate::{SUB_GROUP_SIZE, WARP_SIZE};
+
 #[derive(Default)]
 pub struct Survey {
     /// The functions that the kernel reaches, each before its callers. The kernel's own is the last.
@@ -13,6 +15,11 @@ pub struct Survey {
     pub barriers: bool,
     pub local_memory: bool,
     pub sub_groups: bool,
+    /// The size of sub-groups, if the kernel has one of its own.
+    pub sub_group_size: Option<u32>,
+    /// Whether it has volatile loads, and volatile stores, that may be of local memory.
+    volatile_reads: bool,
+    volatile_writes: bool,
     /// For each dimension, whether the local id or the group id is read.
     pub sees_groups: [bool; 3],
     pub waits: Waits,
@@ -23,7 +30,7 @@ pub struct Survey {
 impl Survey {
     pub fn new(module: &Module) -> Survey {
         let functions = callees_first(module.kernels[0].entry, |id| &module.functions[id]);
-        let mut survey = Survey { functions, ..Survey::default() };
+        let mut survey = Survey { functions, sub_group_size: module.kernels[0].sub_group_size(), ..Survey::default() };
         for id in survey.functions.clone() {
             let function = &module.functions[id];
             instructions(function).into_iter().for_each(|value| survey.note(function, value));
@@ -37,11 +44,27 @@ impl Survey {
         self.barriers || self.local_memory || self.sub_groups || self.waits.between_groups()
     }
 
+    /// How many work-items, by their linear local ids, have to be the lanes of one vector.
+    ///
+    /// Code for GPUs passes values through volatile local memory with no barrier, trusting a warp to run in step. It is
+    /// given that, unless its work-items wait for each other, which those in step cannot.
+    pub fn in_step(&self) -> Option<u32> {
+        if self.sub_groups {
+            return Some(self.sub_group_size.unwrap_or(SUB_GROUP_SIZE));
+        }
+        let trusts_warps = self.local_memory && self.volatile_reads && self.volatile_writes;
+        (trusts_warps && !self.waits.between_work_items()).then_some(WARP_SIZE)
+    }
+
     fn note(&mut self, function: &Function, value: Value) {
+        let may_be_local =
+            || matches!(function.ty(function[value].args[0]).space(), Some(Space::Local | Space::Generic));
         self.publishes |= publishes(function, value);
         match function[value].op {
             Op::Barrier(Scope::SubGroup) | Op::Ballot | Op::SubGroupShuffle => self.sub_groups = true,
             Op::Barrier(_) => self.barriers = true,
+            Op::Load(access) if access.volatile => self.volatile_reads |= may_be_local(),
+            Op::Store(access) if access.volatile => self.volatile_writes |= may_be_local(),
             Op::Id(Id::Local | Id::Group, dim) => self.sees_groups[usize::from(dim)] = true,
             Op::GlobalAddr(_) | Op::Argument(_) => self.local_memory |= function.ty(value) == Type::ptr(Space::Local),
             _ => {}

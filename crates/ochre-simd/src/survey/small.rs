@@ -9,7 +9,7 @@ use ochre_ir::analysis::{Cfg, instructions, split_constant, split_factor};
 use ochre_ir::launch::{Facts, SMALL_OBJECT};
 use ochre_ir::{Binary, Cast, FuncId, Function, Module, Op, Optimization, Space, Type, Value};
 
-use crate::{Config, SUB_GROUP_SIZE};
+use crate::{Config, WARP_SIZE};
 
 pub struct SmallObjects<'a> {
     facts: &'a Facts,
@@ -35,7 +35,7 @@ impl<'a> SmallObjects<'a> {
             is_wanted: config.allows(Optimization::NarrowAddresses),
             all: true,
             offsets_stay_inside: module.globals.values().all(|global| global.size < SMALL_OBJECT),
-            frame_is_small: private_bytes < SMALL_OBJECT / u64::from(SUB_GROUP_SIZE),
+            frame_is_small: private_bytes < SMALL_OBJECT / u64::from(WARP_SIZE),
             pointers_are_opaque: true,
         };
         functions().for_each(|function| small.note(function));

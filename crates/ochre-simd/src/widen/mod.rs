@@ -187,6 +187,10 @@ impl<'a> Widener<'a> {
             Op::Host | Op::Notify | Op::Service => self.host(value),
             Op::Result(index) => self.result(value, index),
             Op::Ballot => self.ballot(value),
+            Op::Clock(_) => self.define(value, |this, _| {
+                let now = this.out.b().emit(data.op, Type::I64, &[]);
+                if this.shapes[value].is_varying() { this.out.splat(now, this.tile.lanes) } else { now }
+            }),
             Op::SubGroupShuffle => self.sub_group_shuffle(value),
             Op::Reduce(_) => self.define(value, |this, _| {
                 let mask = this.mask_over(data.args[0], Spread::NONE, Part::default());

@@ -13,7 +13,7 @@ use crate::{Config, Machine};
 pub const POINTER: Type = Type::ptr(Space::Generic);
 
 /// The bytes of the largest vector.
-pub const VECTOR_BUFFER: u64 = 8 * crate::SUB_GROUP_SIZE as u64;
+pub const VECTOR_BUFFER: u64 = 8 * crate::WARP_SIZE as u64;
 
 pub fn flat(ty: Type) -> Type {
     if ty.space().is_some() { POINTER.with_lanes(ty.lanes) } else { ty }

@@ -74,7 +74,7 @@ fn operation(op: Op) -> Option<AtomicOp> {
 
 impl Body<'_, '_> {
     /// One that is not a constant is taken to be the widest.
-    fn memory_scope(&mut self, operands: &mut Instruction) -> Result<Scope> {
+    pub(super) fn memory_scope(&mut self, operands: &mut Instruction) -> Result<Scope> {
         let Some(number) = self.known(operands)? else { return Ok(Scope::System) };
         Ok(match u32::try_from(number).ok().and_then(spirv::Scope::from_u32) {
             Some(spirv::Scope::CrossDevice) => Scope::System,

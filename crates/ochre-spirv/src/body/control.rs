@@ -93,7 +93,7 @@ impl<'a> Body<'_, 'a> {
         let mut has_ended = false;
         for &instruction in flow.blocks[&label] {
             let done = match instruction.op {
-                Op::Nop | Op::NoLine => Ok(()),
+                Op::NoLine => Ok(()),
                 Op::Line => self.unit.position(instruction).map(|position| self.move_to(position)),
                 _ if has_ended && !self.unit.is_remark(instruction) => Err("the block has ended already".into()),
                 Op::Phi | Op::SelectionMerge => Ok(()),

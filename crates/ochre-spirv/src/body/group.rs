@@ -125,18 +125,25 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    fn numbers_of(&mut self, operands: &mut Instruction, ty: &Type) -> Result<Values> {
+    pub(super) fn numbers_of(&mut self, operands: &mut Instruction, ty: &Type) -> Result<Values> {
         require!(matches!(ty.kind, Declared::Number(..)), "expected a scalar or a vector, found {ty}");
         self.operand_of(operands, ty)
     }
 
     /// A Boolean as the `int` that the library takes, and any other value as it is.
-    fn widen(&mut self, value: Value) -> Value {
+    pub(super) fn widen(&mut self, value: Value) -> Value {
         if self.ty(value) == ir::Type::BOOL { self.resize(value, ir::Type::I32, false) } else { value }
     }
 
     /// Calls a function that takes a scalar and perhaps more, and gives a scalar of the same type.
-    fn across(&mut self, name: &str, value: Value, signed: bool, params: &[&str], more: &[Value]) -> Result<Value> {
+    pub(super) fn across(
+        &mut self,
+        name: &str,
+        value: Value,
+        signed: bool,
+        params: &[&str],
+        more: &[Value],
+    ) -> Result<Value> {
         let (is_bool, value) = (self.ty(value) == ir::Type::BOOL, self.widen(value));
         let params = [&[scalar_name(self.ty(value), signed)], params].concat();
         let result = self.library_value(name, &params, &[&[value], more].concat())?;

@@ -13,12 +13,12 @@ use crate::words::Instruction;
 const FIRST_CHANNEL_ORDER: u64 = 0x10b0;
 const FIRST_CHANNEL_TYPE: u64 = 0x10d0;
 
-struct Image {
+pub(super) struct Image {
     kind: ImageKind,
     /// The spelling of its type, and then of the sampler's if it has one.
-    params: Vec<String>,
+    pub params: Vec<String>,
     /// The image, and then the sampler.
-    args: Values,
+    pub args: Values,
 }
 
 /// The library's functions for an image's sizes, in the order of its coordinates.
@@ -72,7 +72,7 @@ impl Body<'_, '_> {
         }))
     }
 
-    fn image_operand(&mut self, operands: &mut Instruction, sampled: bool) -> Result<Image> {
+    pub(super) fn image_operand(&mut self, operands: &mut Instruction, sampled: bool) -> Result<Image> {
         let Operand { ty, parts, .. } = self.operand(operands)?;
         let (kind, access) = match (&ty.kind, sampled) {
             (&Declared::Image(kind, access), false) | (&Declared::SampledImage(kind, access), true) => (kind, access),
@@ -94,7 +94,7 @@ impl Body<'_, '_> {
     }
 
     /// Takes a coordinate, and adds it to the image's arguments.
-    fn add_coordinate(&mut self, operands: &mut Instruction, image: &mut Image) -> Result<()> {
+    pub(super) fn add_coordinate(&mut self, operands: &mut Instruction, image: &mut Image) -> Result<()> {
         let (Operand { ty, parts, .. }, needed) = (self.operand(operands)?, sizes(image.kind).len());
         let is_float = ty.numbers(Class::Float).is_ok();
         let scalar = if is_float { ir::Type::F32 } else { ty.numbers(Class::Integer).map(|_| ir::Type::I32)? };

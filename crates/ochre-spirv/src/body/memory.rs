@@ -34,6 +34,9 @@ impl Pointee {
             require!(align == 0 || align.is_power_of_two(), "the alignment {align} is not a power of two");
             self.access.align_log2 = align.clamp(1, 1 << 12).trailing_zeros() as u8;
         }
+        for _list_of_scopes in mask & (MemoryAccess::ALIAS_SCOPE_INTEL_MASK | MemoryAccess::NO_ALIAS_INTEL_MASK) {
+            operands.word()?;
+        }
         Ok(self)
     }
 }

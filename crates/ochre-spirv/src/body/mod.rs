@@ -12,6 +12,7 @@ mod convert;
 mod extended;
 mod group;
 mod image;
+mod intel;
 mod library;
 mod memory;
 mod nested;
@@ -111,6 +112,14 @@ impl<'u, 'a> Body<'u, 'a> {
 
     /// Lowers an instruction whose operands start after its result.
     fn compute(&mut self, mut operands: Instruction, outcome: &Outcome) -> Result<Operand> {
+        let private;
+        let outcome = match self.stays_in_built_in_copy(operands, &outcome.ty)? {
+            true => {
+                private = Outcome { ty: outcome.ty.in_private_memory(), ..*outcome };
+                &private
+            }
+            false => outcome,
+        };
         let result = match self.derive_pointer(&mut operands, outcome)? {
             Some(pointer) => pointer,
             None => Operand::new(&outcome.ty, self.dispatch(&mut operands, outcome)?),
@@ -132,7 +141,9 @@ impl<'u, 'a> Body<'u, 'a> {
             Self::atomic,
             Self::barrier,
             Self::group,
+            Self::intel_sub_group,
             Self::image,
+            Self::clock,
             Self::nested,
         ];
         for family in families {
@@ -185,5 +196,6 @@ fn gives_result(op: Op) -> bool {
     !matches!(op, Store | CopyMemory | CopyMemorySized | LifetimeStart | LifetimeStop | AssumeTrueKHR | ImageWrite)
         && !matches!(op, ControlBarrier | MemoryBarrier | AtomicStore | AtomicFlagClear | GroupWaitEvents)
         && !matches!(op, CommitReadPipe | CommitWritePipe | GroupCommitReadPipe | GroupCommitWritePipe)
+        && !matches!(op, SubgroupBlockWriteINTEL | SubgroupImageBlockWriteINTEL)
         && !matches!(op, RetainEvent | ReleaseEvent | SetUserEventStatus | CaptureEventProfilingInfo)
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use ochre_ir::{self as ir, Access, Cast, Flags, Linkage, Position, Space, Value, Values};
 use smallvec::smallvec;
+use spirv::Op;
 
 use super::memory::Pointee;
 use super::{Body, Operand, Outcome};
@@ -31,6 +32,9 @@ impl Body<'_, '_> {
         }
         match self.unit.items.get(&id).cloned() {
             Some(Item::Constant(ty, constant)) => {
+                if let Constant::Deferred(op, words) = &*constant {
+                    return self.deferred(&ty, *op, words);
+                }
                 let parts = match ty.is_aggregate() {
                     true => smallvec![self.constant_aggregate(id, &ty, &constant)?],
                     false => self.constant_parts(&ty, &constant)?,
@@ -103,16 +107,22 @@ impl Body<'_, '_> {
                 Ok(this.constant_parts(&ty.member(at as u64)?.0, &constant.member(at as u64)?)?[0])
             }),
             (Constant::Deferred(op, words), _) => {
-                self.unit.budget.spend(16 * INSTRUCTION_STEPS)?;
-                require!(self.deferrals < DEFERRAL_LIMIT, "a constant nests too many operations on addresses");
-                self.deferrals += 1;
-                let outcome = Outcome { ty: Ty::clone(ty), decorations: Default::default() };
-                let result = self.compute(Instruction { op: *op, rest: words, at: 0 }, &outcome)?;
-                self.deferrals -= 1;
+                let result = self.deferred(ty, *op, words)?;
+                require!(result.ty.fits(ty), "a constant cannot hold the address of a built-in variable");
                 Ok(result.parts)
             }
             _ => bail!("a constant does not fit the type {ty}"),
         }
+    }
+
+    fn deferred(&mut self, ty: &Ty, op: Op, words: &[u32]) -> Result<Operand> {
+        self.unit.budget.spend(16 * INSTRUCTION_STEPS)?;
+        require!(self.deferrals < DEFERRAL_LIMIT, "a constant nests too many operations on addresses");
+        self.deferrals += 1;
+        let outcome = Outcome { ty: Ty::clone(ty), decorations: Default::default() };
+        let result = self.compute(Instruction { op, rest: words, at: 0 }, &outcome)?;
+        self.deferrals -= 1;
+        Ok(result)
     }
 
     fn constant_aggregate(&mut self, id: Id, ty: &Ty, constant: &Rc<Constant>) -> Result<Value> {

@@ -1,13 +1,13 @@
-//! The built-in variables.
+//! What a work-item finds around it: the built-in variables, and the clocks.
 
 use ochre_ir::{self as ir, Flags, Space, Values};
 use smallvec::smallvec;
-use spirv::BuiltIn;
+use spirv::{BuiltIn, Op};
 
-use super::{Body, Operand};
+use super::{Body, Lowered, Operand, Outcome};
 use crate::Result;
-use crate::types::{Class, Ty, Type};
-use crate::words::Id;
+use crate::types::{Class, Declared, Ty, Type};
+use crate::words::{Id, Instruction};
 
 /// Where a variable's value comes from.
 enum Source {
@@ -63,12 +63,33 @@ impl Body<'_, '_> {
     }
 
     /// The address of a variable, for a use other than a plain load: that of a copy made when the function starts.
+    /// The copy is private, though DPC++ may declare the variable in `CrossWorkgroup`.
     pub(super) fn built_in_copy(&mut self, id: Id, pointer: &Ty, built_in: BuiltIn) -> Result<Operand> {
-        require!(pointer.space()? == Space::Private, "a built-in variable has to have the storage class Input");
+        let pointer = &pointer.in_private_memory();
         let (ty, here) = (self.unit.pointee(pointer)?, std::mem::replace(&mut self.block, ir::Function::ENTRY));
         let (copy, parts) = (self.temporary(&ty)?, self.built_in(built_in, &ty)?);
         self.store(copy, &ty, &parts)?;
         self.block = here;
         Ok(self.locals.entry(id).or_insert(Operand::new(pointer, smallvec![copy.pointer])).clone())
+    }
+
+    /// Whether an instruction that says it gives a global pointer derives it from the private copy of such a variable.
+    pub(super) fn stays_in_built_in_copy(&mut self, mut operands: Instruction, result: &Type) -> Result<bool> {
+        use Op::*;
+        let keeps_space = matches!(operands.op, Bitcast | CopyObject | AccessChain | InBoundsAccessChain)
+            || matches!(operands.op, PtrAccessChain | InBoundsPtrAccessChain);
+        if !keeps_space || !matches!(result.kind, Declared::Pointer(Space::Global)) {
+            return Ok(false);
+        }
+        Ok(matches!(self.operand(&mut operands)?.ty.kind, Declared::Pointer(Space::Private)))
+    }
+
+    pub(super) fn clock(&mut self, operands: &mut Instruction, outcome: &Outcome) -> Lowered {
+        if operands.op != Op::ReadClockKHR {
+            return Ok(None);
+        }
+        let (scope, (scalar, width)) = (self.memory_scope(operands)?, outcome.ty.numbers(Class::Integer)?);
+        let ticks = self.emit(ir::Op::Clock(scope), ir::Type::I64, Flags::NONE, &[]);
+        self.reinterpret(&[ticks], scalar, width).map(Some)
     }
 }

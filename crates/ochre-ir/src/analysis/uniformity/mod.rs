@@ -192,7 +192,7 @@ impl Shapes {
             }
             Op::Reduce(_) => return Shape::UNIFORM,
             Op::Atomic { .. } | Op::Call(_) | Op::Result(_) | Op::Service => return unknown,
-            Op::Host | Op::Notify | Op::Ballot | Op::SubGroupShuffle => return unknown,
+            Op::Host | Op::Notify | Op::Clock(_) | Op::Ballot | Op::SubGroupShuffle => return unknown,
             _ => None,
         };
         known.map_or_else(|| Shape::differing(all, self.variation(function, value)), |shape| shape.on(all))

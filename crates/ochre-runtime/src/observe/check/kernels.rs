@@ -159,7 +159,7 @@ impl CheckedRun {
                     let Some(memory) = mem.history() else { continue };
                     (memory, mem.places([mem.whole(Access::Read).range]))
                 }
-                Given::Shared(address) if let Some(range) = self.context.svm_allocation(address) => {
+                Given::Shared(address) if let Some(range) = self.context.allocations.bounds(address) => {
                     (commands::host_memory(), vec![range])
                 }
                 _ => continue,
@@ -193,18 +193,20 @@ impl CheckedRun {
                 Given::Null => Bound::Null,
                 Given::Local(size) => Bound::Local { size, shadow: plan.local_shadows[index] },
                 Given::Memory if let Some(mem) = memories.next() => self.bind(executable, index, mem)?,
-                Given::Shared(address) if let Some(range) = self.context.svm_allocation(address) => {
+                Given::Shared(address) if let Some(range) = self.context.allocations.bounds(address) => {
                     Bound::Buffer(Buffer { range, address, is_shared: true, wants_footprint, ..Buffer::default() })
                 }
                 _ => Bound::Unknown,
             });
         }
+        // What is written through a buffer's address is not followed.
+        memories.for_each(|mem| mem.define([mem.whole(Access::Read).range]));
         let (instrumented, device) = (&plan.kernel.instrumented, executable.device.backend());
         if !device.description().target.host_calls {
             let spare = lock(&plan.kernel.tables).pop();
             self.table = Some(spare.map_or_else(|| new_table(executable), Ok)?);
         }
-        let shared = if instrumented.looks_up_pointers() { self.context.svm_allocations() } else { Vec::new() };
+        let shared = if instrumented.looks_up_pointers() { self.context.allocations.all_bounds() } else { Vec::new() };
         let run = self.launch.insert(ochre_check::Launch::new(instrumented, header, bounds, shared, super::report));
         for launch in launches {
             run.complete_record(launch.record.bytes_mut(), self.table.as_ref().map(|table| table.address()));

@@ -191,6 +191,10 @@ impl Stream for Tracked {
         Ok(progress)
     }
 
+    fn migrate(&self, addresses: std::ops::Range<u64>, to_host: bool) -> Result<Progress> {
+        self.inner.migrate(addresses, to_host)
+    }
+
     fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {
         self.inner.fence(timed)
     }
