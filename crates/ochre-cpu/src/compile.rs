@@ -41,6 +41,8 @@ pub struct Artifact {
     pub rivals: Vec<String>,
     pub flushes_denormals: bool,
     pub(crate) length: Option<Length>,
+    /// For each that `length` counts.
+    pub(crate) cycles_per_instruction: f32,
 }
 
 impl Artifact {
@@ -84,15 +86,26 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn compile(&self, request: Request<'_>) -> Result<Artifact, String> {
-        let (GroupKernel { module, entry, scratch, stack_bytes, groups_wait, grain, schedule, rivals }, length) =
-            self.vectorize(request)?;
+        let (kernel, length) = self.vectorize(request)?;
+        let GroupKernel { module, entry, scratch, stack_bytes, groups_wait, grain, schedule, rivals, .. } = kernel;
         let object = timed("llvm", || ochre_llvm::object(&module, entry, &self.cpu, request.effort))?;
         let flushes_denormals = module.settings.denorms_are_zero;
         // A schedule that the user forces stays.
         let rivals =
             rivals.iter().filter(|_| self.schedules == Schedules::default()).map(Schedule::to_string).collect();
         let schedule = schedule.to_string();
-        Ok(Artifact { object, flushes_denormals, scratch, stack_bytes, groups_wait, grain, schedule, rivals, length })
+        Ok(Artifact {
+            object,
+            flushes_denormals,
+            scratch,
+            stack_bytes,
+            groups_wait,
+            grain,
+            schedule,
+            rivals,
+            length,
+            cycles_per_instruction: kernel.cycles_per_instruction,
+        })
     }
 
     pub fn emit(&self, request: Request<'_>, stage: Stage) -> Result<String, String> {

@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use ochre_device::{Launch, Result, Variant, error};
+use ochre_ir::launch::Header;
 use ochre_llvm::LoadedCode;
 use ochre_os::{Mapping, PAGE, lock, now, stack_room};
 use ochre_simd::Grain;
 
 use crate::compile::Artifact;
+use crate::cores::compute_units;
 use crate::grid::{Grid, GroupBox};
 use crate::pool;
 use crate::shares::Shares;
@@ -24,6 +26,7 @@ const QUICK_INSTRUCTIONS: u64 = 1 << 20;
 
 // Times are in nanoseconds.
 
+const CYCLES_PER_NANOSECOND: f32 = 3.0;
 /// The work that it takes to repay another thread. A launch that needs no second thread is quick.
 const TIME_PER_THREAD: u64 = 8_000;
 /// Timing a launch this short would add much to it, so one in [`TRIVIAL_SAMPLE`] stands for the others.
@@ -33,7 +36,7 @@ const TRIVIAL_SAMPLE: u64 = 7;
 const SHORTEST_BOX: u64 = 1_500;
 const LONGEST_BOX: u64 = 10_000_000;
 /// A thread tells the runtime of its time when the launch ends, or when it has this much to tell.
-const CHARGE_INTERVAL: u64 = 50_000_000;
+const CHARGE_INTERVAL: u64 = 20_000_000;
 /// With so many rows of groups for each slot, boxes are made of whole rows.
 const ROWS_PER_THREAD: u64 = 32;
 /// With so many for each slot, boxes are made of the tiles that the code runs at once.
@@ -62,6 +65,17 @@ impl Variant for Loaded {
         self.artifact.groups_wait
     }
 
+    fn expected_time(&self, header: &Header, record: &[u8]) -> Option<Duration> {
+        let groups = Grid::of(header, [0, 1, 2]).groups();
+        let items = groups.saturating_mul(group_size(header));
+        let from_code = || {
+            let instructions = self.artifact.length.as_ref()?.guess_per_item(header, record)?.saturating_mul(items);
+            Some((instructions as f32 * self.artifact.cycles_per_instruction / CYCLES_PER_NANOSECOND) as u64)
+        };
+        let time = self.estimate(items).or_else(from_code)?;
+        Some(Duration::from_nanos(time / groups.min(compute_units().into())))
+    }
+
     fn schedule(&self) -> &str {
         &self.artifact.schedule
     }
@@ -85,7 +99,7 @@ impl Loaded {
     }
 
     fn items(&self, launch: &Launch) -> u64 {
-        self.grid(launch).groups().saturating_mul(group_size(launch))
+        self.grid(launch).groups().saturating_mul(group_size(launch.header()))
     }
 
     /// The size of the stack that the code needs behind its scratch memory: 0 if it fits the thread's own, as it mostly
@@ -117,8 +131,8 @@ impl Loaded {
     }
 }
 
-fn group_size(launch: &Launch) -> u64 {
-    launch.header().local_size.into_iter().map(u64::from).product()
+fn group_size(header: &Header) -> u64 {
+    header.local_size.into_iter().map(u64::from).product()
 }
 
 /// Whether earlier launches suggest that this one needs no second thread.
@@ -141,7 +155,7 @@ pub fn is_quick(launch: &Launch) -> bool {
 pub unsafe fn run(launch: &Launch, units: &Range<u32>) -> Result<()> {
     let code = Loaded::best(launch);
     let grid = code.grid(launch);
-    let (groups, items) = (grid.groups(), grid.groups() * group_size(launch));
+    let (groups, items) = (grid.groups(), grid.groups() * group_size(launch.header()));
     let most_slots = groups.min(units.len() as u64);
     let slots_for = |time: Option<u64>| time.map_or(most_slots, |time| (time / TIME_PER_THREAD).clamp(1, most_slots));
     let mut estimate = code.estimate(items).filter(|_| !code.artifact.groups_wait);
@@ -275,8 +289,10 @@ impl<'a> Division<'a> {
             lap_groups += group(pieces.end) - group(pieces.start);
             recruit();
             if clock - charged > CHARGE_INTERVAL {
-                let (items, time) =
-                    (std::mem::take(&mut lap_groups) * group_size(self.launch), Duration::from_nanos(clock - charged));
+                let (items, time) = (
+                    std::mem::take(&mut lap_groups) * group_size(self.launch.header()),
+                    Duration::from_nanos(clock - charged),
+                );
                 self.launch.report_lap(runner.code, items, time);
                 self.launch.charge(time);
                 charged = clock;

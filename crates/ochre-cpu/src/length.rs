@@ -1,4 +1,4 @@
-//! Proves that a launch is short, so that it may run inside the call that enqueues it.
+//! Proves that a launch is short, so that it may run inside the call that enqueues it, or guesses how long it is.
 //!
 //! How long earlier launches took proves nothing: an argument, the range or a buffer's contents may have changed. So
 //! each variant keeps a formula over the launch record that bounds the instructions of one work-item. For
@@ -12,6 +12,8 @@
 //! The bound is sound because every block counts as if it ran in every round of each loop around it, a loop's rounds
 //! follow from a test that each of them has to pass, and every value is an interval that holds all that it can be: a
 //! whole type, if it comes from memory or might wrap. A loop with no such test leaves the kernel without a bound.
+//!
+//! The guess follows the one work-item in the middle of the range, and gives a loop a few rounds if they depend on data.
 
 use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::{ControlFlow, CountedExit, Loop, Step, split_constant};
@@ -21,12 +23,14 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// A longer formula would take longer than handing the launch to another thread does.
-const MOST_TERMS: usize = 128;
+const MOST_PROVING_TERMS: usize = 128;
+const MOST_TERMS: usize = 1024;
+const GUESSED_ROUNDS: i128 = 8;
 /// A copy counts as one instruction for so many bytes.
 const BYTES_PER_INSTRUCTION: u32 = 8;
 
 /// A term's place in its formula.
-type TermId = u8;
+type TermId = u16;
 
 /// Integers are taken as signed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,12 +54,20 @@ enum Term {
         step: TermId,
         bound: TermId,
     },
+    /// Those of a loop with no such test.
+    UnknownRounds,
     /// `sum + count * each`
     Tally {
         sum: TermId,
         count: TermId,
         each: TermId,
     },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Aim {
+    Bound,
+    Guess,
 }
 
 /// Each term uses only earlier ones.
@@ -66,7 +78,7 @@ pub struct Length {
 }
 
 impl Length {
-    /// For a module with one kernel, before it is vectorized. `None` if no launch of it can be shown to be short.
+    /// For a module with one kernel, before it is vectorized. `None` if the formula would be too long.
     pub fn of(module: &Module) -> Option<Length> {
         let mut writer = Writer { module, terms: Vec::new(), functions: SecondaryMap::new() };
         let Cost { fixed, varying } = writer.function(module.kernels[0].entry)?;
@@ -79,11 +91,17 @@ impl Length {
     pub fn per_item(&self, header: &Header, record: &[u8]) -> Option<u64> {
         match self.terms[..] {
             [Term::Constant(count)] => Some(count as u64),
-            _ => self.evaluate(header, record),
+            _ if self.terms.len() > MOST_PROVING_TERMS => None,
+            _ => self.evaluate(header, record, Aim::Bound),
         }
     }
 
-    fn evaluate(&self, header: &Header, record: &[u8]) -> Option<u64> {
+    /// About as many instructions as a work-item of this launch runs, if it takes every branch.
+    pub fn guess_per_item(&self, header: &Header, record: &[u8]) -> Option<u64> {
+        self.evaluate(header, record, Aim::Guess)
+    }
+
+    fn evaluate(&self, header: &Header, record: &[u8], aim: Aim) -> Option<u64> {
         let mut known = SmallVec::<[Interval; 24]>::new();
         for term in &self.terms {
             let value = |term: TermId| known[usize::from(term)];
@@ -96,6 +114,7 @@ impl Length {
                         ty.signed(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))).into(),
                     )
                 }
+                Term::Id(id, dim) if aim == Aim::Guess => ids(header, id, dim.into()).middle().within(Type::I64),
                 Term::Id(id, dim) => ids(header, id, dim.into()).within(Type::I64),
                 Term::Binary(ty, op, a, b) => binary(ty, op, value(a), value(b)).within(ty),
                 Term::ZeroExtend(_, a) if value(a).low >= 0 => value(a),
@@ -103,8 +122,12 @@ impl Length {
                 Term::Truncate(ty, a) => value(a).within(ty),
                 Term::Either(a, b) => Interval::around([value(a).low, value(a).high, value(b).low, value(b).high]),
                 Term::Rounds { ty, compare, descends, first, step, bound } => {
-                    Interval::count(rounds(ty, compare, descends, [first, step, bound].map(value))?)?
+                    let limits = [first, step, bound].map(value);
+                    let most = rounds(ty, compare, descends, limits);
+                    let exact = most.filter(|_| limits.iter().all(|limit| limit.low == limit.high));
+                    Interval::count(if aim == Aim::Bound { most? } else { exact.unwrap_or(GUESSED_ROUNDS) })?
                 }
+                Term::UnknownRounds => (aim == Aim::Guess).then(|| Interval::of(GUESSED_ROUNDS))?,
                 Term::Tally { sum, count, each } => {
                     Interval::count(value(sum).high + value(count).high * value(each).high)?
                 }
@@ -147,6 +170,10 @@ impl Interval {
     fn within(self, ty: Type) -> Interval {
         let all = Interval::all(ty);
         if all.low <= self.low && self.high <= all.high { self } else { all }
+    }
+
+    fn middle(self) -> Interval {
+        Interval::of(self.low.midpoint(self.high))
     }
 
     fn negated(self) -> Interval {
@@ -267,8 +294,10 @@ impl Writer<'_> {
         }
         let counters = flow.counters(function);
         for inner in flow.loops.iter() {
-            let counted = counters.exits(inner).iter().find(|exit| !exit.tests_next)?;
-            let (rounds, each) = (self.rounds(function, counted)?, self.total(costs[&Some(inner)])?);
+            let counted = counters.exits(inner).iter().find(|exit| !exit.tests_next);
+            let rounds =
+                counted.and_then(|exit| self.rounds(function, exit)).or_else(|| self.term(Term::UnknownRounds))?;
+            let each = self.total(costs[&Some(inner)])?;
             self.tally(costs.entry(flow.loops.parent(inner)).or_default(), rounds, each)?;
         }
         self.functions[id] = costs.get(&None).copied();

@@ -71,6 +71,9 @@ impl Pattern {
 pub trait VariantSource: Send + Sync {
     fn kernel_name(&self) -> &str;
 
+    /// See [`Launch::prepare`].
+    fn prepare(&self, header: &Header, record: &Record);
+
     /// See [`Launch::variant`].
     fn best(&self, record: &Record) -> &dyn Variant;
 
@@ -104,6 +107,11 @@ impl Launch {
 
     pub fn kernel_name(&self) -> &str {
         self.variants.kernel_name()
+    }
+
+    /// Compiles better code now, if this launch alone would repay that.
+    pub fn prepare(&self) {
+        self.variants.prepare(&self.header, &self.record);
     }
 
     /// The best variant that exists for this launch now. It lives as long as the launch does. Ask as late as possible:

@@ -83,6 +83,11 @@ pub trait Variant: Any + Send + Sync {
         false
     }
 
+    /// Roughly how long a launch would take by the clock, from the code or from earlier launches.
+    fn expected_time(&self, _header: &Header, _record: &[u8]) -> Option<std::time::Duration> {
+        None
+    }
+
     /// The choices that shaped its code, in the device's own words.
     fn schedule(&self) -> &str {
         ""

@@ -19,7 +19,7 @@ mod stack;
 mod sync;
 mod thread;
 
-pub use clock::now;
+pub use clock::{now, thread_time};
 pub use environment::{log, switch_is_on};
 pub use exit::{at_exit, exit_again};
 pub use files::{open_private, print, user_id};

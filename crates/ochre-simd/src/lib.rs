@@ -85,6 +85,8 @@ pub struct GroupKernel {
     /// A group may wait for an earlier one, so groups must be started one by one, in order.
     pub groups_wait: bool,
     pub grain: Grain,
+    /// Roughly what one instruction of one work-item takes.
+    pub cycles_per_instruction: f32,
     /// The choices that were made. Asking for them gives the same code again.
     pub schedule: Schedule,
     /// Others that may be faster, the most promising first.
@@ -175,7 +177,8 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
     assemble::divide::divide(&mut module, schedule.piece, effort);
     let (stack_bytes, grain) = (assemble::stack::stack_bytes(&module, entry), Grain::new(&arrangement, largest));
     let groups_wait = survey.waits.between_groups();
+    let cycles_per_instruction = model::cost::of_any_instruction(arrangement.lanes, doubts.is_irregular);
     // The time of a group that waits says nothing of its code.
     let rivals = if groups_wait { Vec::new() } else { model::rivals::rivals(&schedule, largest, doubts) };
-    GroupKernel { module, entry, scratch, stack_bytes, groups_wait, grain, schedule, rivals }
+    GroupKernel { module, entry, scratch, stack_bytes, groups_wait, grain, cycles_per_instruction, schedule, rivals }
 }

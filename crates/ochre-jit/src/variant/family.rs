@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ochre_device::{Pattern, Record, Request, Result, Variant, VariantSource};
 use ochre_ir::Effort;
-use ochre_ir::launch::Facts;
+use ochre_ir::launch::{Facts, Header};
 use ochre_os::{lock, log};
 use ochre_profile::journal::Step;
 
@@ -20,6 +20,8 @@ use crate::cache::{self, Key};
 
 /// The most variants of full effort in a family. The last folds no value, so it serves all that remains.
 const MOST_FULL_VARIANTS: usize = 8;
+/// A launch that would take this share of a compilation on speculative code gets the quick variant after all.
+const SPECIALISING_SHARE: f32 = 0.05;
 
 pub(crate) struct Family {
     this: Weak<Family>,
@@ -27,6 +29,11 @@ pub(crate) struct Family {
     kernel: usize,
     shape: LaunchShape,
     first: Arc<dyn Variant>,
+    /// Whether `first` was compiled before the range was known, and the quick variant that may then follow it.
+    is_speculative: bool,
+    specialised: OnceLock<Arc<dyn Variant>>,
+    /// The full variants that an earlier process ordered and did not live to see, with their open fields.
+    overdue: Vec<(Pattern, Facts, usize)>,
     /// The bits of the pace of its latest lap, or 0.
     first_pace: AtomicU64,
     pub(super) compile_time: Duration,
@@ -76,6 +83,10 @@ impl Family {
         let facts = shape.facts();
         // After the compilation, this would wait for the folder that its entry is being written to.
         let recalled = forced.is_none().then(|| recall::recall(linked.key(kernel, &facts, Effort::Full), &facts));
+        let (finished, overdue): (Vec<_>, Vec<_>) = (recalled.into_iter().flatten())
+            .partition(|(facts, _)| cache::has(linked.key(kernel, facts, Effort::Full)));
+        let overdue = overdue.into_iter().map(|(facts, open_fields)| (Pattern::of(&facts), facts, open_fields));
+        let is_speculative = speculative.is_some();
         let Compiled { variant: first, time: compile_time, is_from_cache } = speculative
             .map_or_else(|| linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick), Step::Variant), Ok)?;
         let module = linked.program.module();
@@ -88,17 +99,20 @@ impl Family {
             kernel,
             shape,
             first,
+            is_speculative,
+            specialised: OnceLock::new(),
+            overdue: overdue.collect(),
             first_pace: AtomicU64::new(0),
             compile_time,
             full,
             profile,
         });
-        family.load_recalled(recalled.into_iter().flatten());
+        family.load_recalled(finished);
         Ok(family)
     }
 
     /// Takes the full variants that an earlier process has left in the cache.
-    fn load_recalled(&self, recalled: impl Iterator<Item = (Facts, usize)>) {
+    fn load_recalled(&self, recalled: Vec<(Facts, usize)>) {
         for (facts, open_fields) in recalled {
             let standing = self.standing(&facts);
             let request = self.request(&facts, &standing.leader);
@@ -115,6 +129,10 @@ impl Family {
         &self.shape
     }
 
+    fn quick(&self) -> &Arc<dyn Variant> {
+        self.specialised.get().unwrap_or(&self.first)
+    }
+
     fn all_full(&self) -> impl Iterator<Item = &FullVariant> {
         self.full.iter().map_while(OnceLock::get)
     }
@@ -123,13 +141,31 @@ impl Family {
         self.all_full().filter(|full| full.pattern.matches(record)).min_by_key(|full| full.open_fields)
     }
 
-    fn compile_full(&self, facts: Facts, open_fields: usize) -> Result<()> {
-        let standing = self.standing(&facts);
-        let compiled = self.linked.compile_request(self.request(&facts, &standing.leader), Step::BackgroundVariant);
-        let compiled = compiled.inspect_err(|_| *lock(&self.profile) = None)?;
+    /// The full variant that a launch on quick code should wait for, which the caller then compiles.
+    fn due_before(&self, record: &Record, expected: Duration) -> Option<(Facts, usize)> {
+        let mut profile = self.profile.try_lock().ok()?;
+        let (profile, room) = (profile.as_mut()?, MOST_FULL_VARIANTS - self.all_full().count());
+        let is_long = profile.foresee(record.bytes(), expected);
+        let overdue = self.overdue.iter().find(|(pattern, ..)| room > 1 && pattern.matches(record));
+        if let Some((_, facts, open_fields)) = overdue.filter(|_| is_long || profile.begin_compiling()) {
+            return Some((facts.clone(), *open_fields));
+        }
+        let mut facts = is_long.then(|| self.shape.facts())?;
+        let open_fields = profile.fold(&mut facts, Served::Quickly, room > 1);
+        Some((facts, open_fields))
+    }
+
+    /// Notes a full variant for the next process as soon as it is wanted, since this one may end before it is made.
+    fn remember(&self, facts: &Facts, open_fields: usize) {
         let (common, used) = (self.shape.facts(), self.all_full().filter(|full| full.has_run.load(Relaxed)));
-        let used = used.map(|full| (&full.facts, full.open_fields)).chain([(&facts, open_fields)]);
+        let used = used.map(|full| (&full.facts, full.open_fields)).chain([(facts, open_fields)]);
         recall::remember(self.linked.key(self.kernel, &common, Effort::Full), &common, used);
+    }
+
+    fn compile_full(&self, facts: Facts, open_fields: usize, step: Step) -> Result<()> {
+        let standing = self.standing(&facts);
+        let compiled = self.linked.compile_request(self.request(&facts, &standing.leader), step);
+        let compiled = compiled.inspect_err(|_| *lock(&self.profile) = None)?;
         self.add_full(facts, open_fields, standing, compiled);
         Ok(())
     }
@@ -139,7 +175,7 @@ impl Family {
         if let Some(slot) = self.full.iter().find(|slot| slot.get().is_none()) {
             let (pattern, pace) = (Pattern::of(&facts), f64::from_bits(self.first_pace.load(Relaxed)));
             // Only a device that names rivals reports laps, and it names none where their times would mean nothing.
-            let quick = (pace > 0.0 && !variant.rivals().is_empty()).then(|| (Arc::clone(&self.first), pace));
+            let quick = (pace > 0.0 && !variant.rivals().is_empty()).then(|| (Arc::clone(self.quick()), pace));
             let race = Race::new(variant, time, standing, quick);
             slot.get_or_init(|| FullVariant { pattern, open_fields, facts, race, has_run: false.into() });
         }
@@ -175,8 +211,33 @@ impl VariantSource for Family {
         &self.linked.program.kernels()[self.kernel].name
     }
 
+    fn prepare(&self, header: &Header, record: &Record) {
+        if self.best_full(record).is_some() {
+            return;
+        }
+        let expected = self.quick().expected_time(header, record.bytes()).unwrap_or_default();
+        let outcome = if let Some((facts, open_fields)) = self.due_before(record, expected) {
+            log(format_args!("kernel '{}' has much work ahead, so a full variant is ordered", self.kernel_name()));
+            self.remember(&facts, open_fields);
+            self.compile_full(facts, open_fields, Step::Variant)
+        } else if self.is_speculative
+            && self.specialised.get().is_none()
+            && expected >= self.compile_time.mul_f32(SPECIALISING_SHARE)
+        {
+            let compiled = self.linked.compile(self.kernel, &self.shape.facts(), Effort::Quick, Step::Variant);
+            let variant = compiled.as_ref().map_or(&self.first, |compiled| &compiled.variant);
+            self.specialised.get_or_init(|| Arc::clone(variant));
+            compiled.map(drop)
+        } else {
+            Ok(())
+        };
+        if let Err(error) = outcome {
+            log(error.sentence());
+        }
+    }
+
     fn best(&self, record: &Record) -> &dyn Variant {
-        let Some(full) = self.best_full(record) else { return &*self.first };
+        let Some(full) = self.best_full(record) else { return &**self.quick() };
         if !full.has_run.load(Relaxed) && !full.has_run.swap(true, Relaxed) {
             log(format_args!("kernel '{}' moves to a full variant", self.kernel_name()));
         }
@@ -227,7 +288,8 @@ impl VariantSource for Family {
             return profile.missed_cache();
         }
         log(format_args!("kernel '{}' is hot, so a full variant is ordered", self.kernel_name()));
-        let family = self.this.clone();
-        background::compile(move || family.upgrade().map_or(Ok(()), |family| family.compile_full(facts, open_fields)));
+        self.remember(&facts, open_fields);
+        let (family, step) = (self.this.clone(), Step::BackgroundVariant);
+        background::compile(move || family.upgrade().map_or(Ok(()), |it| it.compile_full(facts, open_fields, step)));
     }
 }

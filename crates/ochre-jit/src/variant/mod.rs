@@ -1,8 +1,8 @@
 //! Chooses and compiles the variants of a kernel, for any device.
 //!
-//! A launch's [`LaunchShape`] picks a [`Family`], whose first variant is compiled quickly while the launch waits. A family
-//! that uses much time gains better variants in the background, whose schedules then [`race`]. A kernel whose shapes keep changing gets families that
-//! assume less.
+//! A launch's [`LaunchShape`] picks a [`Family`], whose first variant is compiled quickly while the launch waits.
+//! A family gains better variants before a long launch, or in the background once it has used much time, and their
+//! schedules then [`race`]. A kernel whose shapes keep changing gets families that assume less.
 //!
 //! All of this is right because code runs only for launches of which its facts hold:
 //!
@@ -22,7 +22,7 @@ mod shape;
 use std::hash::Hash;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use family::Family;
 use ochre_device::{Device, Error, Request, Result, Stage, Variant, VariantSource, error};
@@ -72,7 +72,7 @@ pub struct NewVariant<'a> {
 
 struct Compiled {
     variant: Arc<dyn Variant>,
-    /// How long the compiler took, in whichever process it ran.
+    /// The processor time that the compiler took, in whichever process it ran.
     time: Duration,
     is_from_cache: bool,
 }
@@ -128,14 +128,14 @@ impl LinkedProgram {
     }
 
     fn compile_anew(&self, request: Request<'_>, key: Key) -> Result<Compiled> {
-        let start = Instant::now();
+        let start = ochre_os::thread_time();
         let initializers = self.program.module().globals.values().flat_map(|global| &global.initializer);
         let tables: usize = initializers.map(|initializer| initializer.bytes.len()).sum();
         let instructions = self.program.usage(request.kernel).instructions;
         crate::compiler::need_heap(instructions * HEAP_PER_INSTRUCTION + tables * HEAP_PER_TABLE_BYTE);
         let code = self.device.compile(request)?;
         let variant = ochre_device::timed("load", || self.device.load(&code))?;
-        let time = start.elapsed();
+        let time = ochre_os::thread_time() - start;
         cache::write(key, move || [postcard::to_stdvec(&time).unwrap_or_default(), code].concat());
         Ok(Compiled { variant, time, is_from_cache: false })
     }

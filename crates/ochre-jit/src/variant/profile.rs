@@ -14,6 +14,11 @@ use ochre_ir::{Function, Kernel, Module, Op, ParamKind, Value};
 const LEAST_PATIENCE: Duration = Duration::from_millis(3);
 /// Full effort takes about this many times as long as quick effort.
 const FULL_OVER_QUICK: u32 = 3;
+/// A background compilation starts when the kernel has run for this share of it, as most kernels that have run on will
+/// run again.
+const PATIENCE_SHARE: f32 = 0.4;
+/// A launch waits for a compilation if it would take this share of that time by itself.
+const LONG_LAUNCH_SHARE: f32 = 0.25;
 /// Values that have changed before must hold for this many times a compilation before they are folded.
 const STREAK_OVER_FULL: u32 = 10;
 const LEAST_STREAK: Duration = Duration::from_millis(100);
@@ -80,8 +85,7 @@ impl ValueProfile {
         }
     }
 
-    /// Counts time that a launch has used. If the answer is yes, the caller compiles what [`ValueProfile::fold`] gives.
-    pub fn observe(&mut self, record: &[u8], time: Duration, served: Served) -> bool {
+    fn note_values(&mut self, record: &[u8]) {
         if self.latest.is_empty() {
             self.latest = record.to_vec();
         } else if self.latest != record {
@@ -93,17 +97,31 @@ impl ValueProfile {
             }
             self.latest.copy_from_slice(record);
         }
+    }
+
+    /// Takes a launch that is about to be enqueued on quick code. If the answer is yes, the caller compiles at once.
+    pub fn foresee(&mut self, record: &[u8], expected: Duration) -> bool {
+        self.note_values(record);
+        expected >= self.compile_time.mul_f32(LONG_LAUNCH_SHARE).max(LEAST_PATIENCE) && self.begin_compiling()
+    }
+
+    /// Whether no other compilation is under way.
+    pub fn begin_compiling(&mut self) -> bool {
+        !std::mem::replace(&mut self.compiling, true)
+    }
+
+    /// Counts time that a launch has used. If the answer is yes, the caller compiles what [`ValueProfile::fold`] gives.
+    pub fn observe(&mut self, record: &[u8], time: Duration, served: Served) -> bool {
+        self.note_values(record);
         let cost = if self.hopes_for_cache { Duration::ZERO } else { self.compile_time };
         let (spent, patience) = match served {
             Served::Quickly if *IS_HOT_AT_ONCE => (&mut self.quick_time, Duration::ZERO),
-            Served::Quickly => (&mut self.quick_time, cost.max(LEAST_PATIENCE)),
+            Served::Quickly => (&mut self.quick_time, cost.mul_f32(PATIENCE_SHARE).max(LEAST_PATIENCE)),
             Served::Partly => (&mut self.streak, (cost * STREAK_OVER_FULL).max(LEAST_STREAK)),
             Served::Fully => return false,
         };
         *spent += time;
-        let pays = *spent >= patience && !self.compiling;
-        self.compiling |= pays;
-        pays
+        *spent >= patience && self.begin_compiling()
     }
 
     /// Fixes the latest launch's values that look constant, if `any` may be. Returns how many fields stay open.
@@ -185,13 +203,22 @@ mod tests {
         let mut profile = ValueProfile { hopes_for_cache: true, ..ValueProfile::of(Vec::new(), 100 * MS) };
         assert!(profile.observe(&[0], 4 * MS, Served::Quickly));
         profile.missed_cache();
-        assert!(!profile.observe(&[0], 90 * MS, Served::Quickly));
+        assert!(!profile.observe(&[0], 31 * MS, Served::Quickly));
         assert!(profile.observe(&[0], 6 * MS, Served::Quickly));
     }
 
     #[test]
+    fn only_a_long_launch_waits_for_full_effort_and_values_seen_to_change_stay_open() {
+        let mut profile = ValueProfile::of(vec![(0, 1), (1, 1)], 100 * MS);
+        assert!(!profile.foresee(&[7, 1], 20 * MS));
+        assert!(profile.foresee(&[7, 2], 30 * MS));
+        assert!(!profile.foresee(&[7, 3], 30 * MS), "one compilation at a time");
+        assert_eq!(folded(&profile, Served::Quickly, true), (vec![(0, vec![7])], 1));
+    }
+
+    #[test]
     fn a_value_that_changes_stays_open_until_it_has_held_for_long() {
-        let mut profile = ValueProfile::of(vec![(0, 1), (1, 1), (2, 1)], 10 * MS);
+        let mut profile = ValueProfile::of(vec![(0, 1), (1, 1), (2, 1)], 25 * MS);
         let due: Vec<_> = (0..4).map(|step| profile.observe(&[7, 8, step, step], 4 * MS, Served::Quickly)).collect();
         assert_eq!(due, [false, false, true, false]);
         assert_eq!(folded(&profile, Served::Quickly, true), (vec![(0, vec![7, 8])], 1));

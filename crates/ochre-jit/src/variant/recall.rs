@@ -1,4 +1,4 @@
-//! Keeps in the disk cache which full variants a family has used, so that the next process can start on them.
+//! Keeps in the disk cache which full variants a family has used or ordered, so that the next process can start on them.
 //!
 //! A recalled variant is checked against each launch like any other, so a process with other values only ignores it.
 

@@ -151,7 +151,9 @@ impl Kernel {
             let variants = variants.for_launch(&bindings.shape, range.local.is_some())?;
             let mut record = arguments.record.extended(record_size);
             header.write(record.bytes_mut());
-            launches.push(Launch { header, record, variants });
+            let launch = Launch { header, record, variants };
+            launch.prepare();
+            launches.push(launch);
         }
         let (executable, writes, reach) = (Arc::clone(executable), bindings.writes, arguments.reach());
         let may_wait = reach.is_some() && !description.host_memory;

@@ -63,6 +63,14 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16,
     cycles(each_register.throughput * registers(is_wide), each_register.latency)
 }
 
+/// The cycles for one work-item's share of an average instruction, in a kernel with or without gathers and the like.
+pub fn of_any_instruction(lanes: u16, is_irregular: bool) -> f32 {
+    const SCALAR: f32 = 0.5;
+    const VECTOR: f32 = 1.2;
+    const IRREGULAR_VECTOR: f32 = 4.0;
+    SCALAR.min(if is_irregular { IRREGULAR_VECTOR } else { VECTOR } / f32::from(lanes))
+}
+
 /// The registers that a vector takes, if its elements have 64 bits or if they have fewer.
 pub fn registers(is_wide: bool) -> f32 {
     f32::from(1 + u8::from(is_wide))
