@@ -181,3 +181,14 @@ def test_queries_and_errors_of_device_addresses(ctx):
     assert call("clGetMemObjectInfo", cl.Buffer(ctx, 0, 8), DEVICE_ADDRESS, 0, None, None) == Code.INVALID_OPERATION
     assert try_create("clCreateBufferWithProperties", ctx, (PRIVATE_ADDRESS, 2, 0), 0, 8, None)[1] == INVALID_PROPERTY
     assert call("clSetKernelArgDevicePointerEXT", build(ctx, FOLLOW), 0, address) == Code.INVALID_ARG_INDEX
+
+
+def test_the_host_reads_and_writes_a_program_scope_variable(ctx, queue):
+    source = "global int other = 5, table[4] = {1, 2, 3, 4}; kernel void k() { table[0] += table[2] + other; }"
+    program, values = cl.Program(ctx, source).build("-cl-std=CL3.0"), np.int32([70, 0, 0, 0])
+    do("clEnqueueWriteGlobalVariableINTEL", queue, program, b"table", 0, 4, 8, values, *NO_EVENTS)
+    launch(queue, program.k, 1)
+    do("clEnqueueReadGlobalVariableINTEL", queue, program, b"table", 1, 16, 0, values, *NO_EVENTS)
+    assert values.tolist() == [76, 2, 70, 4]
+    for name, offset, code in [(b"table", 4, Code.INVALID_VALUE), (b"none", 0, Code.INVALID_ARG_VALUE)]:
+        assert call("clEnqueueReadGlobalVariableINTEL", queue, program, name, 1, 16, offset, values, *NO_EVENTS) == code

@@ -191,7 +191,36 @@ def tinygrad(run: Run):
     return run.pytest(HERE, HERE / "check_tinygrad.py", must_launch=True, DEV="CL")
 
 
+ALL_VENDORS = {"SYCL_DEVICE_ALLOWLIST": "BackendName:opencl"}
+
+
+def sycl(run: Run):
+    """The programs in sycl/, as DPC++ compiles them with and without optimisation."""
+    dpcpp, tests = install.conda("dpcpp_impl_linux-64=2025.3.2"), []
+    compiler = (dpcpp / "bin/icpx", "-fsycl", "-std=c++20", f"-L{dpcpp}/lib", f"-Wl,-rpath,{dpcpp}/lib")
+    for source in sorted(HERE.glob("sycl/*.cpp")):
+        for level in ("-O0", "-O2"):
+            program = run.folder / f"{source.stem}{level}"
+            install.call(*compiler, level, source, "-o", program)
+            tests += [f"{program.name} {case}" for case in run.command(program)[1].split()]
+
+    def check(test: str):
+        code, output = run.command(*f"./{test}".split(), **ALL_VENDORS)
+        return verdict(code == 0 and ": right" in output, output)
+
+    return run.each(tests, check)
+
+
+def dpnp(run: Run):
+    """A fixed part of dpnp's own tests, from those that run its kernels rather than oneMKL."""
+    install.pip(*PYTEST, "dpnp==0.20.0", "dpctl==0.22.1", "scipy==1.17.1")
+    (tests,) = install.HOME.glob("venv/lib/*/site-packages/dpnp/tests")
+    names = "histogram indexing logic mathematical search sort statistics sum"
+    return run.pytest(tests, *(tests / f"test_{name}.py" for name in names.split()), every=25, **ALL_VENDORS)
+
+
 CLIENTS = (clinfo, piglit_api, piglit_programs, piglit_builtins, pyopencl, clblast, hashcat, ffmpeg, opencv, tinygrad)
+CLIENTS += (sycl, dpnp)
 
 if __name__ == "__main__":
     sys.exit(main(__doc__, CLIENTS, (HERE / "disputed.txt").read_text()))

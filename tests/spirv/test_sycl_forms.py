@@ -98,3 +98,39 @@ def test_a_clock_does_not_run_backwards(results):
         extensions="SPV_KHR_shader_clock",
     )
     assert results(module, 1) == [0]
+
+
+ODD = {"capabilities": "ArbitraryPrecisionIntegersINTEL", "extensions": "SPV_INTEL_arbitrary_precision_integers"}
+
+
+@pytest.mark.parametrize("bits", [3, 12, 24, 33, 56])
+def test_integers_of_odd_widths_wrap_and_keep_their_sign(results, bits):
+    module = assembled(
+        """%three = OpUConvert %odd %3u ;; %one = OpUConvert %odd %1u ;; %minus = OpISub %odd %one %three
+        %wide = OpUConvert %ulong %minus ;; %a = OpBitCount %uint %wide ;; %b = OpSConvert %uint %minus
+        %half = OpShiftRightArithmetic %odd %minus %one ;; %c = OpSConvert %uint %half
+        %square = OpIMul %odd %minus %minus ;; %d = OpUConvert %uint %square
+        %less = OpSLessThan %bool %minus %one ;; %e = OpSelect %uint %less %1u %0u
+        %least = OpExtInst %odd %std s_min %minus %one ;; %f = OpSConvert %uint %least
+        PUT %a %b %c %d %e %f""",
+        f"%odd = OpTypeInt {bits} 0",
+        **ODD,
+    )
+    assert results(module, 6) == [bits - 1, 2**32 - 2, 2**32 - 1, 4, 1, 2**32 - 2]
+
+
+def test_an_integer_of_an_odd_width_takes_only_its_own_bytes(results):
+    module = assembled(
+        """%first = OpBitcast %to_odd %out ;; %old = OpLoad %odd %first ;; %new = OpNot %odd %old
+        %bytes = OpBitcast %uchar3 %new ;; %turned = OpVectorShuffle %uchar3 %bytes %bytes 2 1 0
+        %back = OpBitcast %odd %turned ;; OpStore %first %back""",
+        "%odd = OpTypeInt 24 0 ;; %to_odd = OpTypePointer CrossWorkgroup %odd ;; %uchar3 = OpTypeVector %uchar 3",
+        **ODD,
+    )
+    assert results(module, 2) == [(255 - 100) << 16 | 0xFFFF, 101]
+
+
+def test_an_instruction_that_would_count_the_spare_bits_is_refused(ctx):
+    body = "%one = OpUConvert %odd %1u ;; %zeros = OpExtInst %odd %std clz %one"
+    with pytest.raises(cl.RuntimeError, match="does not have this instruction for 24-bit integer"):
+        program_of(ctx, assembled(body, "%odd = OpTypeInt 24 0", **ODD)).build()

@@ -1,10 +1,10 @@
-//! Entry points for unified shared memory, and for buffers' device addresses.
+//! Entry points for unified shared memory, buffers' device addresses, and the host's access to variables.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use ochre_entry::entry;
-use ochre_runtime::{Context, DeviceId, Handle, Info, Kernel, Order, Owner, Queue, Result, cl};
+use ochre_runtime::{Context, DeviceId, Direction, Handle, Info, Kernel, Order, Owner, Program, Queue, Result, cl};
 
 use crate::boundary;
 use crate::dispatch::among;
@@ -26,6 +26,8 @@ pub fn function(name: &[u8]) -> Option<*mut c_void> {
         clEnqueueMemcpyINTEL,
         clEnqueueMigrateMemINTEL,
         clEnqueueMemAdviseINTEL,
+        clEnqueueReadGlobalVariableINTEL,
+        clEnqueueWriteGlobalVariableINTEL,
     }
 }
 
@@ -156,3 +158,28 @@ fn clEnqueueMemAdviseINTEL(
 ) -> Result<()> {
     command_queue.usm_advise(advice, order)
 }
+
+macro_rules! variable_transfer {
+    ($function:ident, $direction:ident) => {
+        #[entry]
+        unsafe fn $function(
+            command_queue: &Arc<Queue>,
+            program: &Arc<Program>,
+            name: *const c_char,
+            blocking: u32,
+            size: usize,
+            offset: usize,
+            ptr: *const c_void,
+            order: Order,
+        ) -> Result<()> {
+            // SAFETY: the contract.
+            unsafe {
+                let variable = (program, &*boundary::c_str(name, "name")?.to_string_lossy(), offset);
+                command_queue.transfer_variable(Direction::$direction, variable, ptr, size, order.blocking(blocking))
+            }
+        }
+    };
+}
+
+variable_transfer!(clEnqueueReadGlobalVariableINTEL, Read);
+variable_transfer!(clEnqueueWriteGlobalVariableINTEL, Write);

@@ -87,6 +87,14 @@ impl Executable {
         Ok(self.program().usage(kernel))
     }
 
+    /// The address and the size of the program-scope variable with this name, if there is one.
+    pub fn variable(&self, name: &str) -> Result<Option<(u64, u64)>> {
+        let mut globals = self.program().module().globals.iter();
+        let found = globals.find(|(_, global)| global.space == ochre_ir::Space::Global && global.name == name);
+        let place = found.and_then(|(id, global)| Some((self.program().variables().offset(id)?, global.size)));
+        place.map(|(offset, size)| Ok((self.variables()? + offset, size))).transpose()
+    }
+
     /// The address of the program-scope variables, which the first call gives their first values. 0 if there are none.
     pub fn variables(&self) -> Result<u64> {
         let layout = self.program().variables();

@@ -98,7 +98,8 @@ impl Translator<'_> {
             }
             (op @ (Op::Constant | Op::SpecConstant), &Declared::Number(scalar, 1)) if scalar != ir::Type::BOOL => {
                 let default = operands.literal(scalar)?;
-                Constant::Bits(given.filter(|_| op == Op::SpecConstant).unwrap_or(default) & scalar.mask())
+                let mask = ty.odd_bits.map_or(scalar.mask(), |bits| (1 << bits) - 1);
+                Constant::Bits(given.filter(|_| op == Op::SpecConstant).unwrap_or(default) & mask)
             }
             (Op::ConstantComposite | Op::SpecConstantComposite, _) => {
                 let (given, wanted) = (operands.rest.len() as u64, ty.count()?);

@@ -4,6 +4,7 @@
 use spirv::{BuiltIn, Decoration, FPRoundingMode, FunctionParameterAttribute, LinkageType};
 
 use crate::Result;
+use crate::support::variable_decorations;
 use crate::words::{Id, Instruction};
 
 /// An operand that one form of an instruction gives as a literal, and another as a constant.
@@ -19,6 +20,8 @@ pub struct Decorations<'a> {
     pub built_in: Option<BuiltIn>,
     /// The decoration's operands, from the name on.
     linkage: Option<Instruction<'a>>,
+    /// The operands of `HostAccessINTEL`.
+    host_access: Option<Instruction<'a>>,
     pub alignment: Option<Number>,
     pub max_byte_offset: Option<Number>,
     pub rounding: Option<FPRoundingMode>,
@@ -36,7 +39,13 @@ pub struct Decorations<'a> {
 impl<'a> Decorations<'a> {
     /// Adds the decoration that the instruction's next operands give.
     pub fn add(&mut self, operands: &mut Instruction<'a>) -> Result<()> {
-        match operands.named("decoration", Decoration::from_u32)? {
+        let from_word = |word| match word {
+            variable_decorations::HOST_ACCESS => Some(Decoration::HostAccessINTEL),
+            _ if variable_decorations::HINTS.contains(&word) => Some(Decoration::InitModeALTERA),
+            _ => Decoration::from_u32(word),
+        };
+        match operands.named("decoration", from_word)? {
+            Decoration::HostAccessINTEL => self.host_access = Some(*operands),
             Decoration::SpecId => self.spec_id = Some(operands.word()?),
             Decoration::BuiltIn => self.built_in = Some(operands.named("built-in variable", BuiltIn::from_u32)?),
             Decoration::LinkageAttributes => self.linkage = Some(*operands),
@@ -86,6 +95,7 @@ impl<'a> Decorations<'a> {
             spec_id: self.spec_id.or(group.spec_id),
             built_in: self.built_in.or(group.built_in),
             linkage: self.linkage.or(group.linkage),
+            host_access: self.host_access.or(group.host_access),
             alignment: self.alignment.or(group.alignment),
             max_byte_offset: self.max_byte_offset.or(group.max_byte_offset),
             rounding: self.rounding.or(group.rounding),
@@ -98,6 +108,11 @@ impl<'a> Decorations<'a> {
             read_only: self.read_only || group.read_only,
             by_value: self.by_value || group.by_value,
         }
+    }
+
+    /// The name by which the host reads and writes a variable.
+    pub fn host_name(&self) -> Result<Option<String>> {
+        self.host_access.map(|mut operands| operands.word().and_then(|_access| operands.string())).transpose()
     }
 
     /// The name that other modules know this by, and which way it goes.

@@ -22,7 +22,12 @@ pub const EXTENSIONS: &[&CStr] = &[
     c"SPV_EXT_shader_atomic_float16_add",
     c"SPV_EXT_shader_atomic_float_add",
     c"SPV_EXT_shader_atomic_float_min_max",
+    c"SPV_INTEL_arbitrary_precision_integers",
+    c"SPV_INTEL_bfloat16_conversion",
+    c"SPV_INTEL_cache_controls",
     c"SPV_INTEL_fp_fast_math_mode",
+    c"SPV_INTEL_global_variable_decorations",
+    c"SPV_INTEL_global_variable_host_access",
     c"SPV_INTEL_memory_access_aliasing",
     c"SPV_INTEL_optnone",
     c"SPV_INTEL_subgroups",
@@ -40,11 +45,13 @@ pub const EXTENSIONS: &[&CStr] = &[
 
 #[rustfmt::skip]
 const CAPABILITIES: &[Capability] = &[
-    Addresses, Kernel, Linkage, GenericPointer, UniformDecoration, ShaderClockKHR,
+    Addresses, Kernel, Linkage, GenericPointer, UniformDecoration, ShaderClockKHR, GlobalVariableHostAccessINTEL,
     // Hints
-    ExpectAssumeKHR, FPFastMathModeINTEL, MemoryAccessAliasingINTEL, OptNoneEXT, UnstructuredLoopControlsINTEL,
+    ExpectAssumeKHR, CacheControlsINTEL, FPFastMathModeINTEL, MemoryAccessAliasingINTEL, OptNoneEXT,
+    UnstructuredLoopControlsINTEL,
     // Types and arithmetic
     Int8, Int16, Int64, Float16, Float16Buffer, Float64, Vector16, BitInstructions,
+    ArbitraryPrecisionIntegersALTERA, BFloat16ConversionINTEL,
     DotProduct, DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked,
     // Atomics
     Int64Atomics, AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT,
@@ -57,12 +64,25 @@ const CAPABILITIES: &[Capability] = &[
     GroupNonUniformRotateKHR, SubgroupShuffleINTEL, SubgroupBufferBlockIOINTEL, SubgroupImageBlockIOINTEL,
 ];
 
+/// The numbers of `SPV_INTEL_global_variable_decorations`, which DPC++ writes though it never joined the registry.
+pub(crate) mod variable_decorations {
+    pub const CAPABILITY: u32 = 6146;
+    pub const HOST_ACCESS: u32 = 6147;
+    /// How an FPGA is to hold the variable.
+    pub const HINTS: [u32; 2] = [6148, 6149];
+}
+
 const NESTED_CAPABILITIES: &[Capability] = &[Pipes, DeviceEnqueue];
 
 /// The numbers of a device's capabilities. `nested` is that of [`crate::Options`].
 pub fn capabilities(nested: bool) -> Vec<u32> {
     let more = NESTED_CAPABILITIES.iter().filter(|_| nested);
-    CAPABILITIES.iter().chain(more).map(|&capability| capability as u32).collect()
+    CAPABILITIES
+        .iter()
+        .chain(more)
+        .map(|&capability| capability as u32)
+        .chain([variable_decorations::CAPABILITY])
+        .collect()
 }
 
 /// Checks what a module needs of a device.
@@ -94,6 +114,7 @@ pub(crate) fn is_unused_hint(op: Op) -> bool {
 
 fn check_demand(mut demand: Instruction, nested: bool) -> Result<()> {
     match demand.op {
+        Op::Capability if demand.rest == [variable_decorations::CAPABILITY] => {}
         Op::Capability => {
             let capability = demand.named("capability", Capability::from_u32)?;
             // llvm-spirv declares these two for the bit instructions, which shaders had first.

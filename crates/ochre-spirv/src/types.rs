@@ -24,6 +24,8 @@ pub struct Type {
     /// `None` for a type that memory cannot hold.
     layout: Option<Layout>,
     depth: u32,
+    /// The width of an integer, or of a vector's integers, if it is less than that of the IR's type that holds one.
+    pub odd_bits: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -101,7 +103,7 @@ impl Type {
     pub fn fits(&self, other: &Type) -> bool {
         match (&self.kind, &other.kind) {
             (Declared::Image(a, _), Declared::Image(b, _)) => a == b,
-            _ if self.is_aggregate() != other.is_aggregate() => false,
+            _ if self.is_aggregate() != other.is_aggregate() || self.odd_bits != other.odd_bits => false,
             _ => self.parts() == other.parts() && self.layout.map(|it| it.size) == other.layout.map(|it| it.size),
         }
     }
@@ -138,7 +140,7 @@ impl Type {
             Declared::Array(element, _) => (Rc::clone(element), index * element.layout()?.size),
             _ => {
                 let scalar = self.parts()[0];
-                (Type::number(scalar, 1), index * scalar.bytes())
+                (Rc::new(Type { odd_bits: self.odd_bits, ..Type::plain(scalar, 1) }), index * scalar.bytes())
             }
         })
     }
@@ -149,17 +151,22 @@ impl Type {
     }
 
     pub fn void() -> Ty {
-        Rc::new(Type { id: 0, kind: Declared::Void, layout: None, depth: 0 })
+        Rc::new(Type { id: 0, kind: Declared::Void, layout: None, depth: 0, odd_bits: None })
     }
 
     pub fn number(scalar: ir::Type, width: usize) -> Ty {
+        Rc::new(Type::plain(scalar, width))
+    }
+
+    fn plain(scalar: ir::Type, width: usize) -> Type {
         let size = scalar.bytes() * width.next_power_of_two() as u64;
-        Rc::new(Type {
+        Type {
             id: 0,
             kind: Declared::Number(scalar, width),
             layout: Some(Layout { size, align: size }),
             depth: 0,
-        })
+            odd_bits: None,
+        }
     }
 }
 
@@ -201,6 +208,7 @@ impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.kind {
             Declared::Void => write!(out, "void"),
+            Declared::Number(..) if let Some(bits) = self.odd_bits => write!(out, "{bits}-bit integer %{}", self.id),
             Declared::Number(scalar, width) => write!(out, "{}", number_name(*scalar, *width, true)),
             Declared::Pointer(space) => write!(out, "{space} pointer %{}", self.id),
             Declared::Array(element, length) => write!(out, "{element}[{length}]"),
@@ -232,10 +240,17 @@ pub fn space_of(operands: &mut Instruction) -> Result<Space> {
 impl Translator<'_> {
     pub fn declare_type(&mut self, mut operands: Instruction) -> Result<()> {
         let id = operands.word()?;
+        let odd_bits = match (operands.op, operands.rest) {
+            (Op::TypeInt, &[bits, ..]) => Some(bits).filter(|bits| ![8, 16, 32, 64].contains(bits)),
+            (Op::TypeVector, &[component, ..]) => self.ty(component)?.odd_bits,
+            _ => None,
+        };
         let kind = self.kind(id, &mut operands)?;
         let plain = |size| Some(Layout { size, align: size });
         let (layout, depth) = match &kind {
             Declared::Void | Declared::SampledImage(..) => (None, 0),
+            // LLVM packs their bits.
+            Declared::Number(_, 2..) if odd_bits.is_some() => (None, 0),
             Declared::Number(scalar, width) => (Type::number(*scalar, *width).layout, 0),
             Declared::Pointer(_)
             | Declared::Image(..)
@@ -266,7 +281,7 @@ impl Translator<'_> {
             require!(is_same, "the storage class is not that of the OpTypeForwardPointer");
             return Ok(());
         }
-        self.define(id, Item::Type(Rc::new(Type { id, kind, layout, depth })))
+        self.define(id, Item::Type(Rc::new(Type { id, kind, layout, depth, odd_bits })))
     }
 
     fn kind(&mut self, id: Id, operands: &mut Instruction) -> Result<Declared> {
@@ -275,7 +290,10 @@ impl Translator<'_> {
             Op::TypeBool => Declared::Number(ir::Type::BOOL, 1),
             Op::TypeInt => match operands.word()? {
                 bits @ (8 | 16 | 32 | 64) => Declared::Number(ir::Type::int(bits), 1),
-                bits => bail!("OpenCL has no integer of {bits} bits"),
+                bits @ 2..64 if self.outline.declares(Capability::ArbitraryPrecisionIntegersALTERA) => {
+                    Declared::Number(ir::Type::int(bits.next_power_of_two().max(8)), 1)
+                }
+                bits => bail!("the device has no integer of {bits} bits"),
             },
             Op::TypeFloat => match (operands.word()?, operands.optional()) {
                 (16, None) => Declared::Number(ir::Type::F16, 1),

@@ -195,7 +195,7 @@ impl Translator<'_> {
         require!(first.is_none() || space != Space::Local, "a Workgroup variable cannot have an initializer");
         let initializer = self.initializer(&ty, first.as_deref().unwrap_or(&Constant::Zero), space)?;
         let global = self.module.globals.push(ir::Global {
-            name,
+            name: self.outline.decorations(id).host_name()?.unwrap_or(name),
             linkage,
             space,
             size: layout.size,

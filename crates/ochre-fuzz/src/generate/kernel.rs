@@ -165,6 +165,9 @@ impl Generator {
         text.extend(preambles.into_iter().filter(|&(feature, _)| self.has(feature)).map(|(_, preamble)| preamble));
         text += "constant uint table[7] = {3, 0, 4294967295, 17, 2147483648, 1, 90210};\n\n$";
         let given: Vec<_> = parameters.iter().filter(|one| one.item().is_some()).map(Parameter::declaration).collect();
+        if self.has(Feature::SubGroups) && self.rng.bool() {
+            text += &format!("__attribute__((intel_reqd_sub_group_size({})))\n", 8 << self.rng.u32(..3));
+        }
         text += &format!("kernel void k({}) {{\n{}${outline}}}\n", given.join(", "), self.prologue());
         Node::fixed(text, [helpers, publication, body])
     }

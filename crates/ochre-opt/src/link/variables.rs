@@ -74,7 +74,7 @@ impl Variables {
         image
     }
 
-    pub(crate) fn offset(&self, global: GlobalId) -> Option<u64> {
+    pub fn offset(&self, global: GlobalId) -> Option<u64> {
         self.offsets[global]
     }
 }

@@ -16,6 +16,7 @@ mod storage;
 mod svm;
 mod transfer;
 mod usm;
+mod variables;
 
 use std::ffi::c_void;
 use std::ops::Range;

@@ -59,6 +59,11 @@ impl Side {
         Ok(Side { mem: None, base, on_host, region })
     }
 
+    /// Memory of the queue's device that is no object's.
+    pub fn of_device(queue: &Queue, base: u64, region: Region) -> Side {
+        Side { mem: None, base, on_host: queue.place == MemoryId::HOST, region }
+    }
+
     /// With `flat`, as the one row that it is.
     fn rows(&self, flat: bool) -> (Rows, [usize; 3]) {
         let region = if flat { Region::linear(self.region.offset, self.region.bytes()) } else { self.region };

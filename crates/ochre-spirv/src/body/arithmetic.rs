@@ -168,7 +168,7 @@ impl Body<'_, '_> {
         match op {
             Binary::FDiv if scalar == ir::Type::F32 && may_approximate => Flags::APPROXIMATE,
             Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl
-                if outcome.decorations.no_signed_wrap && scalar.bits() >= 32 =>
+                if outcome.decorations.no_signed_wrap && scalar.bits() >= 32 && outcome.ty.odd_bits.is_none() =>
             {
                 Flags::NO_SIGNED_WRAP
             }

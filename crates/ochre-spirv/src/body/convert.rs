@@ -18,6 +18,7 @@ impl Body<'_, '_> {
             Op::ConvertUToF | Op::ConvertSToF => (Integer, Float),
             Op::FConvert => (Float, Float),
             Op::UConvert | Op::SConvert | Op::SatConvertSToU | Op::SatConvertUToS => (Integer, Integer),
+            Op::ConvertFToBF16INTEL | Op::ConvertBF16ToFINTEL => return self.bfloat16(operands, &outcome.ty).map(Some),
             Op::Bitcast => return self.bitcast(operands, &outcome.ty).map(Some),
             _ => return self.pointer_conversion(operands, &outcome.ty),
         };
@@ -36,6 +37,32 @@ impl Body<'_, '_> {
             }
         });
         converted.map(Some)
+    }
+
+    /// A `bfloat16` is the upper half of a `float`, in a 16-bit integer.
+    fn bfloat16(&mut self, operands: &mut Instruction, ty: &Type) -> Result<Values> {
+        let narrows = operands.op == Op::ConvertFToBF16INTEL;
+        let from = Type::number(if narrows { ir::Type::F32 } else { ir::Type::I16 }, ty.parts().len());
+        let parts = self.operand_of(operands, &from)?;
+        self.each(parts.len(), |this, at| {
+            let mut builder = this.build();
+            if !narrows {
+                let wide = builder.cast(Cast::ZExt, ir::Type::I32, parts[at]);
+                let bits = builder.binary_with_constant(Binary::Shl, wide, 16);
+                return Ok(builder.cast(Cast::Bits, ir::Type::F32, bits));
+            }
+            // To nearest, with ties to even. A NaN is made quiet instead, so that it keeps a bit of its fraction.
+            let bits = builder.cast(Cast::Bits, ir::Type::I32, parts[at]);
+            let upper = builder.binary_with_constant(Binary::LShr, bits, 16);
+            let odd = builder.binary_with_constant(Binary::And, upper, 1);
+            let half = builder.binary_with_constant(Binary::Add, odd, 0x7fff);
+            let (rounded, quiet) =
+                (builder.binary(Binary::Add, bits, half), builder.binary_with_constant(Binary::Or, bits, 0x40_0000));
+            let is_nan = builder.compare(Compare::FNe, parts[at], parts[at]);
+            let chosen = builder.select(is_nan, quiet, rounded);
+            let upper = builder.binary_with_constant(Binary::LShr, chosen, 16);
+            Ok(builder.cast(Cast::Trunc, ir::Type::I16, upper))
+        })
     }
 
     /// An integer at another width. Constants stay constants.
@@ -178,6 +205,8 @@ impl Body<'_, '_> {
         };
         if from.fits(to) {
             return Ok(parts);
+        } else if from.odd_bits.or(to.odd_bits).is_some() {
+            return self.bitcast_odd(&from, &parts, to);
         }
         require!(has_bits(&from) && has_bits(to), "a value of type {from} cannot be cast to {to}");
         let (wanted, width) = (to.parts()[0], to.parts().len());

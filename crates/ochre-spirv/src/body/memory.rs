@@ -173,6 +173,9 @@ impl Body<'_, '_> {
             return Ok(smallvec![copy.pointer]);
         }
         let parts = ty.parts();
+        if let Some(bits) = ty.odd_bits {
+            return Ok(self.load_odd(from, bits, parts[0]));
+        }
         self.each(parts.len(), |this, at| {
             let Pointee { pointer, access } = this.further(from, at as u64 * parts[at].bytes());
             if parts[at] != ir::Type::BOOL {
@@ -187,6 +190,9 @@ impl Body<'_, '_> {
         let size = ty.layout()?.size;
         if ty.is_aggregate() {
             return self.copy(to, Some(Pointee::natural(parts[0], ty)?), size);
+        } else if let Some(bits) = ty.odd_bits {
+            self.store_odd(to, bits, parts[0]);
+            return Ok(());
         }
         for (at, &part) in (0..).zip(parts) {
             let is_bool = self.ty(part) == ir::Type::BOOL;

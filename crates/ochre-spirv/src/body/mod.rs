@@ -16,6 +16,7 @@ mod intel;
 mod library;
 mod memory;
 mod nested;
+mod odd_integers;
 mod operands;
 mod work_item;
 
@@ -23,6 +24,7 @@ use ochre_ir::{self as ir, Block, Builder, Flags, Linkage, Position, Value, Valu
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
+use self::odd_integers::Reading;
 use crate::Result;
 use crate::decorations::Decorations;
 use crate::types::{Ty, Type};
@@ -65,6 +67,8 @@ pub struct Body<'u, 'a> {
     contractible: FxHashSet<Value>,
     /// How many deferred constants are being computed, one within the other.
     deferrals: u32,
+    /// How the instruction at hand takes integers of odd widths.
+    reading: Reading,
 }
 
 impl<'u, 'a> Body<'u, 'a> {
@@ -77,6 +81,7 @@ impl<'u, 'a> Body<'u, 'a> {
             locals: FxHashMap::default(),
             contractible: FxHashSet::default(),
             deferrals: 0,
+            reading: Reading::Unsigned,
         }
     }
 
@@ -100,7 +105,7 @@ impl<'u, 'a> Body<'u, 'a> {
             return Ok(());
         } else if !gives_result(operands.op) {
             let decorations = Decorations::default();
-            return self.dispatch(&mut operands, &Outcome { ty: Type::void(), decorations }).map(drop);
+            return self.compute(operands, &Outcome { ty: Type::void(), decorations }).map(drop);
         }
         let (ty, id) = (self.unit.ty(operands.word()?)?, operands.word()?);
         let result = match operands.op {
@@ -120,12 +125,15 @@ impl<'u, 'a> Body<'u, 'a> {
             }
             false => outcome,
         };
+        let outer = std::mem::replace(&mut self.reading, Reading::of(operands, outcome));
         let result = match self.derive_pointer(&mut operands, outcome)? {
             Some(pointer) => pointer,
             None => Operand::new(&outcome.ty, self.dispatch(&mut operands, outcome)?),
         };
         let found = result.parts.iter().map(|&part| self.function.ty(part));
         require!(found.eq(outcome.ty.parts()), "the result cannot have the type {}", outcome.ty);
+        let result = self.cut_odd(result)?;
+        self.reading = outer;
         Ok(result)
     }
 

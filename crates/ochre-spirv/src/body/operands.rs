@@ -27,6 +27,11 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn value(&mut self, id: Id) -> Result<Operand> {
+        let operand = self.find(id)?;
+        self.read_odd(operand)
+    }
+
+    fn find(&mut self, id: Id) -> Result<Operand> {
         if let Some(local) = self.locals.get(&id) {
             return Ok(local.clone());
         }
