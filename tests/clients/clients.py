@@ -10,6 +10,7 @@ caches. A client that passes without launching a kernel on the driver fails. Tes
 import hashlib
 import re
 import shutil
+import signal
 import sys
 from base64 import b64encode
 from pathlib import Path
@@ -206,6 +207,10 @@ def sycl(run: Run):
 
     def check(test: str):
         code, output = run.command(*f"./{test}".split(), **ALL_VENDORS)
+        if test.endswith("assertion-that-fails"):
+            return verdict(
+                code == -signal.SIGABRT and re.search(r"\[77,0,0\].*`values\[i\] != 77` failed", output), output
+            )
         return verdict(code == 0 and ": right" in output, output)
 
     return run.each(tests, check)

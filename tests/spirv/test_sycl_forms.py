@@ -1,8 +1,13 @@
 """What DPC++ writes and clang does not: Intel's extensions, and some liberties with the specification."""
 
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pyopencl as cl
 import pytest
+from conftest import DEVICE
 from modules import assembled, needs_tools, program_of
 
 pytestmark = needs_tools
@@ -134,3 +139,25 @@ def test_an_instruction_that_would_count_the_spare_bits_is_refused(ctx):
     body = "%one = OpUConvert %odd %1u ;; %zeros = OpExtInst %odd %std clz %one"
     with pytest.raises(cl.RuntimeError, match="does not have this instruction for 24-bit integer"):
         program_of(ctx, assembled(body, "%odd = OpTypeInt 24 0", **ODD)).build()
+
+
+LAUNCH = """import sys, pyopencl as cl
+ctx = cl.Context(cl.get_platforms()[0].get_devices(getattr(cl.device_type, sys.argv[1].upper()))[:1])
+kernel = cl.Program(cl._cl._create_program_with_il(ctx, sys.stdin.buffer.read())).build().k
+kernel(cl.CommandQueue(ctx), (1,), None, cl.Buffer(ctx, 0, 4)).wait()"""
+
+
+def test_a_failed_assertion_is_printed_and_ends_the_process():
+    types = ["%text", "%text", "%uint", "%text", *["%ulong"] * 6]
+    parameters = " ;; ".join(f"%p{index} = OpFunctionParameter {name}" for index, name in enumerate(types))
+    module = assembled(
+        """%x = OpPtrCastToGeneric %text %name ;; %n = OpUConvert %ulong %5u
+        %none = OpFunctionCall %void %fail %x %x %9u %x %n %n %n %n %n %n""",
+        f"""%letter = OpConstant %uint 120 ;; %name = OpVariable %to_uint CrossWorkgroup %letter
+        %text = OpTypePointer Generic %uint ;; %report = OpTypeFunction %void {" ".join(types)}""",
+        annotations='OpDecorate %fail LinkageAttributes "__devicelib_assert_fail" Import',
+        functions=f"%fail = OpFunction %void None %report ;; {parameters} ;; OpFunctionEnd",
+    )
+    done = subprocess.run([sys.executable, "-c", LAUNCH, DEVICE], input=module, capture_output=True, check=False)
+    assert done.stderr.endswith(b"x:9: x: global id: [5,5,5], local id: [5,5,5] Assertion `x` failed.\n")
+    assert (done.returncode, done.stdout) == (-signal.SIGABRT, b"")

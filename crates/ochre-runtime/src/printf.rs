@@ -9,6 +9,8 @@
 //! | an argument | `kind \| element_bytes << 8 \| components << 16`; a string, or a word for each component |
 //! | a string | its length in bytes; the bytes, padded to whole words |
 //!
+//! A record that ends in an argument of the kind [`ASSERTION`], which the format does not take, reports a failed `assert`.
+//!
 //! Integers are extended to a word, and floating-point numbers are doubles. A kernel can write anywhere, so nothing in
 //! the buffer is trusted.
 
@@ -18,6 +20,7 @@ mod float;
 use conversion::Conversion;
 
 pub const HEADER_SIZE: usize = 16;
+const ASSERTION: u64 = 6;
 
 /// What to write at the start of a buffer of this size before a launch. The rest needs no clearing.
 pub fn header(buffer_size: usize) -> [u8; HEADER_SIZE] {
@@ -38,6 +41,8 @@ pub fn filled(header: &[u8]) -> usize {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Output {
     pub text: Vec<u8>,
+    /// What the first assertion that failed says.
+    pub failed_assertion: Option<Vec<u8>>,
     /// The text of some calls is missing, because the buffer was full or the kernel wrote over it.
     pub lost: bool,
 }
@@ -46,20 +51,23 @@ pub struct Output {
 pub fn format(buffer: &[u8]) -> Output {
     let mut words = Words(&buffer[..filled(buffer).min(buffer.len())]);
     let (asked, _room) = (words.next().unwrap_or(0), words.next());
-    let mut text = Vec::new();
+    let (mut text, mut failed_assertion) = (Vec::new(), None);
     let mut done = 0;
     while let Some(size) = words.next() {
         let Some(record) = size.checked_sub(1).and_then(|rest| words.take(rest)) else { break };
-        if format_call(Words(record), &mut text).is_none() {
+        let (start, mut record) = (text.len(), Words(record));
+        if format_call(&mut record, &mut text).is_none() {
             break;
+        } else if record.0 == ASSERTION.to_le_bytes() {
+            failed_assertion.get_or_insert(text.split_off(start));
         }
         done += size;
     }
-    Output { text, lost: done != asked }
+    Output { text, failed_assertion, lost: done != asked }
 }
 
 /// Gives `None` for a damaged record. A conversion that is invalid, or has no fitting argument, is printed as it stands.
-fn format_call(mut record: Words, text: &mut Vec<u8>) -> Option<()> {
+fn format_call(record: &mut Words, text: &mut Vec<u8>) -> Option<()> {
     let mut format = record.string()?;
     while let Some(percent) = format.iter().position(|&byte| byte == b'%') {
         text.extend_from_slice(&format[..percent]);

@@ -101,6 +101,13 @@ void assertions_that_hold(queue &q) {
     for (int i = 0; i < N; i++) expect(values[i] == 2 * i);
 }
 
+// The process is expected to end in this one.
+void assertion_that_fails(queue &q) {
+    int *values = counting<int>(q, N);
+    q.parallel_for(N, [=](id<1> i) { assert(values[i] != 77); }).wait();
+    expect(false);
+}
+
 void standard_library(queue &q) {
     auto formula = [](double x) { return std::exp(std::complex(x / N, 1.0)) / std::complex(2.0, std::cbrt(x)); };
     auto *out = counting<std::complex<double>>(q, N);
@@ -146,6 +153,7 @@ int main(int argc, char **argv) {
                 {"in-order-with-host-tasks", in_order_with_host_tasks},
                 {"specialization-constants", specialization_constants},
                 {"assertions-that-hold", assertions_that_hold},
+                {"assertion-that-fails", assertion_that_fails},
                 {"device-globals", device_globals},
                 {"bit-fields-and-bfloat16", bit_fields_and_bfloat16},
                 {"standard-library", standard_library}},

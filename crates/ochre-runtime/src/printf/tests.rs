@@ -112,7 +112,7 @@ fn a_full_buffer_keeps_the_calls_that_fit() {
     let words = [record("first", &[]), vec![0, 77]].concat();
     let bytes = buffer(words.len() + 10, words.len(), &words);
     assert_eq!(filled(&bytes[..HEADER_SIZE]), bytes.len());
-    assert_eq!(format(&bytes), Output { text: b"first".to_vec(), lost: true });
+    assert_eq!(format(&bytes), Output { text: b"first".to_vec(), lost: true, ..Output::default() });
     assert_eq!(format(&header(1024)), Output::default());
 }
 

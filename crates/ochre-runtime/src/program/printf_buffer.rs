@@ -1,5 +1,6 @@
 //! The memory that a launch prints into, and its way to the program's standard output.
 
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use ochre_device::{Allocation, Device, Placement, Stream};
@@ -47,6 +48,7 @@ impl PrintfBuffer {
     }
 
     /// Prints what a complete launch has written. Returns whether the buffer had room for all of it.
+    /// After a failed assertion it aborts the process, as `assert` does on the host.
     pub fn print(self) -> bool {
         let start = self.address() as *const u8;
         // SAFETY: the launch is over, and has written the bytes that its header counts.
@@ -56,6 +58,10 @@ impl PrintfBuffer {
         };
         if !output.text.is_empty() {
             ochre_os::print(&output.text);
+        }
+        if let Some(message) = output.failed_assertion {
+            let _ = std::io::stderr().write_all(&message);
+            std::process::abort();
         }
         *lock(&self.home.0) = Some(self.memory);
         !output.lost

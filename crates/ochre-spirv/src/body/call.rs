@@ -21,8 +21,10 @@ impl<'a> Body<'_, 'a> {
         let (given, wanted) = (operands.rest.len(), callee.params.len());
         require!(given == wanted, "the function takes {wanted} arguments, not {given}");
         require!(callee.result.fits(&outcome.ty), "the function gives {}, not {}", callee.result, outcome.ty);
-        if let Some(results) = self.imported_built_in(&callee, operands)? {
-            return Ok(Some(results));
+        for in_its_place in [Self::imported_built_in, Self::failed_assertion] {
+            if let Some(results) = in_its_place(self, &callee, operands)? {
+                return Ok(Some(results));
+            }
         }
         let result = callee.result.is_aggregate().then(|| self.temporary(&callee.result)).transpose()?;
         let mut args = Values::from_iter(result.map(|result| result.pointer));

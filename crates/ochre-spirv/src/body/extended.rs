@@ -1,6 +1,6 @@
 //! The instruction set OpenCL.std. Most of its instructions have the names of the library's functions.
 
-use ochre_ir::{self as ir, Access, Cast, Compare, Space, Values};
+use ochre_ir::{self as ir, Access, Compare, Values};
 use smallvec::smallvec;
 use spirv::{FPRoundingMode, Op, OpenclStd100Op as Std};
 
@@ -9,12 +9,6 @@ use super::{Body, Lowered, Operand, Outcome};
 use crate::Result;
 use crate::types::{Class, Declared, Type, number_name, scalar_name};
 use crate::words::Instruction;
-
-/// The kinds of argument that the library's `__printf` tells apart.
-const PRINT_INTEGER: u64 = 1;
-const PRINT_FLOAT: u64 = 3;
-const PRINT_POINTER: u64 = 4;
-const PRINT_STRING: u64 = 5;
 
 impl Body<'_, '_> {
     pub(super) fn extended(&mut self, operands: &mut Instruction, outcome: &Outcome) -> Lowered {
@@ -42,7 +36,7 @@ impl Body<'_, '_> {
         }))
     }
 
-    fn remaining(&mut self, operands: &Instruction) -> Result<Vec<Operand>> {
+    pub(super) fn remaining(&mut self, operands: &Instruction) -> Result<Vec<Operand>> {
         operands.rest.iter().map(|&id| self.value(id)).collect()
     }
 
@@ -149,36 +143,5 @@ impl Body<'_, '_> {
             parts = self.each(width, |this, at| this.round_to_float(parts[at], false, stored, rounding))?;
         }
         self.store(to, &in_memory, &parts).map(|()| smallvec![])
-    }
-
-    /// Each argument becomes a word that describes it, and then a word for each component.
-    fn printf(&mut self, operands: &mut Instruction) -> Result<Values> {
-        let format = self.address(operands)?.0.pointer;
-        require!(self.ty(format).space() == Some(Space::Constant), "the format has to be in UniformConstant memory");
-        let mut words = Values::new();
-        for Operand { ty, parts, .. } in self.remaining(operands)? {
-            let (kind, size) = match ty.kind {
-                Declared::Number(scalar, _) if scalar.is_float() => (PRINT_FLOAT, scalar.bytes()),
-                Declared::Number(scalar, _) => (PRINT_INTEGER, scalar.bytes()),
-                Declared::Pointer(Space::Constant) => (PRINT_STRING, 8),
-                Declared::Pointer(_) => (PRINT_POINTER, 8),
-                _ => bail!("printf cannot print a value of type {ty}"),
-            };
-            words.push(self.constant(ir::Type::I64, kind | size << 8 | (parts.len() as u64) << 16));
-            for part in parts {
-                words.push(match kind {
-                    PRINT_FLOAT => self.round_to_float(part, false, ir::Type::F64, None)?,
-                    PRINT_INTEGER => self.resize(part, ir::Type::I64, false),
-                    _ => self.build().cast(Cast::PtrToInt, ir::Type::I64, part),
-                });
-            }
-        }
-        let array = self.bytes("", 8 * words.len().max(1) as u64, 8);
-        for (at, &word) in (0..).zip(&words) {
-            let Pointee { pointer, access } = self.further(array, 8 * at);
-            self.build().store(pointer, word, access);
-        }
-        let args = [format, array.pointer, self.int(words.len() as u64)];
-        self.library("__printf", &["constant_char_p", "private_ulong_p", "uint"], &args)
     }
 }

@@ -18,6 +18,7 @@ mod memory;
 mod nested;
 mod odd_integers;
 mod operands;
+mod print;
 mod work_item;
 
 use ochre_ir::{self as ir, Block, Builder, Flags, Linkage, Position, Value, Values};
