@@ -1,15 +1,17 @@
 //! The memory of buffers and images.
 
-use std::alloc::{Layout, alloc, dealloc};
+use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
 use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ochre_device::{ALIGNMENT, Allocation, Result, error};
-use ochre_os::{HUGE_PAGE, Mapping};
+use ochre_os::{HUGE_PAGE, Mapping, PAGE};
 
 /// Smaller allocations come from the heap.
 const MAPPED_SIZE: usize = HUGE_PAGE;
+/// Programs forget to clear their flags and counters, as new GPU memory is mostly zero. Up to this size it is free here.
+const CLEARED_SIZE: usize = PAGE;
 /// Kernels that read a few elements past their buffer's end run on every GPU, so they must not fault here.
 const SLACK: usize = ALIGNMENT;
 
@@ -29,7 +31,8 @@ pub fn allocate(size: usize) -> Result<Box<dyn Allocation>> {
     if size < MAPPED_SIZE {
         let layout = Layout::from_size_align(size + SLACK, ALIGNMENT).map_err(|cause| failed(&cause))?;
         // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { alloc(layout) }).ok_or_else(|| failed(&"the heap is exhausted"))?;
+        let start = unsafe { if size <= CLEARED_SIZE { alloc_zeroed(layout) } else { alloc(layout) } };
+        let start = NonNull::new(start).ok_or_else(|| failed(&"the heap is exhausted"))?;
         return Ok(Box::new(Small { address: start.as_ptr().expose_provenance(), layout }));
     }
     static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -119,6 +122,17 @@ mod tests {
             unsafe { (allocation.address() as *mut u8).write_bytes(1, size + SLACK) };
         }
         assert_ne!(allocations[3].address() % 4096, allocations[4].address() % 4096);
+    }
+
+    #[test]
+    fn small_allocations_start_as_zeros_where_others_were_freed() {
+        for size in [4, 4, 4, CLEARED_SIZE, CLEARED_SIZE, CLEARED_SIZE] {
+            let allocation = allocate(size).unwrap();
+            // SAFETY: the allocation has these bytes.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(allocation.address() as *mut u8, size) };
+            assert!(bytes.iter().all(|&byte| byte == 0));
+            bytes.fill(1);
+        }
     }
 
     #[test]
