@@ -11,6 +11,7 @@ mod install;
 mod profile;
 mod report_file;
 mod run;
+mod sycl;
 mod vendors;
 mod watch;
 mod words;

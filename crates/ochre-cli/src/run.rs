@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use opencl_sys::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 
 use crate::driver::Driver;
-use crate::vendors;
+use crate::{sycl, vendors};
 
 const CPU_AS_GPU: &str = "OCHRE_CPU_AS_GPU";
 
@@ -34,10 +34,12 @@ pub fn command(driver: &Driver, words: &[OsString]) -> Result<Command, String> {
     vendors.push("/");
     command.args(&words[1..]).env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
     let chosen = std::env::var_os(CPU_AS_GPU).is_some_and(|value| !value.is_empty());
-    if !chosen && driver.devices(CL_DEVICE_TYPE_GPU)?.is_empty() && !driver.devices(CL_DEVICE_TYPE_CPU)?.is_empty() {
+    let wanted = !chosen && !sycl::asks_for_the_cpu();
+    if wanted && driver.devices(CL_DEVICE_TYPE_GPU)?.is_empty() && !driver.devices(CL_DEVICE_TYPE_CPU)?.is_empty() {
         eprintln!("ochre: there is no GPU, so the CPU stands in for one ({CPU_AS_GPU}=0 turns this off)");
         command.env(CPU_AS_GPU, "1");
     }
+    command.env(sycl::ALLOW_LIST, sycl::allow_list());
     Ok(command)
 }
 

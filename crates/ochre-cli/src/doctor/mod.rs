@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::driver::Driver;
+use crate::sycl::{ALL_OF_OPENCL, ALLOW_LIST};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -77,5 +78,18 @@ fn examine(driver: &Driver) -> Result<Vec<Finding>, String> {
     findings.extend(loader::examine(driver.path()));
     findings.extend(devices::examine(driver)?);
     findings.extend(trial::examine(driver)?);
+    findings.push(examine_sycl());
     Ok(findings)
+}
+
+fn examine_sycl() -> Finding {
+    let advice = format!("Start them with `ochre run`, or export {ALLOW_LIST}={ALL_OF_OPENCL}");
+    match std::env::var(ALLOW_LIST).unwrap_or_default().as_str() {
+        "" => Finding::note("SYCL programs, such as dpnp, see only Intel's devices", advice),
+        list if list.split('|').any(|entry| entry == ALL_OF_OPENCL) => Finding::fine("SYCL programs may use Ochre"),
+        list => Finding::note(
+            format!("{ALLOW_LIST}={list:?} may hide Ochre from SYCL programs"),
+            format!("Add |{ALL_OF_OPENCL} to it."),
+        ),
+    }
 }
