@@ -39,19 +39,23 @@ class Part(float):
         return self * (1 << bits)
 
 
+def has_reports(journals: str) -> bool:
+    return any(path.stat().st_size for path in Path(journals).glob("*.check"))
+
+
 def finds_planted_fault(device: Device, journals: str) -> bool:
     kernel = device.kernel("kernel void past(global int *p) { p[1] = p[0] / p[0]; }", "past")
     device.set_arguments(kernel, [device.buffer(np.zeros(1, np.int32))])
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     device.launcher(kernel, (1,), None)()
-    return bool(os.listdir(journals))
+    return has_reports(journals)
 
 
 def measure_ochre(vendors: str, kinds: str, kind: str, *arguments: Any) -> Result:
     with tempfile.TemporaryDirectory() as journals:
         os.environ.update(OCHRE_CHECK=kinds, OCHRE_CHECK_JOURNAL=journals)
         result = measure_job(vendors, kind, *arguments)
-        if os.listdir(journals):
+        if has_reports(journals):
             return {"error": "a correct kernel got a report"}
         if kinds != "0" and not finds_planted_fault(Device(vendors, kind), journals):
             return {"error": "the checks are not on"}

@@ -55,6 +55,12 @@ def test_compile_takes_options_and_finds_headers_beside_the_file(tmp_path):
     assert "1234:i32" in done.stdout
 
 
+def test_compile_takes_build_options_anywhere(tmp_path):
+    (tmp_path / "k.cl").write_text("kernel void k(global int *a, size_t n) { *a = X + Y; }")
+    done = ochre("compile", "-D", "Y=34", "k.cl", "-DX=1200", "--emit", "ir", "-Wportability", cwd=tmp_path)
+    assert done.returncode == 0 and "1234:i32" in done.stdout and "takes a size_t" in done.stderr
+
+
 def test_compile_reports_errors_with_the_file_and_line(tmp_path):
     (tmp_path / "bad.cl").write_text(ADD + "kernel void k(global int *a) { *a = missing; }\n")
     done = ochre("compile", "bad.cl", cwd=tmp_path)

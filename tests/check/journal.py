@@ -9,7 +9,7 @@ import pyopencl as cl
 from conftest import DEVICE
 
 # The others would move the kernels from a GPU to the CPU.
-GPU_KINDS = "bounds,alignment,readonly,division,api,handles,mapped"
+GPU_KINDS = "bounds,alignment,readonly,writeonly,division,api,handles,mapped"
 
 
 class Checked:
@@ -24,9 +24,13 @@ class Checked:
 
     def reports(self):
         """Those since the last call."""
-        lines = [line for path in self.folder.iterdir() for line in path.read_text().splitlines()]
+        lines = [line for path in self.folder.glob("*.check") for line in path.read_text().splitlines()]
         new, self.seen = lines[self.seen :], len(lines)
         return [json.loads(line[20:]) | {"count": int(line[:20])} for line in new]
+
+    def coverage(self):
+        (path,) = self.folder.glob("*.coverage")
+        return json.loads(path.read_text())
 
     def kinds(self):
         return [report["kind"] for report in self.reports()]

@@ -71,7 +71,31 @@ def test_the_variable_alone(program, count, ending, status):
 
 def test_a_leak_is_a_note(program):
     done = check("--kinds", "leaks", program, "4", "leak")
-    assert (done.returncode, done.stderr.strip()) == (0, "note[leaks]: objects that were never released: 1 cl_mem")
+    assert (done.returncode, done.stderr.splitlines()[0]) == (
+        0,
+        "note[leaks]: objects that were never released: 1 cl_mem",
+    )
+
+
+def test_the_last_line_says_what_was_checked(program, tmp_path):
+    def last_line(*words):
+        return check(*words).stderr.splitlines()[-1]
+
+    twice = ["sh", "-c", '"$0" 4 0; "$0" 4 kill', program]
+    assert last_line("--json", tmp_path / "out.json", *twice) == "ochre check: checked 2 launches and found no fault"
+    outcome = json.loads((tmp_path / "out.json").read_text())
+    assert (outcome["launches"], outcome["unchecked"]) == (2, [])
+    assert last_line("true") == "ochre check: checked 0 launches and found no fault"
+    assert last_line("--kinds", "all,-races,-order", program, "5", "0") == (
+        "ochre check: checked 1 launch and found 1 fault; NOT checked: faults of the kinds races, order"
+    )
+
+
+def test_stop_ends_the_program_at_its_first_fault(program):
+    done = check("--stop", program, "5", "misuse")
+    assert (done.returncode, done.stdout, done.stderr.count("error[")) == (1, "", 1)
+    assert "faulty.c:" in done.stderr and done.stderr.endswith("checked 1 launch and found 1 fault\n")
+    assert check("--stop", program, "4", "leak").returncode == 0
 
 
 def test_a_failing_call_is_shown_in_the_programs_source(program):

@@ -16,7 +16,7 @@ def known_faults(client: str) -> list[list[str]]:
 
 def read_faults(folder: Path) -> list[dict]:
     """Those of all processes so far, in their order."""
-    lines = (line for path in sorted(folder.iterdir()) for line in path.read_text().splitlines())
+    lines = (line for path in sorted(folder.glob("*.check")) for line in path.read_text().splitlines())
     reports = (json.loads(line[COUNT_WIDTH:]) for line in lines)
     return [report for report in reports if report["severity"] == "error"]
 

@@ -124,7 +124,7 @@ int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 7, 16), 0; 
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = MEMORY, 0; }
 int cuDeviceGetAttribute(int *value, unsigned attribute, int device) {
     static const int values[128] = {
-        [11] = 1 << 16, [16] = 4, [39] = 2048, [75] = 9, [81] = 228 << 10, [89] = 1, [97] = 227 << 10,
+        [11] = 1 << 16, [16] = 4, [36] = 1000000, [37] = 4096, [39] = 2048, [75] = 9, [81] = 228 << 10, [89] = 1, [97] = 227 << 10,
     };
     return *value = attribute == 75 && device < OLD_GPUS ? 6 : values[attribute], 0;
 }

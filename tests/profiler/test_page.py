@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from conftest import DEVICE
 from profiled import profile
 
 webdriver = pytest.importorskip("selenium.webdriver")
@@ -70,6 +71,21 @@ def test_the_page_has_totals_notes_and_a_timeline_that_answers(browse):
     page.find_element(By.ID, "zoom-in").click()
     assert page.execute_script("return timeline.scale") == pytest.approx(2 * scale)
     assert page.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="a GPU's lines are not sampled")
+def test_the_page_opens_on_the_hottest_lines_and_a_click_shows_one_in_its_kernel(browse):
+    page = browse("""
+        queue, program, buffer = start()
+        launch(queue, program.add, buffer)
+        launch(queue, program.spin, buffer, n=200_000, size=(4096,), times=5)
+        queue.finish()
+    """)
+    first = page.find_elements(By.CSS_SELECTOR, ".hottest tr")[1]
+    assert texts(page, "h2")[0] == "Hottest lines" and first.location["y"] < 500
+    assert "spin" in first.text and "<source>:5" in first.text and "x = x * 0.5f + 1" in first.text
+    first.click()
+    assert texts(page, ".line.chosen .number") == ["5"] and float(texts(page, ".line.chosen .time")[0][:-1]) > 50
 
 
 def test_names_and_source_stay_text_and_an_empty_run_has_a_page(browse):

@@ -64,6 +64,70 @@ def test_gdb_stops_at_a_line_and_shows_its_callers(tmp_path):
     assert re.search(r"#0 +step_once \(\) at \S*iterate.cl:2\n#1 .* in iterate \(\) at \S*iterate.cl:7\n#2 ", shown)
 
 
+DEBUGGED = """typedef struct { int id; float2 at; } Point;
+float scaled(Point point, float by) {
+    float result = point.at.y * by;
+    return result;
+}
+int neighbour(local int *tile, int own) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return tile[own ^ 1];
+}
+kernel void iterate(global float *a, int n) {
+    local int tile[8];
+    int i = get_global_id(0);
+    Point point = {i, (float2)(1, i)};
+    tile[i % 8] = 10 * i;
+    for (int j = 0; j < 2; j++)
+        a[i] = scaled(point, j + n);
+    int other = neighbour(tile, i % 8);
+    a[i] += other;
+}
+"""
+
+
+def debug_unoptimised(folder, *commands):
+    """What each command prints, and then the kernel's result for work-item 21."""
+    (folder / "iterate.cl").write_text(DEBUGGED)
+    words = python("""
+        queue, program, buffer = start('#include "iterate.cl"', "-I. -g -cl-opt-disable")
+        launch(queue, program.iterate, buffer, n=3, size=(32,), local=(8,))
+        host = np.empty(32, np.float32)
+        cl.enqueue_copy(queue, host, buffer)
+        print("result", host[21])
+    """)
+    marked = [word for command in (*commands, "delete", "continue") for word in ("echo @@", command)]
+    script = [f"-ex={command}" for command in ("set breakpoint pending on", "set print thread-events off", *marked)]
+    done = run(folder, "gdb", "-batch", "-nx", *script, "--args", *words)
+    if "ptrace" in done.stderr:
+        pytest.skip("this system does not allow debugging")
+    assert "exited normally" in done.stdout, done.stderr
+    answers = [answer.strip() for answer in done.stdout.split("@@")[1 : len(commands) + 1]]
+    return answers, float(re.search(r"result ([\d.]+)", done.stdout)[1])
+
+
+@needs("gdb")
+def test_gdb_steps_through_a_chosen_work_item_and_prints_its_variables(tmp_path):
+    start = ["break -qualified iterate if __global_id[0] == 21", "run"]
+    prints = ["print point", "print point.at.y", "print j", "print __local_id", "print __group_id[0]", "print tile[5]"]
+    (_, stop, *answers), result = debug_unoptimised(tmp_path, *start, *["next"] * 6, *prints)
+    assert re.search(r"iterate \(a=0x\w+, n=3\) at \S*iterate.cl:12\n", stop)
+    assert [answer.split()[0] for answer in answers[:6]] == ["13", "14", "15", "16", "15", "16"]
+    values = [answer.split(" = ", 1)[1] for answer in answers[6:]]
+    assert values == ["{id = 21, at = {1, 21}}", "21", "1", "{5, 0, 0}", "2", "210"]
+    assert result == 21 * 4 + 200
+
+
+@needs("gdb")
+def test_gdb_shows_calls_as_frames_also_across_a_barrier(tmp_path):
+    called = ["break scaled if point.id == 21 && by == 4", "run", "backtrace 2", "next", "set var result = 1000"]
+    inlined = ["break iterate.cl:8 if __global_id[0] == 21", "continue", "backtrace 2", "up", "print i"]
+    answers, result = debug_unoptimised(tmp_path, *called, *inlined)
+    assert re.search(r"#0 +scaled \(point=..., by=4\) at \S+:3\n#1 .*iterate \(a=0x\w+, n=3\) at \S+:16", answers[2])
+    assert re.search(r"#0 +neighbour \(tile=0x\w+, own=5\) at \S+:8\n#1 .*iterate \(.*\) at \S+:17", answers[7])
+    assert answers[9].endswith("= 21") and result == 1000 + 200
+
+
 @needs("perf")
 def test_perf_shows_kernels_and_lines(tmp_path):
     record = ["perf", "record", "--no-buildid", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data"]

@@ -9,6 +9,7 @@ pub enum CheckKind {
     Bounds,
     Alignment,
     ReadOnly,
+    WriteOnly,
     Races,
     Barriers,
     Uninitialized,
@@ -18,12 +19,14 @@ pub enum CheckKind {
     Mapped,
     Order,
     Leaks,
+    Nan,
 }
 
-const NAMES: [(CheckKind, &str); 12] = [
+const NAMES: [(CheckKind, &str); 14] = [
     (CheckKind::Bounds, "bounds"),
     (CheckKind::Alignment, "alignment"),
     (CheckKind::ReadOnly, "readonly"),
+    (CheckKind::WriteOnly, "writeonly"),
     (CheckKind::Races, "races"),
     (CheckKind::Barriers, "barriers"),
     (CheckKind::Uninitialized, "uninitialized"),
@@ -33,6 +36,7 @@ const NAMES: [(CheckKind, &str); 12] = [
     (CheckKind::Mapped, "mapped"),
     (CheckKind::Order, "order"),
     (CheckKind::Leaks, "leaks"),
+    (CheckKind::Nan, "nan"),
 ];
 
 impl CheckKind {
@@ -46,9 +50,10 @@ impl CheckKind {
 pub struct CheckKinds(pub u16);
 
 impl CheckKinds {
-    pub const ALL: CheckKinds = CheckKinds((1 << NAMES.len()) - 1);
+    /// Right programs make NaNs too, so that kind has to be named.
+    pub const ALL: CheckKinds = CheckKinds(((1 << NAMES.len()) - 1) & !(1 << CheckKind::Nan as u16));
 
-    /// Reads a list with commas between its names. `all` and `1` stand for every kind, and `0` for none. A name with
+    /// Reads a list with commas between its names. `all` and `1` stand for [`CheckKinds::ALL`], and `0` for none. A name with
     /// a `-` before it is taken away, from all kinds if it comes first.
     pub fn parse(text: &str) -> Result<CheckKinds, String> {
         let mut bits = 0;
@@ -84,8 +89,14 @@ impl CheckKinds {
     }
 
     pub fn changes_kernels(self) -> bool {
-        self.needs_cpu()
-            || self.has_any(&[CheckKind::Bounds, CheckKind::Alignment, CheckKind::ReadOnly, CheckKind::Division])
+        use CheckKind::{Alignment, Bounds, Division, Nan, ReadOnly, WriteOnly};
+        self.needs_cpu() || self.has_any(&[Bounds, Alignment, ReadOnly, WriteOnly, Division, Nan])
+    }
+
+    /// The names of the kinds of fault that `all` has, and these have not.
+    pub fn left_out(self) -> Vec<&'static str> {
+        let is_left_out = |kind| CheckKinds::ALL.has(kind) && !self.has(kind) && kind != CheckKind::Leaks;
+        NAMES.into_iter().filter(|&(kind, _)| is_left_out(kind)).map(|(_, name)| name).collect()
     }
 
     /// Whether kernels tell the host of their accesses.

@@ -25,6 +25,7 @@ pub const HOLDS_POINTERS: u64 = 1 << 26;
 pub const WATCHED: u64 = 1 << 27;
 /// It is a fault to store an uninitialised value here.
 pub const GLOBAL: u64 = 1 << 28;
+pub const NO_READ: u64 = 1 << 29;
 
 /// The host's functions, each with the words that it takes. A `site` is an index into the kernel's sites, an `item` a
 /// linear local id, and a `touch` is `site << 2 | WRITES | ATOMIC | tag << 32`.
@@ -44,14 +45,16 @@ pub enum Hook {
     Write,
     /// (touch, offset, item | bytes << 32, address, `RELEASES | COMPARES`): before an atomic operation.
     Atomic,
-    /// (item, address): after a volatile load, or an atomic operation that reads.
+    /// (item, address, tag): after a volatile load, or an atomic operation that reads.
     Acquire,
     /// (item)
     Fence,
-    /// (item, site | the calls that lead here << 32): before a work-group's barrier.
+    /// (item, site): before a work-group's barrier.
     Arrive,
     /// (item, fence flags): after it.
     Pass,
+    /// (`site << 2 | WRITES`, the image's offset in the record, `x | y << 32`, z, item, a digest of what is written)
+    Pixel,
     /// (item, fence flags, site)
     SubGroupBarrier,
 }
@@ -64,6 +67,8 @@ pub const RELEASES: u64 = 1;
 pub const COMPARES: u64 = 2;
 pub const LOCAL_FENCE: u64 = 1;
 pub const GLOBAL_FENCE: u64 = 2;
+pub const IMAGE_FENCE: u64 = 4;
+pub const ALL_FENCES: u64 = LOCAL_FENCE | GLOBAL_FENCE | IMAGE_FENCE;
 
 /// The offset that a stray pointer with this address had; else 0.
 pub const RESOLVE_STRAY: u64 = 0;
@@ -85,6 +90,15 @@ pub enum Fault {
     /// These two pass the image's offset in the record as their tag, `x | y << 32` as their offset, and z as the size.
     PixelRead,
     PixelWrite,
+    /// Of a buffer that is only for writing. The read is done.
+    ForbiddenRead,
+    /// An index outside an inner array. Passes the index as its offset, and the array's length as the size.
+    Subscript,
+    /// These two pass the number of operands as their tag, and the first two, as doubles, as their offset and size.
+    Nan,
+    Infinity,
+    /// No fault: a pointer that has been looked up leads to no known object.
+    UnknownPointer,
 }
 
 pub const SITE: u64 = (1 << 23) - 1;
@@ -92,12 +106,12 @@ pub const SITE: u64 = (1 << 23) - 1;
 pub const COPIES_PADDING: u64 = 1 << 23;
 
 impl Fault {
-    const ALL: [Fault; 9] = {
+    const ALL: [Fault; 14] = {
         use Fault::*;
         #[rustfmt::skip]
         let all = [
             Read, Write, Atomic, Division, UninitializedBranch, UninitializedAddress, UninitializedStore,
-            PixelRead, PixelWrite,
+            PixelRead, PixelWrite, ForbiddenRead, Subscript, Nan, Infinity, UnknownPointer,
         ];
         all
     };

@@ -32,6 +32,9 @@ pub struct ReportedLine {
     pub is_preprocessed: bool,
     /// What happened here.
     pub label: String,
+    /// The calls that led here, from the innermost outwards.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ReportedLine>,
 }
 
 /// One fault, as it was first seen. The fields that do not apply are left out of the JSON form.
@@ -61,6 +64,9 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
     pub places: Vec<ReportedLine>,
+    /// The line of the host's program that enqueued the kernel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launched_at: Option<ReportedLine>,
     pub notes: Vec<String>,
     pub count: u64,
 }
@@ -81,12 +87,14 @@ impl Report {
         let mut group = Group::with_title(level.primary_title(lines.next().unwrap_or_default()).id(self.kind.name()));
         let rest = lines.collect::<Vec<_>>().join("\n");
         let mut groups = Vec::new();
-        for (at, place) in self.places.iter().enumerate() {
-            if at > 0 {
+        let with_calls = self.places.iter().flat_map(|place| std::iter::once(place).chain(&place.calls));
+        for (at, place) in with_calls.chain(&self.launched_at).enumerate() {
+            let is_main = at == 0 && !self.places.is_empty();
+            if !is_main {
                 groups.push(group);
                 group = Group::with_title(Level::NOTE.secondary_title(printable(&place.label)));
             }
-            let label = if at == 0 { &*place.label } else { "" };
+            let label = if is_main { &*place.label } else { "" };
             group = match snippet(place, label) {
                 Some(snippet) => group.element(snippet),
                 None => {
@@ -107,7 +115,7 @@ impl Report {
 }
 
 /// Text with nothing that a terminal would obey.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 

@@ -17,6 +17,8 @@ pub struct Environment<'a> {
     pub fma: bool,
     /// Whether `asm` statements hold PTX for this device.
     pub inline_ptx: bool,
+    /// Whether a debugger can stop this device's kernels, so that `-g -cl-opt-disable` describes their variables.
+    pub has_debugger: bool,
     /// The unit will be linked with no other, so the functions that no kernel reaches are checked but left out.
     pub whole_program: bool,
     /// The embedded headers of `clCompileProgram`: each one's name and text.
@@ -49,6 +51,7 @@ impl<'a> Environment<'a> {
             macros: &[],
             fma: true,
             inline_ptx: false,
+            has_debugger: true,
             whole_program: false,
             headers: &[],
             builtins,

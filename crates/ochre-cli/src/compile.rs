@@ -1,6 +1,6 @@
 //! `ochre compile`, through the driver's one private entry point.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CString, OsString, c_char, c_void};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -27,9 +27,27 @@ pub struct Arguments {
     /// Compile for this local size, as a launch would
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = local_size, requires = "output")]
     local_size: Option<[u32; 3]>,
-    /// Build options, as clBuildProgram takes them
+    /// Build options, as clBuildProgram takes them. Those that start with one '-' need no '--' before them
     #[arg(last = true, value_name = "OPTIONS")]
     options: Vec<String>,
+}
+
+/// Moves the build options of `ochre compile` behind a `--`, so that they may be written anywhere, as for a C compiler.
+pub fn with_options_last(words: Vec<OsString>) -> Vec<OsString> {
+    if words.get(1).is_none_or(|command| command != "compile") {
+        return words;
+    }
+    let (mut own, mut options, mut words) = (Vec::new(), Vec::new(), words.into_iter());
+    while let Some(word) = words.next() {
+        match word.as_encoded_bytes() {
+            b"--" => options.extend(&mut words),
+            b"-D" | b"-U" | b"-I" => options.extend([word].into_iter().chain(words.next())),
+            b"-h" | [b'-', b'-', ..] => own.push(word),
+            [b'-', _, ..] => options.push(word),
+            _ => own.push(word),
+        }
+    }
+    own.into_iter().chain(["--".into()]).chain(options).collect()
 }
 
 type Sink = unsafe extern "C" fn(user: *mut c_void, is_log: bool, text: *const u8, size: usize);
@@ -86,7 +104,7 @@ fn explanations(encoded: &[u8]) -> Result<String, String> {
     let (files, explanations): (Vec<SourceFile>, Vec<(String, Explanation)>) =
         postcard::from_bytes(encoded).map_err(|cause| format!("the driver does not fit: {cause}"))?;
     let texts =
-        explanations.iter().map(|(variant, explanation)| crate::explain::text(explanation, &files, variant, &[]));
+        explanations.iter().map(|(variant, explanation)| crate::explain::text(explanation, &files, variant, &[], None));
     Ok(texts.collect::<Vec<_>>().join("\n"))
 }
 

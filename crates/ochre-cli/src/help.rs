@@ -15,23 +15,26 @@ Examples:
 pub const COMPILE: &str = "\
 Examples:
   ochre compile blur.cl
+  ochre compile blur.cl -Wportability
   ochre compile blur.cl --explain
-  ochre compile blur.cl --emit asm --local-size 16,16 -- -D RADIUS=2";
+  ochre compile blur.cl --emit asm --local-size 16,16 -DRADIUS=2";
 
 pub const RUN: &str = "\
 Examples:
   ochre run ./program input.dat
-  OCHRE_LOG=1 ochre run python script.py
+  ochre run --quiet python script.py
   mpirun -n 4 ochre run ./solver";
 
 pub const CHECK: &str = "\
 Kinds:
-  in kernels   bounds, alignment, readonly, races, barriers, uninitialized, division
+  in kernels   bounds, alignment, readonly, writeonly, races, barriers, uninitialized, division
   on the host  api, handles, mapped, order, leaks
+  not in all   nan
 
 Examples:
   ochre check ./simulate input.dat
   ochre check --kinds bounds python train.py
+  ochre check --kinds all,nan --stop python train.py
   ochre check --kinds all,-leaks --json faults.json ./tests";
 
 pub const PROFILE: &str = "\

@@ -8,6 +8,7 @@ mod explain;
 mod help;
 mod info;
 mod install;
+mod measured;
 mod profile;
 mod report_file;
 mod run;
@@ -84,7 +85,7 @@ fn execute(command: Command) -> Result<ExitCode, String> {
 }
 
 fn main() -> ExitCode {
-    execute(Command::parse()).unwrap_or_else(|message| {
+    execute(Command::parse_from(compile::with_options_last(std::env::args_os().collect()))).unwrap_or_else(|message| {
         eprintln!("ochre: {message}");
         ExitCode::FAILURE
     })

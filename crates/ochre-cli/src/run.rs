@@ -7,22 +7,32 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
+use ochre_profile::COMMAND_VARIABLE;
 use opencl_sys::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 
 use crate::driver::Driver;
 use crate::{sycl, vendors};
 
 const CPU_AS_GPU: &str = "OCHRE_CPU_AS_GPU";
+/// A longer one is suggested without its arguments.
+const LONGEST_COMMAND_LINE: usize = 1000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Do not explain failed calls, build logs, crashes and Ctrl-C
+    #[arg(short, long)]
+    quiet: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
 }
 
 pub fn run(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, String> {
-    let cause = command(driver, &arguments.command)?.exec();
+    let mut command = command(driver, &arguments.command)?;
+    if arguments.quiet {
+        command.env_remove(COMMAND_VARIABLE);
+    }
+    let cause = command.exec();
     Ok(ExitCode::from(explain_failure(&arguments.command[0], &cause)))
 }
 
@@ -33,6 +43,7 @@ pub fn command(driver: &Driver, words: &[OsString]) -> Result<Command, String> {
     // Old versions of Khronos's loader join the folder and the file's name with nothing between.
     vendors.push("/");
     command.args(&words[1..]).env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
+    command.env(COMMAND_VARIABLE, command_line(words));
     let chosen = std::env::var_os(CPU_AS_GPU).is_some_and(|value| !value.is_empty());
     let wanted = !chosen && !sycl::asks_for_the_cpu();
     if wanted && driver.devices(CL_DEVICE_TYPE_GPU)?.is_empty() && !driver.devices(CL_DEVICE_TYPE_CPU)?.is_empty() {
@@ -41,6 +52,17 @@ pub fn command(driver: &Driver, words: &[OsString]) -> Result<Command, String> {
     }
     command.env(sycl::ALLOW_LIST, sycl::allow_list());
     Ok(command)
+}
+
+/// The words as a shell takes them, for the driver to suggest.
+fn command_line(words: &[OsString]) -> String {
+    let quoted = Vec::from_iter(words.iter().map(|word| vendors::quoted(word.as_ref())));
+    let line = quoted.join(" ");
+    if line.len() <= LONGEST_COMMAND_LINE && !line.contains(char::is_control) {
+        line
+    } else {
+        format!("{} ...", quoted[0])
+    }
 }
 
 /// Says why a program did not start, and gives the exit status for that.

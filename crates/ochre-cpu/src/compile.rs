@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::str::FromStr;
 
-use ochre_device::{Request, Stage, timed};
+use ochre_device::{Request, Stage, running, timed};
 use ochre_ir::launch::Header;
 use ochre_ir::{Module, Target};
 use ochre_llvm::{Cpu, Level};
@@ -15,6 +15,8 @@ use crate::length::Length;
 
 /// For one work-item, with the objects of all its functions.
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
+/// The schedule of a kernel that is built for a debugger, in which each work-item does all of its own work.
+const ONE_BY_ONE: &str = "lanes=1 tiles=plain pause=off defer=off stream=off";
 
 pub fn target(cpu: &Cpu) -> Target {
     Target {
@@ -86,7 +88,16 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn compile(&self, request: Request<'_>) -> Result<Artifact, String> {
-        let (kernel, length) = self.vectorize(request)?;
+        self.compile_changed(request, |_| ())
+    }
+
+    /// `change` is given the optimised code of one work-item.
+    pub(crate) fn compile_changed(
+        &self,
+        request: Request<'_>,
+        change: impl FnOnce(&mut Module),
+    ) -> Result<Artifact, String> {
+        let (kernel, length) = self.vectorize(request, change)?;
         let GroupKernel { module, entry, scratch, stack_bytes, groups_wait, grain, schedule, rivals, .. } = kernel;
         let object = timed("llvm", || ochre_llvm::object(&module, entry, &self.cpu, request.effort))?;
         let flushes_denormals = module.settings.denorms_are_zero;
@@ -112,7 +123,7 @@ impl Compiler {
         if stage == Stage::Ir {
             return Ok(self.specialise(request).to_string());
         }
-        let (GroupKernel { module, entry, schedule, .. }, _) = self.vectorize(request)?;
+        let (GroupKernel { module, entry, schedule, .. }, _) = self.vectorize(request, |_| ())?;
         match stage {
             Stage::Ir | Stage::Simd => Ok(format!("// schedule: {schedule}\n{module}")),
             Stage::Llvm => ochre_llvm::llvm_text(&module, entry, &self.cpu, request.effort),
@@ -131,6 +142,7 @@ impl Compiler {
     fn with_config<T>(&self, request: Request<'_>, work: impl FnOnce(Module, Config<'_>) -> T) -> T {
         let module = self.specialise(request);
         let schedule = &match &self.schedules {
+            _ if !module.debugging.is_empty() => ONE_BY_ONE.parse().expect("it is a schedule"),
             _ if !request.schedule.is_empty() => request.schedule.parse().expect("rivals are printed schedules"),
             Schedules::Given(schedule) => schedule.clone(),
             Schedules::Random(seed) => {
@@ -149,8 +161,19 @@ impl Compiler {
         work(module, Config { facts, machine, effort, disabled, schedule })
     }
 
-    fn vectorize(&self, request: Request<'_>) -> Result<(GroupKernel, Option<Length>), String> {
-        let (length, kernel) = self.with_config(request, |module, config| {
+    fn vectorize(
+        &self,
+        request: Request<'_>,
+        change: impl FnOnce(&mut Module),
+    ) -> Result<(GroupKernel, Option<Length>), String> {
+        let (length, kernel) = self.with_config(request, |mut module, config| {
+            change(&mut module);
+            // Crashes and samples are then told by their lines.
+            module.settings.debug_info |= running::is_watched();
+            if !module.debugging.is_empty() {
+                // The kernel's own name is that of the frame inside these loops.
+                module.kernels[0].name += "_work_groups";
+            }
             (Length::of(&module), timed("simd", || ochre_simd::vectorize(module, config)))
         });
         let private = kernel.scratch.frame_bytes;

@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use ochre_device::running::{self, LineTable};
 use ochre_device::{Launch, Result, Variant, error};
 use ochre_ir::launch::Header;
 use ochre_llvm::LoadedCode;
@@ -15,6 +16,7 @@ use ochre_simd::Grain;
 
 use crate::compile::Artifact;
 use crate::cores::compute_units;
+use crate::counting::Counter;
 use crate::grid::{Grid, GroupBox};
 use crate::pool;
 use crate::shares::Shares;
@@ -52,12 +54,14 @@ type Entry = unsafe extern "C" fn(record: *const u8, scratch: *mut u8, groups: *
 pub struct Loaded {
     artifact: Artifact,
     /// Dropped before the code, so that a debugger never knows of code that is gone.
-    _registration: Registration,
+    registration: Registration,
     code: LoadedCode,
     /// The picoseconds that a work-item has lately taken; 0 before the first launch.
     pace: AtomicU64,
     /// Counts trivial launches, roughly.
     trivial: AtomicU64,
+    /// Runs a few of the groups in this code's place, for the profiler.
+    pub counter: OnceLock<Box<Counter>>,
 }
 
 impl Variant for Loaded {
@@ -83,11 +87,22 @@ impl Variant for Loaded {
     fn rivals(&self) -> &[String] {
         &self.artifact.rivals
     }
+
+    fn lines(&self) -> Option<&LineTable> {
+        self.registration.lines.as_ref()
+    }
 }
 
 impl Loaded {
     pub fn new(artifact: Artifact, registration: Registration, code: LoadedCode) -> Loaded {
-        Loaded { artifact, _registration: registration, code, pace: AtomicU64::new(0), trivial: AtomicU64::new(0) }
+        Loaded {
+            artifact,
+            registration,
+            code,
+            counter: OnceLock::new(),
+            pace: AtomicU64::new(0),
+            trivial: AtomicU64::new(0),
+        }
     }
 
     fn best(launch: &Launch) -> &Loaded {
@@ -315,11 +330,14 @@ struct GroupRunner<'a> {
     scratch: Option<Mapping>,
     /// The bytes at the end of `scratch` that are the stack of the code; 0 if it runs on the thread's.
     own_stack: usize,
+    /// When this thread joined the launch, if kernels are watched.
+    since: Option<u64>,
 }
 
 impl<'a> GroupRunner<'a> {
     fn new(launch: &'a Launch, code: &'a Loaded) -> Result<GroupRunner<'a>> {
-        let mut runner = GroupRunner { launch, code, scratch: None, own_stack: 0 };
+        let mut runner =
+            GroupRunner { launch, code, scratch: None, own_stack: 0, since: running::is_watched().then(now) };
         runner.adopt(code)?;
         Ok(runner)
     }
@@ -356,12 +374,36 @@ impl<'a> GroupRunner<'a> {
     ///
     /// As for [`run`].
     unsafe fn run(&mut self, grid: Grid, groups: Range<u64>) {
+        let Some(counter) = self.code.counter.get() else {
+            // SAFETY: the caller's promise.
+            return unsafe { self.call(grid, groups) };
+        };
+        let Grain { order, lanes, .. } = self.code.artifact.grain;
+        let filling_a_vector = lanes.div_ceil(self.launch.header().local_size[order[0]]).into();
+        counter.divide(groups, filling_a_vector, group_size(self.launch.header()), |groups, counting| {
+            match counting.and_then(|code| GroupRunner::new(self.launch, code).ok()) {
+                // SAFETY: the caller's promise, and the code was compiled for the same launches.
+                Some(mut other) => unsafe { other.call(grid, groups) },
+                // SAFETY: the caller's promise.
+                None => unsafe { self.call(grid, groups) },
+            }
+        });
+    }
+
+    /// # Safety
+    ///
+    /// As for [`run`].
+    unsafe fn call(&mut self, grid: Grid, groups: Range<u64>) {
         let scratch = self.scratch.as_ref().map_or(std::ptr::null_mut(), Mapping::start);
         let _mode = KernelMode::enter(self.code.artifact.flushes_denormals);
         // SAFETY: the compiler gave the entry this type, for records like this one and scratch memory of this size.
         unsafe {
             let entry = std::mem::transmute::<*const (), Entry>(self.code.code.entry());
             let work = || grid.boxes(groups).for_each(|groups| entry(self.launch.record().as_ptr(), scratch, &groups));
+            let work = || match self.since {
+                Some(since) => running::run(self.launch, self.code, since, work),
+                None => work(),
+            };
             match (self.own_stack, &self.scratch) {
                 (size @ 1.., Some(mapping)) => psm::on_stack(scratch.add(mapping.size() - size), size, work),
                 _ => work(),

@@ -2,6 +2,7 @@
 
 pub mod compile;
 mod cores;
+mod counting;
 mod grid;
 mod launch;
 mod length;
@@ -15,6 +16,7 @@ mod transfer;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use ochre_device::running::{self, CountSink};
 use ochre_device::{
     Allocation, Description, Device, DeviceKind, Error, Placement, Progress, Request, Result, Stage, Stream, Svm,
     Variant, Work, error,
@@ -59,6 +61,13 @@ fn failure(sentence: impl std::fmt::Display) -> Error {
     error!(OutOfResources, "{sentence}")
 }
 
+fn load(mut artifact: compile::Artifact) -> Result<launch::Loaded, String> {
+    let object = std::mem::take(&mut artifact.object);
+    let code = ochre_llvm::load(&object)?;
+    let registration = tools::announce(&code, &object)?;
+    Ok(launch::Loaded::new(artifact, registration, code))
+}
+
 fn describe() -> Description {
     let cpu = compiler().map_or_else(|_| Cpu::detect(), |compiler| compiler.cpu);
     let (identity, memory) = (system::identity(), machine::memory_size());
@@ -68,12 +77,13 @@ fn describe() -> Description {
         vendor_id: identity.pci_vendor,
         available: cpu.is_supported(),
         target: compile::target(&cpu),
-        target_id: format!("x86-64 {:?}", compiler().ok()),
+        target_id: format!("x86-64 {:?}", (compiler().ok(), running::is_watched())),
         extensions: vec!["cl_khr_device_enqueue_local_arg_types"],
         queries: Vec::new(),
         compute_units: cores::compute_units(),
         divisible: true,
         clock_mhz: machine::clock_mhz(),
+        memory_rate: 0,
         max_work_group_size: grid::MAX_GROUP_SIZE as usize,
         max_work_item_sizes: [grid::MAX_GROUP_SIZE as usize; 3],
         preferred_work_group_multiple: grid::LANES as usize,
@@ -125,11 +135,11 @@ impl Device for Processor {
     }
 
     fn load(&self, compiled: &[u8]) -> Result<Arc<dyn Variant>> {
-        let mut artifact: compile::Artifact = postcard::from_bytes(compiled).map_err(failure)?;
-        let object = std::mem::take(&mut artifact.object);
-        let code = ochre_llvm::load(&object).map_err(failure)?;
-        let registration = tools::announce(&code, &object).map_err(failure)?;
-        Ok(Arc::new(launch::Loaded::new(artifact, registration, code)))
+        Ok(Arc::new(load(postcard::from_bytes(compiled).map_err(failure)?).map_err(failure)?))
+    }
+
+    fn count_work(&self, request: Request<'_>, variant: &dyn Variant, report: CountSink) -> Result<()> {
+        counting::attach(compiler()?, request, variant, report).map_err(failure)
     }
 
     fn choose_local_size(&self, _: &Program, _: usize, global_size: [u64; 3]) -> [u32; 3] {

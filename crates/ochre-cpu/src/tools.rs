@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::sync::{Once, OnceLock};
 
-use ochre_llvm::LoadedCode;
+use ochre_device::running::{self, LineTable, SourceLine};
+use ochre_llvm::{LineRow, LoadedCode};
 use ochre_os::{ForkSafe, now};
 
 const REGISTER: u32 = 1;
@@ -52,11 +53,13 @@ extern "C" fn __jit_debug_register_code() {
 pub struct Registration {
     entry: *mut Entry,
     _file: Vec<u8>,
+    /// What that file says of lines, if kernels are watched.
+    pub lines: Option<LineTable>,
 }
 
 // SAFETY: the entry is owned, and is touched only under `LIST`.
 unsafe impl Send for Registration {}
-// SAFETY: a shared one gives access to nothing.
+// SAFETY: a shared one gives no access to the entry.
 unsafe impl Sync for Registration {}
 
 /// `code` has just been loaded from `object`, and has not run yet.
@@ -70,7 +73,14 @@ pub fn announce(code: &LoadedCode, object: &[u8]) -> Result<Registration, String
         let sentence = format!("ochre: OCHRE_PERF: cannot keep kernels in {}: {cause}\n", folder.display());
         SAID.call_once(|| drop(io::stderr().write_all(sentence.as_bytes())));
     }
-    Ok(Registration::new(code.symbol_file(object)?))
+    let file = code.symbol_file(object)?;
+    let lines = running::is_watched().then(|| line_table(&file)).transpose()?;
+    Ok(Registration::new(file, lines))
+}
+
+fn line_table(symbol_file: &[u8]) -> Result<LineTable, String> {
+    let row = |LineRow { address, line }| (address, line.map(|(file, line)| SourceLine { file, line }));
+    Ok(LineTable(ochre_llvm::line_table(symbol_file)?.into_iter().map(row).collect()))
 }
 
 fn run_from_file(code: &LoadedCode, (library, offset): (Vec<u8>, usize), folder: &Path) -> io::Result<()> {
@@ -84,7 +94,7 @@ fn run_from_file(code: &LoadedCode, (library, offset): (Vec<u8>, usize), folder:
 }
 
 impl Registration {
-    fn new(file: Vec<u8>) -> Registration {
+    fn new(file: Vec<u8>, lines: Option<LineTable>) -> Registration {
         let (_list, descriptor) = (LIST.lock(), &raw mut __jit_debug_descriptor);
         // SAFETY: the lock is held, and the list's entries live until they are taken out of it.
         unsafe {
@@ -96,7 +106,7 @@ impl Registration {
             }
             ((*descriptor).first, (*descriptor).relevant, (*descriptor).action) = (entry, entry, REGISTER);
             __jit_debug_register_code();
-            Registration { entry, _file: file }
+            Registration { entry, _file: file, lines }
         }
     }
 }

@@ -68,6 +68,7 @@ fn unavailable(name: String) -> Description {
         compute_units: 1,
         divisible: false,
         clock_mhz: 0,
+        memory_rate: 0,
         max_work_group_size: Gpu::MAX_GROUP_SIZE as usize,
         max_work_item_sizes: [1024, 1024, 64],
         preferred_work_group_multiple: TARGET.sub_group_size as usize,
@@ -136,6 +137,11 @@ pub fn query(ordinal: usize) -> Result<(Hardware, Description)> {
         ],
         compute_units: hardware.model.multiprocessors,
         clock_mhz: get(Attribute::ClockKilohertz)? / 1000,
+        // The bus carries two words in each cycle.
+        memory_rate: 2
+            * 1000
+            * u64::from(get(Attribute::MemoryKilohertz).unwrap_or(0))
+            * u64::from(get(Attribute::MemoryBusBits)? / 8),
         global_memory: memory as u64,
         // CUDA keeps some hundreds of megabytes for itself.
         max_allocation: (memory - (memory / 8).min(2 << 30)) as u64,

@@ -38,6 +38,8 @@ pub struct Description {
     /// Whether streams can keep to some of the compute units, which makes sub-devices possible.
     pub divisible: bool,
     pub clock_mhz: u32,
+    /// The most bytes that its memory moves in a second, or 0 if it does not say.
+    pub memory_rate: u64,
     pub max_work_group_size: usize,
     pub max_work_item_sizes: [usize; 3],
     pub preferred_work_group_multiple: usize,

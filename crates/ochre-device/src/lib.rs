@@ -8,6 +8,7 @@ mod description;
 mod error;
 mod launch;
 mod memo;
+pub mod running;
 
 use std::any::Any;
 use std::ops::Range;
@@ -49,6 +50,12 @@ pub trait Device: Send + Sync {
     /// Says what [`Device::compile`] makes of the kernel's lines.
     fn explain(&self, _request: Request<'_>) -> Result<Vec<Note>> {
         Ok(Vec::new())
+    }
+
+    /// From now on runs a small share of a variant's work-groups in code that counts what they do, and reports each
+    /// count. `request` is the one that the variant was made for.
+    fn count_work(&self, _request: Request<'_>, _variant: &dyn Variant, _report: running::CountSink) -> Result<()> {
+        Ok(())
     }
 
     /// Finds, while a program is linked, what would keep it from compiling later. The sentence joins the build log.
@@ -96,6 +103,11 @@ pub trait Variant: Any + Send + Sync {
     /// Other schedules that may be faster, the most promising first. They are raced by [`Launch::report_lap`].
     fn rivals(&self) -> &[String] {
         &[]
+    }
+
+    /// The lines that its instructions came from, if kernels are [watched](running::watch) and run in the process.
+    fn lines(&self) -> Option<&running::LineTable> {
+        None
     }
 
     /// The number of the form that the latest launch ran in, on a device that tries several.

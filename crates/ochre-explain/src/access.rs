@@ -14,7 +14,7 @@ pub const OBJECTS: &str = "\0";
 pub const SPLIT_FIELDS: &str = "keep each field in an array of its own, or let neighbouring work-items take neighbours";
 const TRANSPOSE: &str = "let neighbouring work-items run along a row: swap the ids, or transpose the data";
 const SORT_INDICES: &str = "if the indices follow a rule, compute them; else sort them, so that neighbours lie near";
-const USE_IDS: &str = "make the index a multiple of the id plus something that work-items share";
+const USE_IDS: &str = "make the index the id plus something shared; to wrap round, use a test rather than %";
 const SAME_INDEX: &str = "index a private array with a value that all work-items share";
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use ochre_ir::analysis::{OrderedFlow, Shapes};
 use ochre_ir::{Block, Function, Position, Terminator};
-use ochre_profile::{Level, Note};
+use ochre_profile::{Level, Note, Subject};
 
 use crate::pattern::is_edge_test;
 
@@ -76,7 +76,12 @@ pub fn position_of_test(function: &Function, block: Block) -> Position {
 /// `unit` is the word for the work-items that run in step.
 pub(crate) fn describe(branch: Branch, unit: &str) -> Note {
     let note = |level, topic, text: &str| Note::new(level, topic, text.replace("{unit}", unit));
-    match branch {
+    let subject = match branch {
+        Branch::BothSides | Branch::OneSide => Subject::Branch,
+        Branch::Loop => Subject::Loop,
+        _ => Subject::Line,
+    };
+    let described = match branch {
         Branch::Uniform => note(Level::Good, "uniform branch", "all work-items of a {unit} go the same way"),
         Branch::UniformLoop => note(Level::Good, "uniform loop", "all work-items of a {unit} make the same trips"),
         Branch::Assumed => note(
@@ -96,5 +101,6 @@ pub(crate) fn describe(branch: Branch, unit: &str) -> Note {
         }
         Branch::Loop => note(Level::Slow, "divergent loop", "a {unit} repeats until the last of its work-items leaves")
             .advising("give neighbouring work-items similar numbers of trips"),
-    }
+    };
+    Note { subject, ..described }
 }

@@ -107,7 +107,11 @@ fn merge(mut placed: Vec<(Option<Place>, Note, String)>) -> Vec<Note> {
             let comes_again = distinct[at + 1..].iter().any(|(_, later, _)| later.advice == note.advice);
             let (text, advice) =
                 (note.text.replacen(OBJECTS, &listed(names), 1), if comes_again { "" } else { &note.advice });
-            notes.push(Note { place: *place, ..Note::new(note.level, &note.topic, text).advising(advice) });
+            notes.push(Note {
+                place: *place,
+                subject: note.subject,
+                ..Note::new(note.level, &note.topic, text).advising(advice)
+            });
         }
     }
     notes

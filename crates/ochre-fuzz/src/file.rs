@@ -1,4 +1,6 @@
-//! Reads a kernel file's directives, such as `// options:` and `// run:`. `docs/contributing.md` describes them.
+//! Reads a kernel file's directives, such as `// options:` and `// run:`.
+//!
+//! `docs/internals/contributing.md` describes them.
 
 use fastrand::Rng;
 use ochre_ir::{Kernel, KernelParam, ParamKind};

@@ -147,6 +147,15 @@ pub enum Inline {
     Never,
 }
 
+/// An index into an array that is part of a larger object, as the source wrote it for a load or a store.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Subscript {
+    /// The `PtrAdd` that steps from the array's start to the element.
+    pub step: Value,
+    pub length: u32,
+    pub element_size: u64,
+}
+
 /// A function with no blocks is a declaration. Arenas may hold blocks that cannot be reached from the entry, and
 /// values that no block lists; neither is part of the function.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -161,6 +170,8 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, SlotData>,
     pub lane_lists: PrimaryMap<LaneList, Box<[u64]>>,
+    /// For checks, which see a function before any pass does. Passes do not keep these up to date.
+    pub subscripts: Vec<Subscript>,
     /// Equal constants are one value. Rebuilt from `values` on first use after decoding.
     #[serde(skip)]
     literals: FxHashMap<(Op, Type), Value>,
@@ -182,6 +193,7 @@ impl Function {
             blocks: PrimaryMap::new(),
             slots: PrimaryMap::new(),
             lane_lists: PrimaryMap::new(),
+            subscripts: Vec::new(),
             literals: FxHashMap::default(),
         }
     }

@@ -8,6 +8,7 @@
 
 pub mod analysis;
 mod builder;
+pub mod debugging;
 pub mod edit;
 pub mod eval;
 mod function;

@@ -3,6 +3,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
 
+use crate::debugging::{Debugging, ScopeId};
 use crate::function::id;
 use crate::{Function, Optimizations, Space, Type};
 
@@ -27,6 +28,16 @@ pub struct Location {
     pub column: u32,
     /// The call that this code was inlined into.
     pub inlined_at: Position,
+    /// One of [`Module::debugging`]'s, if that has any.
+    pub scope: Option<ScopeId>,
+    /// The store at this location is an [anchor](crate::debugging).
+    pub is_anchor: bool,
+}
+
+impl Location {
+    pub fn new(file: FileId, line: u32, column: u32) -> Location {
+        Location { file, line, column, inlined_at: Position::NONE, scope: None, is_anchor: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +148,8 @@ pub struct KernelParam {
     pub is_volatile: bool,
     /// The most bytes that the memory behind a pointer may have.
     pub max_size: Option<u32>,
+    /// The size of what a pointer points to, or 0 if that is not known. Messages count in it.
+    pub pointee_size: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -198,6 +211,7 @@ pub struct Module {
     pub kernels: Vec<Kernel>,
     pub files: PrimaryMap<FileId, String>,
     pub locations: Vec<Location>,
+    pub debugging: Debugging,
     pub settings: Settings,
 }
 

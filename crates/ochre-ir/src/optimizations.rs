@@ -1,6 +1,6 @@
 //! The optimisations by name, so that each can be switched off: to bisect a fault, or to show what it is worth.
 //!
-//! A pass asks `settings.disabled.contains(Optimization::Hoist)`. `docs/optimizer.md` lists the names.
+//! A pass asks `settings.disabled.contains(Optimization::Hoist)`. `docs/internals/optimizer.md` lists the names.
 
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +54,12 @@ pub struct Optimizations(u64);
 impl Optimizations {
     pub fn contains(self, optimization: Optimization) -> bool {
         self.0 & 1 << optimization as u32 != 0
+    }
+
+    /// Those that move or remove a program's statements, and so would confuse someone who steps through them.
+    pub fn that_hinder_debugging() -> Optimizations {
+        let is_harmless = |it: &Optimization| matches!(it, Optimization::Inline | Optimization::PromoteSlots);
+        Optimization::ALL.iter().copied().filter(|it| !is_harmless(it)).collect()
     }
 
     /// Reads names with commas between them; `all` stands for every one. The error is a sentence.

@@ -34,6 +34,9 @@ impl Executable {
         let disabled = Optimizations::from_environment().map_err(|cause| *log += &format!("error: {cause}\n")).ok()?;
         let (mut module, key) = (Module::clone(module), Key::of((key, disabled)));
         module.settings.disabled = disabled;
+        if !module.debugging.is_empty() {
+            module.settings.disabled = Optimizations::that_hinder_debugging();
+        }
         let link = || ochre_opt::link(vec![module], ochre_builtins::library());
         let program = timed("link", link).map_err(|errors| *log += &errors).ok()?;
         check(&*target.device, &program).map_err(|cause| *log += &format!("error: {cause}\n")).ok()?;

@@ -13,5 +13,6 @@ mod x86;
 
 pub use nvptx::{Gpu, Ptx, gpu_llvm_text, ptx};
 pub use x86::cpu::{Cpu, Level};
+pub use x86::line_table::{LineRow, line_table};
 pub use x86::loader::{LoadedCode, load};
 pub use x86::{assembly, llvm_text, object};

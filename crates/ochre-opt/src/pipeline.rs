@@ -101,7 +101,7 @@ fn build(
         module = legalize_module(module, program, facts, target, effort);
     }
     import_locations(&mut module, locations.as_ref().unwrap_or(&source.locations));
-    Module { files: source.files.clone(), settings: source.settings, ..module }
+    Module { files: source.files.clone(), debugging: source.debugging.clone(), settings: source.settings, ..module }
 }
 
 /// The work on a function that needs no facts: reducible flow, and variables as values.

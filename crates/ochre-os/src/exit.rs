@@ -27,3 +27,10 @@ pub fn exit_again(status: i32) -> ! {
     // SAFETY: the GNU C library lets a handler call `exit`, and goes on with the remaining ones and the new status.
     unsafe { libc::exit(status) }
 }
+
+/// Ends the process without its exit handlers, which might wait for this thread. What it has printed is kept.
+pub fn exit_at_once(status: i32) -> ! {
+    crate::print(&[]);
+    // SAFETY: it has no preconditions.
+    unsafe { libc::_exit(status) }
+}

@@ -1,6 +1,7 @@
-//! Files that only this user could have written, and the program's standard output.
+//! Files that only this user could have written, and the program's standard streams.
 
 use std::fs::{File, Metadata, OpenOptions};
+use std::io::Write;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -28,4 +29,12 @@ pub fn print(text: &[u8]) {
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
         libc::fflush(stdout);
     }
+}
+
+/// Writes a short message to stderr with no lock and no heap, so that a signal's handler may. A long one is cut.
+pub fn say(message: std::fmt::Arguments<'_>) {
+    let mut text = std::io::Cursor::new([0; 1536]);
+    let _ = text.write_fmt(message);
+    // SAFETY: the text has this many bytes.
+    unsafe { libc::write(libc::STDERR_FILENO, text.get_ref().as_ptr().cast(), text.position() as usize) };
 }

@@ -1,6 +1,6 @@
-//! The two files that each process under `ochre profile` writes.
+//! The three files that each process under `ochre profile` writes.
 //!
-//! Both are complete at every moment, so a process may end in any way. Times are nanoseconds of the monotonic clock,
+//! All are complete at every moment, so a process may end in any way. Times are nanoseconds of the monotonic clock,
 //! which all processes share. Ids are digests of what they name, so they too hold across processes.
 
 use serde::{Deserialize, Serialize};
@@ -9,13 +9,18 @@ use crate::{Explanation, Note, Place, SourceFile};
 
 /// The variable that names the folder for the files, and so turns profiling on.
 pub const FOLDER: &str = "OCHRE_PROFILE_FOLDER";
-/// The variable that asks for explanations and source text too.
+/// The variable that asks for explanations too.
 pub const EXPLAIN: &str = "OCHRE_PROFILE_EXPLAIN";
 
 /// The extension of the file of [`Entry`]s, which lie end to end in postcard's encoding.
 pub const ENTRIES: &str = "entries";
 /// The extension of the file of [`Span`]s.
 pub const SPANS: &str = "spans";
+/// The extension of the file of [`Tally`]s.
+pub const TALLIES: &str = "tallies";
+
+/// The nanoseconds between two samples of a thread, on average.
+pub const SAMPLE_INTERVAL: u64 = 500_000;
 
 /// Queues from this number on share it.
 pub const LAST_QUEUE: u32 = 256;
@@ -60,6 +65,10 @@ pub struct Variant {
     pub defined: Option<(String, Place)>,
     /// What sets it apart from the kernel's other variants.
     pub label: String,
+    /// Its device tells at which lines it spends its time.
+    pub is_sampled: bool,
+    /// The most bytes that its device's memory moves in a second, or 0 if the device does not say.
+    pub memory_rate: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -181,5 +190,73 @@ impl Span {
         (self.count, self.busy) = (self.count + other.count, self.busy + other.busy);
         (self.shortest, self.longest) = (self.shortest.min(other.shortest), self.longest.max(other.longest));
         self.amount = self.amount.saturating_add(other.amount);
+    }
+}
+
+/// What has been measured of one line of a variant, or of the whole of it.
+///
+/// In the file it is the variant's id, the [`Tally::line_code`], and [`Tally::words`]. A slot whose id is 0 is unused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// How often a thread was found at the line.
+    pub samples: u64,
+    /// In the groups that were counted: the lanes that had work at the line, and all lanes.
+    pub active_lanes: u64,
+    pub lanes: u64,
+    /// The work-items of those groups, and the bytes of all their accesses to global memory.
+    pub counted_items: u64,
+    pub bytes_read: u64,
+    pub bytes_written: u64,
+    /// The part of `bytes_read` that comes from objects to which the kernel does not write.
+    pub input_bytes: u64,
+    /// Some launches, with the sizes of their memory objects, and of those that they may write, added up.
+    pub launches: u64,
+    pub object_bytes: u64,
+    pub writable_bytes: u64,
+}
+
+impl Tally {
+    pub const WORDS: usize = 10;
+
+    /// For an index into the program's files and a line. The whole variant has the code 0.
+    pub fn line_code(file: u32, line: u32) -> u64 {
+        u64::from(file) << 32 | u64::from(line)
+    }
+
+    pub fn words(&self) -> [u64; Tally::WORDS] {
+        [
+            self.samples,
+            self.active_lanes,
+            self.lanes,
+            self.counted_items,
+            self.bytes_read,
+            self.bytes_written,
+            self.input_bytes,
+            self.launches,
+            self.object_bytes,
+            self.writable_bytes,
+        ]
+    }
+
+    pub fn from_words(words: [u64; Tally::WORDS]) -> Tally {
+        let [samples, active_lanes, lanes, counted_items, bytes_read, bytes_written, rest @ ..] = words;
+        let [input_bytes, launches, object_bytes, writable_bytes] = rest;
+        Tally {
+            samples,
+            active_lanes,
+            lanes,
+            counted_items,
+            bytes_read,
+            bytes_written,
+            input_bytes,
+            launches,
+            object_bytes,
+            writable_bytes,
+        }
+    }
+
+    pub fn absorb(&mut self, other: &Tally) {
+        let (own, more) = (self.words(), other.words());
+        *self = Tally::from_words(std::array::from_fn(|at| own[at].saturating_add(more[at])));
     }
 }

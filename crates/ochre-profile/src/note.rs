@@ -20,11 +20,22 @@ pub struct Place {
     pub column: u32,
 }
 
+/// Whose time a note is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Subject {
+    /// That of its own line.
+    Line,
+    /// That of the lanes that a branch, or the exit of a loop, leaves idle.
+    Branch,
+    Loop,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Note {
     /// `None` for a note on the whole kernel.
     pub place: Option<Place>,
     pub level: Level,
+    pub subject: Subject,
     /// A word or two, such as "gather".
     pub topic: String,
     pub text: String,
@@ -34,7 +45,14 @@ pub struct Note {
 
 impl Note {
     pub fn new(level: Level, topic: &str, text: impl Into<String>) -> Note {
-        Note { place: None, level, topic: topic.into(), text: text.into(), advice: String::new() }
+        Note {
+            place: None,
+            level,
+            subject: Subject::Line,
+            topic: topic.into(),
+            text: text.into(),
+            advice: String::new(),
+        }
     }
 
     pub fn advising(self, advice: &str) -> Note {

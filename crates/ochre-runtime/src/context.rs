@@ -123,6 +123,7 @@ impl Context {
     #[cold]
     pub(crate) fn report_later(self: &Arc<Self>, source: &'static str, error: &Error) {
         ochre_os::log(format_args!("{source}: {error}"));
+        crate::observe::command_failed(source, error);
         if self.listener.is_some() {
             let (context, error) = (Arc::clone(self), error.clone());
             NOTICES.get().announce().post(move || context.tell(source, &error));

@@ -172,7 +172,9 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
     for function in module.functions.values_mut() {
         debug_verify(function, IrStage::Vector, "widen");
         ochre_opt::simplify(function);
-        ochre_opt::hoist(function);
+        if config.allows(Optimization::Hoist) {
+            ochre_opt::hoist(function);
+        }
     }
     assemble::divide::divide(&mut module, schedule.piece, effort);
     let (stack_bytes, grain) = (assemble::stack::stack_bytes(&module, entry), Grain::new(&arrangement, largest));

@@ -101,6 +101,7 @@ impl Translator<'_> {
             is_restrict: false,
             is_volatile: false,
             max_size: None,
+            pointee_size: 0,
         };
         let (mut params, mut end) = (vec![captures], u64::from(Header::SIZE) + size);
         for (id, ty) in &signature.params[1..] {
@@ -176,7 +177,9 @@ impl Translator<'_> {
         require!(*end <= RECORD_LIMIT, "the kernel's arguments take more than {RECORD_LIMIT} bytes");
         let is_pointer = matches!(kind, ParamKind::Buffer(_) | ParamKind::Local);
         let max_size = decorations.max_byte_offset.map(|number| self.number(number)).transpose()?;
+        let pointee = is_pointer.then(|| self.pointee(&ty).ok()?.layout().ok()).flatten();
         Ok(KernelParam {
+            pointee_size: pointee.map_or(0, |layout| layout.size),
             name: self.outline.name(id).into(),
             type_name: self.type_name(&ty, 0),
             kind,

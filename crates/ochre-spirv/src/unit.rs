@@ -146,7 +146,7 @@ impl Translator<'_> {
         let place @ [file, line, column] = [operands.word()?, operands.word()?, operands.word()?];
         let name = self.outline.strings.get(&file).ok_or_else(|| format!("%{file} is not an OpString"))?;
         let file = *self.files.entry(file).or_insert_with(|| self.module.files.push(name.clone()));
-        let location = ir::Location { file, line, column, inlined_at: Position::NONE };
+        let location = ir::Location::new(file, line, column);
         Ok(*self.positions.entry(place).or_insert_with(|| self.module.add_location(location)))
     }
 

@@ -1,6 +1,6 @@
 //! Checks loads, stores and atomic operations. One that is at fault is reported and left out; a load then gives zero.
 
-use ochre_ir::{Access, AtomicOp, Binary, Compare, Op, Order, Space, Type, Value, Values};
+use ochre_ir::{Access, AtomicOp, Binary, Compare, Op, Order, Space, Subscript, Type, Value, Values};
 use smallvec::{SmallVec, smallvec};
 
 use super::body::{Rewriter, Tracked};
@@ -103,6 +103,36 @@ impl Rewriter<'_, '_> {
             refuse(this);
             types.iter().map(|&ty| this.out.constant(ty, 0)).collect()
         })
+    }
+
+    /// For a read that is allowed otherwise. Programs get what they wrote on every device, so it is not left out.
+    pub fn check_readable(&mut self, Span { place, bytes, site, .. }: Span) {
+        let is_buffer = !matches!(self.out.ty(place.shadow).space(), Some(Space::Private | Space::Local));
+        let is_forbidden = self.flag_in(place, NO_READ, is_buffer && self.has(CheckKind::WriteOnly));
+        self.rarely(is_forbidden, |this| {
+            let word = this.with(Binary::Or, site, Fault::ForbiddenRead.word(bytes, 1));
+            this.report(word, [place.tag, place.offset, place.size]);
+        });
+    }
+
+    /// `element` lies `step` bytes into an inner array. If it is outside the whole object too, its access says so.
+    pub fn check_subscript(
+        &mut self,
+        Subscript { length, element_size, .. }: Subscript,
+        step: Tracked,
+        element: Tracked,
+    ) {
+        let Some(place) = element.pointer.filter(|_| self.has(CheckKind::Bounds) && element_size > 0) else { return };
+        let end = self.word(u64::from(length) * element_size);
+        let (is_past, is_in_object) =
+            (self.compare(Compare::ULe, end, step.value), self.compare(Compare::ULt, place.offset, place.size));
+        let mut is_fault = self.and(is_past, is_in_object);
+        if let Some(taint) = step.taint {
+            let is_set = self.is_zero(taint.bits);
+            is_fault = self.and(is_fault, is_set);
+        }
+        let (index, length) = (self.with(Binary::SDiv, step.value, element_size), self.word(length.into()));
+        self.report_if(is_fault, Fault::Subscript, [place.tag, index, length]);
     }
 
     /// The components of one vector's load or store, and how many instructions they take up.
@@ -219,6 +249,7 @@ impl Rewriter<'_, '_> {
     }
 
     fn loads(&mut self, span: Span, parts: &[Part]) -> Values {
+        self.check_readable(span);
         let is_watched = self.is_watched(span.place);
         self.when(is_watched, |this| {
             if parts.iter().map(|part| part.bytes).sum::<u64>() == span.bytes {
@@ -236,7 +267,7 @@ impl Rewriter<'_, '_> {
             places.push((place, ty, part.access));
             if part.access.volatile && self.has(CheckKind::Races) {
                 self.when(is_watched, |this| {
-                    let words = [this.item(), this.word_of(address)];
+                    let words = [this.item(), this.word_of(address), place.tag];
                     this.hook(Hook::Acquire, &words);
                 });
             }
@@ -301,6 +332,9 @@ impl Rewriter<'_, '_> {
         let args: SmallVec<[Tracked; 3]> = data.args.iter().map(|&arg| self.get(arg)).collect();
         let flat = self.guard(span, |this| {
             let (place, access) = (span.place, Access::aligned(ty.bytes()));
+            if reads {
+                this.check_readable(span);
+            }
             let address = this.unit.kinds.watches().then(|| this.word_of(args[0].value));
             if let Some(address) = address {
                 let releases = writes && !matches!(order, Order::Relaxed | Order::Acquire);
@@ -317,7 +351,7 @@ impl Rewriter<'_, '_> {
             let (value, mut flat) = (this.b().emit(data.op, data.ty, &values), Values::new());
             if let Some(address) = address.filter(|_| reads && this.has(CheckKind::Races)) {
                 let item = this.item();
-                this.hook(Hook::Acquire, &[item, address]);
+                this.hook(Hook::Acquire, &[item, address, place.tag]);
             }
             if reads {
                 let pointer = ty.space().map(|_| this.unknown_pointer(ty));

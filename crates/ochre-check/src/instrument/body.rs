@@ -8,12 +8,13 @@ use ochre_ir::{Space, Terminator, Type, Value, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::numbers::Guards;
 use super::pointers::Pointer;
 use super::taint::Taint;
 use super::variables::Prepared;
 use super::{Role, Unit, builtins};
 use crate::CheckKind;
-use crate::protocol::{Fault, GLOBAL_FENCE, Hook, LOCAL_FENCE};
+use crate::protocol::{ALL_FENCES, Fault, Hook};
 
 /// A value of the new function, with its companions.
 #[derive(Clone, Copy)]
@@ -46,9 +47,10 @@ pub(super) struct Rewriter<'u, 'a> {
     pub fields: FxHashMap<u32, Value>,
     /// The results of the last call.
     pub results: SmallVec<[Tracked; 4]>,
-    /// The last parameter. For a built-in it is the site of its call, and else a digest of the calls that lead here.
+    /// The last parameter. For a built-in it is the site of its call, and else the start of its [sites](super::sites).
     pub caller: Value,
     item: Option<Value>,
+    pub guards: Guards,
 }
 
 impl<'u, 'a> Rewriter<'u, 'a> {
@@ -70,6 +72,7 @@ impl<'u, 'a> Rewriter<'u, 'a> {
             fields: FxHashMap::default(),
             results: SmallVec::new(),
             item: None,
+            guards: Guards::default(),
         }
     }
 
@@ -121,6 +124,9 @@ impl<'u, 'a> Rewriter<'u, 'a> {
         self.b().end(Terminator::Jump(first));
         for &block in cfg.order() {
             self.block = self.blocks[block].expect("it was made above");
+            if self.has(CheckKind::Nan) {
+                self.guards = Guards::of(source, block);
+            }
             let mut body = &source[block].body[..];
             while let Some(&value) = body.first() {
                 self.position = source[value].position;
@@ -189,8 +195,8 @@ impl<'u, 'a> Rewriter<'u, 'a> {
         if self.is_builtin {
             return self.caller;
         }
-        let site = self.unit.site(self.position, element);
-        self.word(site)
+        let site = self.unit.numbering.site(self.id, self.position, element);
+        self.with(Binary::Add, self.caller, site)
     }
 
     pub fn get(&mut self, old: Value) -> Tracked {
@@ -290,7 +296,7 @@ impl<'u, 'a> Rewriter<'u, 'a> {
             }
             // A built-in's barriers are seen to where the program calls it.
             Op::Barrier(scope) if !self.is_builtin => {
-                let flags = self.word(LOCAL_FENCE | GLOBAL_FENCE);
+                let flags = self.word(ALL_FENCES);
                 self.barrier(scope, flags, |this| this.compute(old));
             }
             Op::Fence { .. } if self.has(CheckKind::Races) => {
@@ -326,7 +332,13 @@ impl<'u, 'a> Rewriter<'u, 'a> {
         if data.op == Op::Cast(Cast::PtrToInt) {
             self.note_stray(args[0]);
         }
-        self.set(old, Tracked { value, taint, pointer });
+        let result = Tracked { value, taint, pointer };
+        self.set(old, result);
+        if let Some(&subscript) = self.prepared.subscripts.get(&old) {
+            self.check_subscript(subscript, args[1], result);
+        } else if data.op.computes_on_floats() {
+            self.check_finite(old, &args, &[result]);
+        }
     }
 }
 

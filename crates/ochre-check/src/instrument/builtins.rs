@@ -70,6 +70,12 @@ pub(super) fn moves_between_work_items(function: &Function) -> bool {
     name.contains("_group_") && ["broadcast", "shuffle", "rotate"].iter().any(|verb| name.contains(verb))
 }
 
+/// Whether a NaN among its results is one that it has made of its arguments, and not one that it has fetched.
+pub(super) fn computes_numbers(function: &Function) -> bool {
+    let name = stem(function);
+    !(name.contains("_group_") || ["read_image", "atom", "bitselect"].iter().any(|start| name.starts_with(start)))
+}
+
 /// Whether the first argument holds fence flags, for a barrier of this scope.
 pub(super) fn flagged_barrier(function: &Function) -> Option<Scope> {
     match stem(function) {

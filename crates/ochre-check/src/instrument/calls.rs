@@ -1,19 +1,14 @@
-//! Rewrites calls, and checks those of the built-ins that wait for other work-items or take a pixel's coordinates.
+//! Rewrites calls, and tells the host of those that wait for other work-items.
 
-use std::mem::offset_of;
-
-use ochre_ir::launch::{Image, sampler};
-use ochre_ir::{Access, Binary, Cast, Compare, FuncId, Function, Scope, Type, Unary, Value, Values};
+use ochre_ir::{Binary, Cast, FuncId, Function, Scope, Type, Value, Values};
 use smallvec::SmallVec;
 
 use super::body::{Rewriter, Tracked};
-use super::builtins::{self, PixelAccess};
+use super::builtins;
+use super::sites::Start;
 use super::taint::Taint;
 use crate::CheckKind;
-use crate::protocol::{COPIES_PADDING, Fault, GLOBAL_FENCE, Hook, LOCAL_FENCE};
-
-/// Stirs a call's site into the digest of the calls before it.
-const STIR: u64 = 0x9e37_79b1;
+use crate::protocol::{ALL_FENCES, COPIES_PADDING, Hook};
 
 impl Rewriter<'_, '_> {
     pub fn call(&mut self, old: Value, callee: FuncId) {
@@ -22,7 +17,7 @@ impl Rewriter<'_, '_> {
         if self.is_builtin || !builtins::is_builtin(function) {
             return self.plain_call(callee, args);
         }
-        if let Some(access) = builtins::pixel_access(function).filter(|_| self.has(CheckKind::Bounds)) {
+        if let Some(access) = builtins::pixel_access(function) {
             self.check_pixel(access, args);
         }
         let (scope, flags) = match builtins::flagged_barrier(function) {
@@ -31,9 +26,16 @@ impl Rewriter<'_, '_> {
                 (scope, self.word_of(flags))
             }
             None if self.unit.survey.reaches.known(callee).work_group_barrier => {
-                (Scope::WorkGroup, self.word(LOCAL_FENCE | GLOBAL_FENCE))
+                (Scope::WorkGroup, self.word(ALL_FENCES))
             }
-            None => return self.plain_call(callee, args),
+            None => {
+                self.plain_call(callee, args);
+                if builtins::computes_numbers(function) {
+                    let (args, results) = (Vec::from_iter(args.iter().map(|&arg| self.get(arg))), self.results.clone());
+                    self.check_finite(old, &args, &results);
+                }
+                return;
+            }
         };
         self.barrier(scope, flags, |this| this.plain_call(callee, args));
     }
@@ -48,8 +50,7 @@ impl Rewriter<'_, '_> {
             wait(self);
             self.hook(Hook::SubGroupBarrier, &[item, flags, site]);
         } else {
-            let barrier = self.pair(site, self.caller);
-            self.hook(Hook::Arrive, &[item, barrier]);
+            self.hook(Hook::Arrive, &[item, site]);
             wait(self);
             self.hook(Hook::Pass, &[item, flags]);
         }
@@ -60,12 +61,15 @@ impl Rewriter<'_, '_> {
         if !self.unit.survey.functions.contains_key(&callee) {
             return self.unchecked_call(callee, function, args);
         }
-        let (mut flat, site) = (self.flat_values(args), self.site(0));
+        let mut flat = self.flat_values(args);
         flat.push(if builtins::is_builtin(function) {
+            let site = self.site(0);
             self.with(Binary::Or, site, if builtins::copies_padding(function) { COPIES_PADDING } else { 0 })
         } else {
-            let stirred = self.with(Binary::Mul, self.caller, STIR);
-            self.binary(Binary::Add, stirred, site)
+            match self.unit.numbering.call(self.id, self.position, callee) {
+                Start::Relative(start) => self.with(Binary::Add, self.caller, start),
+                Start::Absolute(start) => self.word(start),
+            }
         });
         let (id, types) = (self.unit.function(callee, true), self.unit.flat_types(&function.results));
         let results = self.b().call(id, &flat, &types);
@@ -100,42 +104,5 @@ impl Rewriter<'_, '_> {
         };
         let results = results.into_iter().map(track).collect();
         self.results = results;
-    }
-
-    /// The specification leaves a pixel outside the image undefined, unless a sampler says what to do.
-    fn check_pixel(&mut self, access: PixelAccess, args: &[Value]) {
-        let (image, first) = (self.get(args[0]), 1 + usize::from(access.has_sampler));
-        let mut limits = [offset_of!(Image, width), offset_of!(Image, height), offset_of!(Image, depth)].to_vec();
-        limits.truncate(access.dimensions);
-        // A read's layer is clamped.
-        limits.extend((access.is_array && access.writes).then_some(offset_of!(Image, array_size)));
-        let coordinates: Vec<Tracked> = args[first..][..limits.len()].iter().map(|&arg| self.get(arg)).collect();
-        let (mut is_outside, mut words) = (self.truth(false), [self.word(0); 3]);
-        for (at, (coordinate, limit)) in coordinates.iter().zip(limits).enumerate() {
-            let mut pixel = coordinate.value;
-            if self.out.ty(pixel).is_float() {
-                pixel = self.b().unary(Unary::Floor, pixel);
-                pixel = self.cast(Cast::FToS, Type::I32, pixel);
-            }
-            let field = self.b().offset(image.value, limit as i64);
-            let limit = self.b().load(Type::I32, field, Access { invariant: true, ..Access::aligned(4) });
-            let is_past = self.compare(Compare::ULe, limit, pixel);
-            (is_outside, words[at]) = (self.or(is_outside, is_past), self.word_of(pixel));
-        }
-        if access.has_sampler {
-            let bits = self.get(args[1]).value;
-            let modes = sampler::ADDRESS_REPEAT | sampler::ADDRESS_MIRRORED_REPEAT | sampler::NORMALIZED_COORDS;
-            let mode = self.with(Binary::And, bits, modes.into());
-            let has_none = self.is_zero(mode);
-            is_outside = self.and(is_outside, has_none);
-        }
-        let tag = image.pointer.expect("an image is a pointer").offset;
-        if let Some(any) = self.any_taint(&coordinates) {
-            let nothing = self.word(0);
-            self.report_if(any.bits, Fault::UninitializedAddress, [nothing, any.origin, nothing]);
-        }
-        let fault = if access.writes { Fault::PixelWrite } else { Fault::PixelRead };
-        let position = self.pair(words[0], words[1]);
-        self.report_if(is_outside, fault, [tag, position, words[2]]);
     }
 }

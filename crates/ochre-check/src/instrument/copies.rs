@@ -40,6 +40,7 @@ impl Rewriter<'_, '_> {
         self.guard(to.span, |this| {
             let is_done = match from {
                 Some(from) => this.guard(from.span, |this| {
+                    this.check_readable(from.span);
                     this.transfer(to, Some(from), data.flags.has(Flags::UNPADDED));
                     smallvec![this.truth(true)]
                 })[0],

@@ -88,6 +88,12 @@ impl Rewriter<'_, '_> {
             (at_end, inside) = (self.or(at_end, ends), self.or(inside, within));
         }
         let is_doubtful = self.and(at_end, inside);
-        self.choose(is_doubtful, unknown, found)
+        let found = self.choose(is_doubtful, unknown, found);
+        let is_unknown = self.compare(Compare::Eq, found.tag, unknown.tag);
+        self.rarely(is_unknown, |this| {
+            let [word, nothing] = [Fault::UnknownPointer.word(0, 1), 0].map(|bits| this.word(bits));
+            this.report(word, [nothing; 3]);
+        });
+        found
     }
 }

@@ -11,22 +11,24 @@ mod calls;
 mod copies;
 mod emit;
 mod look_up;
+mod numbers;
+mod pixels;
 mod pointers;
+mod sites;
 mod survey;
 mod taint;
 mod variables;
 
-use std::hash::BuildHasher;
-use std::sync::Arc;
-
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use ochre_ir::{Builder, FileId, FuncId, Function, Global, GlobalId, Id, Initializer, Inline, Kernel, KernelParam};
-use ochre_ir::{Linkage, Module, Op, ParamKind, Position, Space, Type};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use ochre_ir::{Linkage, Module, Op, ParamKind, Space, Type};
+use rustc_hash::FxHashMap;
 
-use crate::protocol::{Companions, FIRST_PARAMETER, HOOKS, Hook, Layout, SITE};
-use crate::{CheckKind, CheckKinds, ReportedLine};
+use crate::protocol::{Companions, FIRST_PARAMETER, HOOKS, Hook, Layout};
+use crate::{CheckKind, CheckKinds};
 use body::Rewriter;
+use sites::Numbering;
+pub(crate) use sites::Sites;
 use survey::Survey;
 pub(crate) use survey::{Object, Role};
 
@@ -40,18 +42,11 @@ pub struct Instrumented {
     pub(crate) kernel: Kernel,
     pub(crate) layout: Layout,
     pub(crate) objects: Vec<Object>,
-    pub(crate) sites: Vec<Site>,
+    pub(crate) sites: Sites,
     pub(crate) sub_group_size: u32,
+    /// It holds inline PTX, which may do anything.
+    pub(crate) has_assembly: bool,
     looks_up_pointers: bool,
-}
-
-/// A point in the program at which something is checked.
-pub(crate) struct Site {
-    pub place: Option<ReportedLine>,
-    /// The size of the elements that an access steps over, or 0.
-    pub element: u64,
-    /// Equal for all sites at one place of equal kernels.
-    pub digest: u64,
 }
 
 impl Instrumented {
@@ -92,32 +87,31 @@ pub fn instrument<'a>(
     let survey = Survey::new(module, original);
     let mut unit = Unit::new(module, original, &survey, &layout, kinds, target.host_calls);
     checked.entry = unit.function(original.entry, true);
-    while let Some((source, id, is_checked)) = unit.pending.pop() {
-        let function = if is_checked { Rewriter::run(&mut unit, source) } else { unit.copy(source) };
-        unit.module.functions[id] = function;
+    // A function's sites are numbered before those of its callers.
+    for source in survey.own_functions_callees_first(original.entry) {
+        let id = unit.function(source, true);
+        unit.module.functions[id] = Rewriter::run(&mut unit, source);
     }
-    let Unit { module: mut made, sites, searches, .. } = unit;
+    while let Some((source, id, is_checked)) = unit.pending.pop() {
+        if !is_checked {
+            unit.module.functions[id] = unit.copy(source);
+        } else if builtins::is_builtin(&module.functions[source]) {
+            unit.module.functions[id] = Rewriter::run(&mut unit, source);
+        }
+    }
+    let Unit { module: mut made, numbering, searches, .. } = unit;
     made.kernels.push(checked);
-
-    let mut lines = FxHashMap::default();
-    let files: Vec<Arc<str>> = module.files.values().map(|name| name.as_str().into()).collect();
-    let site = |(position, element): (Position, u64)| {
-        let known = module.location(position).map(|at| {
-            let (place, digest) = lines.entry((at.file, at.line)).or_insert_with(|| {
-                let (text, file) = (line(at.file, at.line), Arc::clone(&files[at.file.index()]));
-                let (source, is_preprocessed) = (text.map(|text| text.0.into()), text.is_some_and(|text| text.1));
-                let place = ReportedLine { file, line: at.line, source, is_preprocessed, ..ReportedLine::default() };
-                let digest = FxBuildHasher.hash_one(&place);
-                (place, digest)
-            });
-            (ReportedLine { column: at.column, ..place.clone() }, (*digest, at.column))
-        });
-        let (place, digest) = known.unzip();
-        Site { place, element, digest: FxBuildHasher.hash_one((&original.name, digest)) }
+    let instrumented = Instrumented {
+        kinds,
+        kernel: original.clone(),
+        sites: numbering.finish(module, line),
+        sub_group_size: target.for_kernel(original).sub_group_size,
+        has_assembly: survey.has_assembly,
+        looks_up_pointers: !searches.is_empty(),
+        objects: survey.objects,
+        layout,
     };
-    let (sites, sub_group_size) = (sites.into_iter().map(site).collect(), target.for_kernel(original).sub_group_size);
-    let (kernel, objects, looks_up_pointers) = (original.clone(), survey.objects, !searches.is_empty());
-    (made, Instrumented { kinds, kernel, layout, objects, sites, sub_group_size, looks_up_pointers })
+    (made, instrumented)
 }
 
 /// The companions are parameters, so that a variant of full effort takes the sizes for constants.
@@ -152,8 +146,7 @@ struct Unit<'a> {
     /// Each function of the source that is in use, with checks or without.
     ids: FxHashMap<(FuncId, bool), FuncId>,
     pending: Vec<(FuncId, FuncId, bool)>,
-    sites: Vec<(Position, u64)>,
-    site_numbers: FxHashMap<(Position, u64), u64>,
+    numbering: Numbering,
     /// Of `local` variables.
     shadows: SecondaryMap<GlobalId, Option<GlobalId>>,
     /// For each type of pointer, the function that looks one up.
@@ -202,9 +195,7 @@ impl<'a> Unit<'a> {
             module,
             ids: FxHashMap::default(),
             pending: Vec::new(),
-            // Site 0 stands for none.
-            sites: vec![(Position::NONE, 0)],
-            site_numbers: FxHashMap::default(),
+            numbering: Numbering::new(kernel.entry),
             shadows,
             searches: FxHashMap::default(),
         }
@@ -227,16 +218,6 @@ impl<'a> Unit<'a> {
             }
         }
         function
-    }
-
-    fn site(&mut self, position: Position, element: u64) -> u64 {
-        if self.sites.len() as u64 > SITE {
-            return 0;
-        }
-        *self.site_numbers.entry((position, element)).or_insert_with(|| {
-            self.sites.push((position, element));
-            self.sites.len() as u64 - 1
-        })
     }
 }
 

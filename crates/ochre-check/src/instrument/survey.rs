@@ -68,6 +68,7 @@ pub(super) struct Survey {
     /// Some pointer's object has to be found from its address.
     pub looks_up: bool,
     pub has_barriers: bool,
+    pub has_assembly: bool,
 }
 
 /// The flows and uses of pointers.
@@ -147,6 +148,27 @@ impl Survey {
         self.numbers.get(&role).copied()
     }
 
+    /// The functions that the program has written.
+    pub fn own_functions_callees_first(&self, entry: FuncId) -> Vec<FuncId> {
+        let (mut order, mut seen, mut pending) = (Vec::new(), BTreeSet::new(), vec![(entry, false)]);
+        while let Some((id, has_callees_listed)) = pending.pop() {
+            let own = self.functions.get(&id).filter(|prepared| !builtins::is_builtin(&prepared.function));
+            if has_callees_listed {
+                order.push(id);
+            } else if let Some(Prepared { function, .. }) = own
+                && seen.insert(id)
+            {
+                pending.push((id, true));
+                for &value in Cfg::new(function).order().iter().flat_map(|&block| &function[block].body) {
+                    if let Op::Call(callee) = function[value].op {
+                        pending.push((callee, false));
+                    }
+                }
+            }
+        }
+        order
+    }
+
     fn push(&mut self, role: Role, name: &str, space: Space, size: u64) {
         let (name, is_read, is_written, is_tracked, holds_pointers) = (name.into(), false, false, true, false);
         self.numbers.insert(role, self.objects.len());
@@ -187,6 +209,7 @@ impl Survey {
             for &value in Cfg::new(function).order().iter().flat_map(|&block| &function[block].body) {
                 match function[value].op {
                     Op::Call(callee) => pending.push(callee),
+                    Op::Asm(_) => self.has_assembly = true,
                     op => self.has_barriers |= matches!(op, Op::Barrier(_)),
                 }
             }

@@ -8,13 +8,15 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::Cfg;
 use ochre_ir::ssa::Variables;
-use ochre_ir::{Function, Op, Replacements, Slot, Type, Value};
+use ochre_ir::{Function, Op, Replacements, Slot, Subscript, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub(super) struct Prepared {
     pub function: Function,
     /// What variables hold before they are set.
     pub unset: BTreeMap<Value, Slot>,
+    /// By their steps.
+    pub subscripts: FxHashMap<Value, Subscript>,
 }
 
 /// The type that a load or store moves.
@@ -63,6 +65,13 @@ fn parts(function: &Function, cfg: &Cfg) -> SecondaryMap<Slot, Option<BTreeMap<u
             }
         }
     }
+    for subscript in &function.subscripts {
+        let step = function[subscript.step].args.get(1).and_then(|&step| function.as_constant(step));
+        let is_outside = step.is_some_and(|step| step >= u64::from(subscript.length) * subscript.element_size);
+        if is_outside && let Some((slot, _)) = place(function, subscript.step) {
+            parts[slot] = None;
+        }
+    }
     for of_slot in parts.values_mut() {
         of_slot.take_if(|all| all.iter().zip(all.keys().skip(1)).any(|((start, ty), next)| start + ty.bytes() > *next));
     }
@@ -99,5 +108,5 @@ pub(super) fn promote(source: &Function) -> Prepared {
     }
     replacements.apply(&mut function);
     variables.finish(&mut function);
-    Prepared { function, unset }
+    Prepared { function, unset, subscripts: source.subscripts.iter().map(|it| (it.step, *it)).collect() }
 }

@@ -6,33 +6,11 @@ use ochre_ir::Space;
 use rustc_hash::FxBuildHasher;
 
 use super::group::{Divergence, Group};
-use super::races::Race;
+use super::races::{Memory, Race};
 use super::{Bound, Launch};
-use crate::instrument::{Object, Role, Site};
+use crate::instrument::{Object, Role};
 use crate::protocol::*;
 use crate::{CheckKind, Report, ReportedLine};
-
-const SCALARS: [(&str, u64); 11] = [
-    ("char", 1),
-    ("uchar", 1),
-    ("short", 2),
-    ("ushort", 2),
-    ("half", 2),
-    ("int", 4),
-    ("uint", 4),
-    ("float", 4),
-    ("long", 8),
-    ("ulong", 8),
-    ("double", 8),
-];
-
-/// The size of what a parameter of a type such as `float4*` points to.
-fn pointee_size(type_name: &str) -> Option<u64> {
-    let name = type_name.strip_suffix('*')?;
-    let (scalar, width) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
-    let width = if width.is_empty() { 1 } else { u64::from(width.parse::<u8>().ok()?).next_power_of_two() };
-    SCALARS.iter().find(|entry| entry.0 == scalar).map(|entry| entry.1 * width)
-}
 
 fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -48,6 +26,8 @@ fn tuple<T: ToString>(parts: &[T]) -> String {
 struct Element<'a> {
     number: usize,
     object: &'a Object,
+    /// The kernel is a block's, whose arguments are what that has captured.
+    is_captured: bool,
     index: i64,
     size: u64,
 }
@@ -56,9 +36,11 @@ impl Element<'_> {
     fn whole(&self) -> String {
         let name = &self.object.name;
         match (self.object.role, self.object.space) {
+            (Role::Special, _) if self.number as u64 == SHARED && self.is_captured => "a captured buffer".into(),
             (Role::Special, _) if self.number as u64 == SHARED => "an allocation of shared virtual memory".into(),
             (Role::Special, _) => "memory".into(),
             (Role::Parameter(_), Space::Local) => format!("local argument '{name}'"),
+            (Role::Parameter(_), _) if self.is_captured => format!("captured pointer '{name}'"),
             (Role::Parameter(_), _) => format!("argument '{name}'"),
             _ if name.is_empty() => "an unnamed object".into(),
             (_, Space::Private) => format!("private variable '{name}'"),
@@ -82,22 +64,28 @@ impl Element<'_> {
 
 impl Launch {
     fn tell(&self, key: impl Hash, count: u64, report: impl Fn() -> Report) {
-        (self.sink)(FxBuildHasher.hash_one(key), count, &report);
+        self.listener.report(FxBuildHasher.hash_one(key), count, &report);
     }
 
-    fn site(&self, site: usize) -> &Site {
-        self.kernel.sites.get(site).unwrap_or(&self.kernel.sites[0])
+    fn digest(&self, site: usize) -> u64 {
+        self.kernel.sites.get(site).digest
     }
 
     fn element(&self, number: usize, site: usize, offset: u64, bytes: u64) -> Element<'_> {
         let object = self.kernel.objects.get(number).unwrap_or(&self.kernel.objects[UNKNOWN as usize]);
         let declared = match object.role {
-            Role::Parameter(index) => pointee_size(&self.kernel.kernel.params[index].type_name),
-            _ => None,
+            Role::Parameter(index) => self.kernel.kernel.params[index].pointee_size,
+            _ => 0,
         };
         let size =
-            [declared.unwrap_or(0), self.site(site).element, bytes].into_iter().find(|&size| size > 0).unwrap_or(1);
-        Element { number, object, index: (offset as i64).div_euclid(size as i64), size }
+            [declared, self.kernel.sites.get(site).element, bytes].into_iter().find(|&size| size > 0).unwrap_or(1);
+        Element {
+            number,
+            object,
+            is_captured: self.kernel.kernel.is_block,
+            index: (offset as i64).div_euclid(size as i64),
+            size,
+        }
     }
 
     fn size_of(&self, object: &Object) -> u64 {
@@ -146,8 +134,8 @@ impl Launch {
 
     /// Adds a place, or a note where the program has no positions.
     fn point(&self, report: &mut Report, site: usize, label: String) {
-        match &self.site(site).place {
-            Some(place) => report.places.push(ReportedLine { label, ..place.clone() }),
+        match self.kernel.sites.place(site) {
+            Some(place) => report.places.push(ReportedLine { label, ..place }),
             None => report.notes.push(label),
         }
     }
@@ -172,12 +160,22 @@ impl Launch {
                 () if offset % align != 0 && self.kernel.kinds.has(CheckKind::Alignment) => CheckKind::Alignment,
                 () => CheckKind::ReadOnly,
             },
-            Fault::PixelRead | Fault::PixelWrite => CheckKind::Bounds,
+            Fault::PixelRead | Fault::PixelWrite | Fault::Subscript => CheckKind::Bounds,
+            Fault::ForbiddenRead => CheckKind::WriteOnly,
+            Fault::Nan | Fault::Infinity => CheckKind::Nan,
+            Fault::UnknownPointer => {
+                let what = format!("pointers in kernel '{}' that lead to no known object", self.name());
+                return self.listener.unchecked(&what);
+            }
             Fault::Division => CheckKind::Division,
             _ => CheckKind::Uninitialized,
         };
-        self.tell((self.site(site).digest, kind, fault, number), count, || match fault {
-            Fault::Read | Fault::Write | Fault::Atomic => self.access(kind, word, number, [offset, size], at.1),
+        self.tell((self.digest(site), kind, fault, number), count, || match fault {
+            Fault::Read | Fault::ForbiddenRead | Fault::Write | Fault::Atomic => {
+                self.access(kind, word, number, [offset, size], at.1)
+            }
+            Fault::Subscript => self.subscript(number, offset as i64, size, at),
+            Fault::Nan | Fault::Infinity => self.special_number(fault, tag, [offset, size], at),
             Fault::Division => self.report(kind, "integer division by zero".into(), at, "divides by zero"),
             Fault::PixelRead | Fault::PixelWrite => self.pixel(fault, tag, [offset, offset >> 32, size], at),
             _ => self.uninitialized(fault, offset, self.element(number, site, size, bytes), at),
@@ -187,7 +185,7 @@ impl Launch {
     fn access(&self, kind: CheckKind, word: u64, number: usize, [offset, size]: [u64; 2], id: [u64; 3]) -> Report {
         let (fault, site, bytes, align) = Fault::of(word);
         let (noun, verb) = match fault {
-            Fault::Read => ("read of", "reads"),
+            Fault::Read | Fault::ForbiddenRead => ("read of", "reads"),
             Fault::Write => ("write to", "writes"),
             _ => ("atomic operation on", "updates"),
         };
@@ -208,6 +206,7 @@ impl Launch {
                 format!("out-of-bounds {noun} element {index} of {whole}, which has {elements}")
             }
             CheckKind::Alignment => format!("misaligned {noun} {whole}: the address is not a multiple of {align}"),
+            CheckKind::WriteOnly => format!("{noun} {}, which is CL_MEM_WRITE_ONLY", element.one()),
             _ if element.object.space == Space::Constant => format!("{noun} {}, in constant memory", element.one()),
             _ => format!("{noun} {}, which is CL_MEM_READ_ONLY", element.one()),
         };
@@ -218,12 +217,32 @@ impl Launch {
         if is_known { element.name_in(size, report) } else { report }
     }
 
+    fn subscript(&self, number: usize, index: i64, length: u64, at: (usize, [u64; 3])) -> Report {
+        let element = Element { index, size: 1, ..self.element(number, at.0, 0, 0) };
+        let message =
+            format!("out-of-bounds index {index} of an array of {length} elements inside {}", element.whole());
+        element.name_in(length, self.report(CheckKind::Bounds, message, at, &format!("uses the index {index}")))
+    }
+
+    /// Takes the bits of the first two operands.
+    fn special_number(&self, fault: Fault, operands: u64, bits: [u64; 2], at: (usize, [u64; 3])) -> Report {
+        let [first, second] = bits.map(f64::from_bits).map(|number| match number as f32 {
+            narrow if f64::from(narrow) == number => format!("{narrow:?}"),
+            _ => format!("{number:?}"),
+        });
+        let deed = match operands {
+            1 => format!("makes it of {first}"),
+            2 => format!("makes it of {first} and {second}"),
+            _ => format!("makes it of {first}, {second} and {} more", operands - 2),
+        };
+        let what = if fault == Fault::Nan { "a NaN" } else { "an infinity" };
+        self.report(CheckKind::Nan, format!("{what} is made of finite values"), at, &deed)
+    }
+
     fn pixel(&self, fault: Fault, offset: u64, coordinates: [u64; 3], at: (usize, [u64; 3])) -> Report {
-        let params = self.kernel.kernel.params.iter().zip(&self.bounds);
-        let found = params.into_iter().find(|(param, _)| u64::from(param.offset) == offset);
-        let (name, sizes) = match found {
-            Some((param, Bound::Image(sizes))) => (&*param.name, &sizes[..]),
-            _ => ("", &[0][..]),
+        let (name, sizes) = match self.picture_at(offset) {
+            Some((index, picture)) => (&*self.kernel.kernel.params[index].name, &picture.sizes[..]),
+            None => ("", &[0][..]),
         };
         let pixel = tuple(&coordinates.map(|word| word as i32)[..sizes.len()]);
         let sizes = sizes.iter().map(u32::to_string).collect::<Vec<_>>().join(" x ");
@@ -257,7 +276,7 @@ impl Launch {
 
     pub(super) fn race(&self, number: usize, race: &Race, group: &Group, count: u64) {
         let [earlier, later] = race.stamps.map(|stamp| race.code.unpack(stamp));
-        let mut digests = [earlier.0, later.0].map(|site| self.site(site).digest);
+        let mut digests = [earlier.0, later.0].map(|site| self.digest(site));
         digests.sort_unstable();
         self.tell((digests, CheckKind::Races), count, || {
             let [first, second] = race.stamps.map(|stamp| match stamp & (WRITES | ATOMIC) {
@@ -269,18 +288,30 @@ impl Launch {
             let other = self.global_id(if is_within { group.id } else { earlier.2 }, earlier.1);
             let element = self.element(number, later.0, race.offset, race.bytes);
             let scope = if is_within { "within a work-group" } else { "between work-groups" };
-            let message = format!("data race {scope} on {}", element.one());
+            let picture = self.kernel.kernel.params.get(number.wrapping_sub(FIRST_PARAMETER as usize));
+            let picture = picture.and_then(|param| self.picture_at(param.offset.into()));
+            let name = &element.object.name;
+            let pixel =
+                picture.map(|(_, it)| format!("pixel {} of image '{name}'", tuple(&it.coordinates(race.offset))));
+            let message = format!("data race {scope} on {}", pixel.unwrap_or_else(|| element.one()));
             let mut report =
                 self.report(CheckKind::Races, message, (later.0, self.global_id(group.id, later.1)), second);
             let lacking = if is_within { "with no barrier between" } else { "and nothing orders the two" };
             self.point(&mut report, earlier.0, format!("{} {first}, {lacking}", self.work_item(other)));
             report.notes.push(self.in_group(other));
             if is_within && race.code.clock(race.stamps[0]) < group.barriers.any {
-                let flag = if race.is_local { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
+                let flag = match race.memory {
+                    Memory::Local => "CLK_LOCAL_MEM_FENCE",
+                    Memory::Global => "CLK_GLOBAL_MEM_FENCE",
+                    Memory::Image => "CLK_IMAGE_MEM_FENCE",
+                };
                 report.notes.push(format!("a barrier orders this memory only if it has the flag {flag}"));
             }
             report.other_work_item = Some(self.used(&other).to_vec());
-            element.name_in(self.size_of(element.object), report)
+            match picture {
+                Some(_) => Report { object: Some(name.clone()), ..report },
+                None => element.name_in(self.size_of(element.object), report),
+            }
         });
     }
 
@@ -288,7 +319,7 @@ impl Launch {
         if !self.kernel.kinds.has(CheckKind::Barriers) {
             return;
         }
-        self.tell((self.site(found.site).digest, CheckKind::Barriers), 1, || {
+        self.tell((self.digest(found.site), CheckKind::Barriers), 1, || {
             let Divergence { site, arrived, expected, .. } = *found;
             let (whole, id) =
                 (if found.is_sub_group { "sub-group" } else { "work-group" }, self.global_id(group.id, found.absent));

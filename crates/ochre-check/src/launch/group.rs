@@ -1,58 +1,37 @@
 //! What orders the accesses of the work-group that a thread is running: its barriers, fences and atomic operations.
 //!
-//! A group's *clock* steps at each barrier and fence. Between groups the order is judged generously: an access comes
-//! first if its work-item has released it since, and the later one's has acquired from an object that was released to.
+//! A group's *clock* steps at each barrier and fence. [`super::handovers`] has the order between work-items that no
+//! barrier joins.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, RwLock};
-
-use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 
 use super::Launch;
-use super::races::Cell;
-use crate::protocol::{GLOBAL_FENCE, LOCAL_FENCE};
+use super::handovers::{Acquired, Cover, Handovers, Moment, Object};
+use super::races::{Cell, Memory};
+use crate::protocol::{GLOBAL_FENCE, IMAGE_FENCE, LOCAL_FENCE};
 
-/// The clocks before which a group's accesses have been released.
-pub(super) struct Published {
-    whole_group: AtomicU64,
-    items: Box<[AtomicU64]>,
-}
-
-#[derive(Default)]
-pub(super) struct Publications {
-    groups: RwLock<FxHashMap<u64, Arc<Published>>>,
-    /// A bit for each class of addresses that has been written to after a release.
-    released: [AtomicU64; 32],
-}
-
-impl Publications {
-    fn bit(&self, address: u64) -> (&AtomicU64, u64) {
-        let class = (address / 4) as usize % (64 * self.released.len() - 9);
-        (&self.released[class / 64], 1 << (class % 64))
-    }
-
-    pub fn has(&self, group: u64, item: u64, clock: u64) -> bool {
-        let groups = self.groups.read().unwrap_or_else(std::sync::PoisonError::into_inner);
-        groups.get(&group).is_some_and(|published| {
-            let own = published.items.get(item as usize).map_or(0, |own| own.load(Ordering::SeqCst));
-            clock < own.max(published.whole_group.load(Ordering::SeqCst))
-        })
-    }
-}
-
-/// The clock after the last barrier that ordered local memory, global memory, and anything at all.
+/// The clock after the last barrier that ordered each memory, and anything at all.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Barriers {
-    pub local: u64,
-    pub global: u64,
+    by_memory: [u64; 3],
     pub any: u64,
 }
 
 impl Barriers {
     fn pass(&mut self, flags: u64, clock: u64) {
-        self.local = if flags & LOCAL_FENCE != 0 { clock } else { self.local };
-        self.global = if flags & GLOBAL_FENCE != 0 { clock } else { self.global };
+        for (memory, flag) in
+            [(Memory::Local, LOCAL_FENCE), (Memory::Global, GLOBAL_FENCE), (Memory::Image, IMAGE_FENCE)]
+        {
+            if flags & flag != 0 {
+                self.by_memory[memory as usize] = clock;
+            }
+        }
         self.any = clock;
+    }
+
+    #[inline]
+    pub fn of(&self, memory: Memory) -> u64 {
+        self.by_memory[memory as usize]
     }
 }
 
@@ -76,13 +55,18 @@ pub(super) struct Group {
     pub clock: u64,
     pub barriers: Barriers,
     pub sub_groups: Vec<Barriers>,
-    /// For each work-item: the barrier that it waits at or 0, and whether it has acquired.
+    /// For each work-item: the barrier that it waits at or 0, the clock after its last fence, and whether it may have
+    /// acquired anything.
     waiting: Vec<u64>,
-    pub acquired: Vec<bool>,
+    fenced: Vec<u32>,
+    pub may_have_acquired: Vec<bool>,
+    pub acquired: RefCell<Acquired>,
     /// The clock after the last barrier of any scope.
     last_barrier: u64,
+    /// The clock after the last fence of any work-item: so far, and before that barrier.
+    last_fence: u32,
+    fence_before_barrier: u32,
     has_acquired: bool,
-    published: Option<Arc<Published>>,
 }
 
 /// Sets a site apart from no barrier, even site 0.
@@ -99,10 +83,12 @@ impl Group {
         }
         let size = launch.local_size(id).iter().product::<u64>() as usize;
         (self.launch, self.id, self.clock, self.last_barrier) = (known, linear, 0, 0);
-        (self.barriers, self.has_acquired, self.published) = (Barriers::default(), false, None);
+        (self.barriers, self.has_acquired, self.acquired) = Default::default();
+        (self.last_fence, self.fence_before_barrier) = (0, 0);
         reset(&mut self.sub_groups, size.div_ceil(launch.kernel.sub_group_size as usize));
         reset(&mut self.waiting, size);
-        reset(&mut self.acquired, size);
+        reset(&mut self.fenced, size);
+        reset(&mut self.may_have_acquired, size);
         reset(cells, launch.local_cells);
     }
 
@@ -154,39 +140,38 @@ impl Group {
 
     fn step_at_barrier(&mut self) {
         self.clock += 1;
-        self.last_barrier = self.clock;
+        (self.last_barrier, self.fence_before_barrier) = (self.clock, self.last_fence);
         if std::mem::take(&mut self.has_acquired) {
-            self.acquired.fill(true);
+            self.may_have_acquired.fill(true);
+            self.acquired.get_mut().pass_barrier();
         }
     }
 
-    /// Releases what these work-items have done, and what the group did before its last barrier.
-    pub fn release(&mut self, publications: &Publications, items: impl Iterator<Item = u64>) {
-        self.clock += 1;
-        let published = self.published.get_or_insert_with(|| {
-            let items = self.waiting.iter().map(|_| AtomicU64::new(0)).collect();
-            let published = Arc::new(Published { whole_group: AtomicU64::new(0), items });
-            let mut groups = publications.groups.write().unwrap_or_else(std::sync::PoisonError::into_inner);
-            groups.insert(self.id, Arc::clone(&published));
-            published
-        });
-        published.whole_group.store(self.last_barrier, Ordering::SeqCst);
-        items.for_each(|item| published.items[item as usize].store(self.clock, Ordering::Release));
+    pub fn moment(&self, item: u64) -> Moment {
+        let [clock, barrier] = [self.clock, self.last_barrier].map(|clock| clock.try_into().unwrap_or(u32::MAX));
+        Moment { group: self.id, item: item as u32, clock, barrier }
     }
 
-    /// Call it before an atomic operation writes.
-    pub fn hand_over(&self, publications: &Publications, address: u64) {
-        let (word, bit) = publications.bit(address);
-        if self.published.is_some() && word.load(Ordering::Relaxed) & bit == 0 {
-            word.fetch_or(bit, Ordering::SeqCst);
+    pub fn fence(&mut self, items: impl Iterator<Item = u64>) {
+        self.clock += 1;
+        self.last_fence = self.moment(0).clock;
+        items.for_each(|item| self.fenced[item as usize] = self.last_fence);
+    }
+
+    /// Call it before an atomic operation writes. That releases what the work-item did before its last fence, and what
+    /// the group did before both a barrier and a fence, in either order.
+    pub fn release(&self, handovers: &Handovers, item: u64, object: Object) {
+        let (at, own) = (self.moment(item), self.fenced[item as usize]);
+        let group = if own > at.barrier { at.barrier } else { self.fence_before_barrier };
+        if own > 0 || group > 0 {
+            handovers.release(object, at, Cover { own, group }, &mut self.acquired.borrow_mut());
         }
     }
 
     /// Call it after an atomic operation has read.
-    pub fn acquire(&mut self, publications: &Publications, item: u64, address: u64) {
-        let (word, bit) = publications.bit(address);
-        if word.load(Ordering::SeqCst) & bit != 0 {
-            (self.acquired[item as usize], self.has_acquired) = (true, true);
+    pub fn acquire(&mut self, handovers: &Handovers, item: u64, object: Object) {
+        if handovers.acquire(object, self.moment(item), self.acquired.get_mut()) {
+            (self.may_have_acquired[item as usize], self.has_acquired) = (true, true);
         }
     }
 }

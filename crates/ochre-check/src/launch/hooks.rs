@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ochre_ir::HostFunction;
+use ochre_ir::{HostFunction, Space};
 
 use super::Launch;
 use super::group::Group;
+use super::handovers::Object;
 use super::races::{Access, Cell, Judge, Race};
+use crate::CheckKind;
 use crate::protocol::{COMPARES, HOOKS, NUMBER, RELEASES, WRITES};
-use crate::{CheckKind, Report};
 
 /// Makes a [`HostFunction`] of a function that takes so many words. Instrumented kernels alone are given these.
 macro_rules! hook {
@@ -33,10 +34,11 @@ pub(super) const ALL: [HostFunction; HOOKS as usize] = [
     hook!(read, 3),
     hook!(write, 6),
     hook!(atomic, 5),
-    hook!(acquire, 2),
+    hook!(acquire, 3),
     hook!(fence, 1),
     hook!(arrive, 2),
     hook!(pass, 2),
+    hook!(pixel, 6),
     hook!(sub_group_barrier, 3),
 ];
 
@@ -115,8 +117,8 @@ fn in_group(work: impl FnOnce(&Launch, &mut Group, &mut [Cell])) {
 #[cold]
 fn confess() {
     static ONCE: std::sync::Once = std::sync::Once::new();
-    let report = Report::new(CheckKind::Api, "Ochre has a bug in its checks, and may miss faults; please report it");
-    ONCE.call_once(|| _ = std::io::Write::write_all(&mut std::io::stderr(), report.render().as_bytes()));
+    let sentence = "Ochre has a bug in its checks, and may miss faults; please report it";
+    ONCE.call_once(|| ochre_os::say(format_args!("ochre: {sentence}\n")));
 }
 
 fn fault(lanes: Lanes) {
@@ -183,11 +185,19 @@ fn record<const STORES: bool>(lanes: &Lanes, launch: &Launch, group: &Group, cel
 }
 
 fn read(lanes: Lanes) {
-    in_group(|launch, group, cells| record::<false>(&lanes, launch, group, cells, 0));
+    record_plain::<false>(&lanes);
 }
 
 fn write(lanes: Lanes) {
-    in_group(|launch, group, cells| record::<true>(&lanes, launch, group, cells, 0));
+    record_plain::<true>(&lanes);
+}
+
+#[inline]
+fn record_plain<const STORES: bool>(lanes: &Lanes) {
+    in_group(|launch, group, cells| {
+        group.acquired.get_mut().repeatable = None;
+        record::<STORES>(lanes, launch, group, cells, 0);
+    });
 }
 
 fn atomic(lanes: Lanes) {
@@ -196,22 +206,44 @@ fn atomic(lanes: Lanes) {
         // A loop that retries a comparison starts with a plain read, which need not be right.
         record::<false>(&lanes, launch, group, cells, if manner & COMPARES != 0 { WRITES } else { 0 });
         if manner & RELEASES != 0 {
-            group.release(&launch.publications, lanes.all().map(|[_, _, item]| item & 0xffff_ffff));
+            group.fence(lanes.all().map(|[_, _, item]| item & 0xffff_ffff));
         }
-        if touch & WRITES != 0 {
-            lanes.all().for_each(|[_, _, _, address]| group.hand_over(&launch.publications, address));
+        if touch & WRITES != 0 && launch.kernel.kinds.has(CheckKind::Races) {
+            for [touch, _, item, address] in lanes.all() {
+                group.release(&launch.handovers, item & 0xffff_ffff, object(launch, group, touch >> 32, address));
+            }
         }
     });
+}
+
+fn object(launch: &Launch, group: &Group, tag: u64, address: u64) -> Object {
+    let is_local = launch.kernel.objects.get((tag & NUMBER) as usize).is_some_and(|it| it.space == Space::Local);
+    Object::new(address, is_local.then_some(group.id))
 }
 
 fn acquire(lanes: Lanes) {
     in_group(|launch, group, _| {
-        lanes.all().for_each(|[item, address]| group.acquire(&launch.publications, item, address))
+        for [item, address, tag] in lanes.all() {
+            group.acquire(&launch.handovers, item, object(launch, group, tag, address));
+        }
     });
 }
 
 fn fence(lanes: Lanes) {
-    in_group(|launch, group, _| group.release(&launch.publications, lanes.all().map(|[item]| item)));
+    in_group(|_, group, _| group.fence(lanes.all().map(|[item]| item)));
+}
+
+fn pixel(lanes: Lanes) {
+    in_group(|launch, group, cells| {
+        group.acquired.get_mut().repeatable = None;
+        for [touch, words @ ..] in lanes.all::<6>() {
+            let Some((number, access)) = launch.pixel_access(words, touch & WRITES != 0) else { continue };
+            let Some(target) = launch.watched[number].target else { continue };
+            // SAFETY: the store is to the image's own record of colours.
+            let found = unsafe { Judge::new(launch, group, target, touch).judge(access, cells) };
+            found.iter().for_each(|race| launch.race(number, race, group, 1));
+        }
+    });
 }
 
 fn arrive(lanes: Lanes) {

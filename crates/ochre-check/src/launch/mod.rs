@@ -3,27 +3,36 @@
 mod describe;
 mod footprint;
 mod group;
+mod handovers;
 mod hooks;
+mod pixels;
 mod races;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use ochre_ir::Space;
 use ochre_ir::launch::Header;
+use ochre_ir::{ParamKind, Space};
 use rustc_hash::FxHashMap;
 
 use crate::instrument::{Instrumented, Role};
 use crate::order::Footprint;
 use crate::protocol::*;
-use crate::{CheckKind, Report, Severity};
+use crate::{CheckKind, Pages, Report};
 use footprint::Marks;
-use group::Publications;
-use races::{Cells, Codes, Stripes, Target};
+use handovers::Handovers;
+pub use pixels::Picture;
+use races::{Cells, Codes, Memory, Stripes, Target};
 
-/// Counts a report by its key, and asks for it if it is the first.
-pub type Sink = fn(key: u64, count: u64, report: &dyn Fn() -> Report);
+/// Hears what a launch finds.
+pub trait Listener: Send + Sync {
+    /// Counts a report by its key, and asks for it if it is the first.
+    fn report(&self, key: u64, count: u64, make: &dyn Fn() -> Report);
+
+    /// Is told, as a phrase, of something that a fault could hide in.
+    fn unchecked(&self, what: &str);
+}
 
 /// What a parameter stands for in one launch.
 #[derive(Clone, Default)]
@@ -38,8 +47,7 @@ pub enum Bound {
         size: u64,
         shadow: u64,
     },
-    /// The sizes in each dimension that coordinates have.
-    Image(Vec<u32>),
+    Image(Picture),
 }
 
 #[derive(Clone, Default)]
@@ -48,6 +56,7 @@ pub struct Buffer {
     pub range: Range<u64>,
     pub address: u64,
     pub is_read_only: bool,
+    pub is_write_only: bool,
     /// It is shared virtual memory, on which commands may meet through atomic operations.
     pub is_shared: bool,
     /// The address of the shadow of its first byte, unless all of it is known to be initialised.
@@ -60,6 +69,8 @@ pub struct Buffer {
 struct Watched {
     target: Option<Target>,
     marks: Option<Marks>,
+    /// For an image: a digest of the colour that was last written to each pixel.
+    colours: Option<Arc<Pages>>,
 }
 
 pub struct Launch {
@@ -70,7 +81,7 @@ pub struct Launch {
     bounds: Vec<Bound>,
     /// The allocations of shared virtual memory, in rising order.
     shared: Vec<Range<u64>>,
-    sink: Sink,
+    listener: Arc<dyn Listener>,
     /// By the object's number.
     watched: Vec<Watched>,
     cells: Vec<Cells>,
@@ -78,7 +89,9 @@ pub struct Launch {
     local_cells: usize,
     codes: Codes,
     stripes: Stripes,
-    publications: Publications,
+    handovers: Handovers,
+    /// The listener knows that some races may have been missed.
+    has_owned_up: AtomicBool,
     /// The offsets of pointers that have left their objects, by their addresses.
     strays: Mutex<FxHashMap<u64, u64>>,
 }
@@ -90,22 +103,23 @@ impl Launch {
         header: Header,
         bounds: Vec<Bound>,
         shared: Vec<Range<u64>>,
-        sink: Sink,
+        listener: Arc<dyn Listener>,
     ) -> Box<Launch> {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
         let mut launch = Box::new(Launch {
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             kernel: Arc::clone(kernel),
-            codes: Codes::new(kernel.sites.len(), &header),
+            codes: Codes::new(kernel.sites.count(), &header),
             header,
             bounds,
             shared,
-            sink,
+            listener,
             watched: Vec::new(),
             cells: Vec::new(),
             local_cells: 0,
             stripes: Stripes::default(),
-            publications: Publications::default(),
+            handovers: Handovers::default(),
+            has_owned_up: AtomicBool::new(false),
             strays: Mutex::default(),
         });
         if kernel.kinds.watches() {
@@ -115,11 +129,36 @@ impl Launch {
         if kernel.kinds.has(CheckKind::Races) {
             launch.watch_variables();
             launch.watch_buffers();
+            launch.watch_pictures();
         }
+        launch.name_what_is_unchecked();
         launch
     }
 
-    fn buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
+    fn name_what_is_unchecked(&self) {
+        let name = self.name();
+        for (param, bound) in self.kernel.kernel.params.iter().zip(&self.bounds) {
+            if matches!((param.kind, bound), (ParamKind::Buffer(_), Bound::Unknown)) {
+                let what =
+                    format!("argument '{}' of kernel '{name}', which points into memory of unknown size", param.name);
+                self.listener.unchecked(&what);
+            }
+        }
+        if self.kernel.has_assembly {
+            self.listener.unchecked(&format!("the inline PTX of kernel '{name}'"));
+        }
+    }
+
+    /// For a launch that has outgrown the records of races.
+    #[cold]
+    fn own_up_to_missed_races(&self) {
+        if !self.has_owned_up.swap(true, Ordering::Relaxed) {
+            self.listener.unchecked(&format!("some races in kernel '{}', which outgrew their records", self.name()));
+        }
+    }
+
+    /// Each with its object's number.
+    pub fn buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
         let numbered = (FIRST_PARAMETER as usize..).zip(&self.bounds);
         numbered
             .filter_map(|(number, bound)| if let Bound::Buffer(buffer) = bound { Some((number, buffer)) } else { None })
@@ -144,12 +183,16 @@ impl Launch {
             };
             let shift = object.granule.ilog2();
             if object.space == Space::Local {
-                self.watched[number].target =
-                    Some(Target { cells: None, start: (self.local_cells as u64) << shift, shift });
+                self.watched[number].target = Some(Target {
+                    memory: Memory::Local,
+                    cells: None,
+                    start: (self.local_cells as u64) << shift,
+                    shift,
+                });
                 self.local_cells += size.div_ceil(object.granule) as usize;
             } else if object.space == Space::Global {
                 let cells = self.add_cells(size, shift);
-                self.watched[number].target = cells.map(|_| Target { cells, start: 0, shift });
+                self.watched[number].target = cells.map(|_| Target { memory: Memory::Global, cells, start: 0, shift });
             }
         }
     }
@@ -175,16 +218,15 @@ impl Launch {
             let Some(shift) = granules.map(u64::trailing_zeros).min() else { continue };
             let cells = self.add_cells(end - first.start, shift);
             for (number, range) in members {
-                self.watched[*number].target = cells.map(|_| Target { cells, start: range.start - first.start, shift });
+                self.watched[*number].target =
+                    cells.map(|_| Target { memory: Memory::Global, cells, start: range.start - first.start, shift });
             }
         }
     }
 
     fn add_cells(&mut self, size: u64, shift: u32) -> Option<usize> {
         let Some(cells) = Cells::new(size, shift, &self.codes) else {
-            let message =
-                format!("there is no memory to look for races in {size} bytes that kernel '{}' writes", self.name());
-            (self.sink)(size, 1, &|| Report { severity: Severity::Note, ..Report::new(CheckKind::Races, &*message) });
+            self.own_up_to_missed_races();
             return None;
         };
         self.stripes.prepare();
@@ -212,8 +254,9 @@ impl Launch {
             let words = match *bound {
                 Bound::Null => [0, 0, number, 0],
                 Bound::Local { size, shadow } => [0, size, tag | flag(is_tracked, SHADOWED), shadow],
-                Bound::Buffer(Buffer { ref range, address, is_read_only, shadow, .. }) => {
-                    let forbidden = flag(is_read_only || object.space == Space::Constant, NO_WRITE);
+                Bound::Buffer(Buffer { ref range, address, is_read_only, is_write_only, shadow, .. }) => {
+                    let forbidden =
+                        flag(is_read_only || object.space == Space::Constant, NO_WRITE) | flag(is_write_only, NO_READ);
                     let tag = tag | GLOBAL | forbidden | flag(shadow.is_some(), SHADOWED);
                     [address - range.start, range.end - range.start, tag, shadow.unwrap_or(0)]
                 }

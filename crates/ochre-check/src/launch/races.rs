@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 use ochre_ir::launch::Header;
 
 use super::group::Group;
+use super::handovers::Earlier;
 use super::{Launch, lock};
 use crate::Pages;
 use crate::protocol::{ATOMIC, WRITES};
@@ -123,9 +124,18 @@ impl Stripes {
     }
 }
 
+/// What a barrier orders if it has the flag for it.
+#[derive(Clone, Copy)]
+pub(super) enum Memory {
+    Local,
+    Global,
+    Image,
+}
+
 /// Where an object's cells are.
 #[derive(Clone, Copy)]
 pub(super) struct Target {
+    pub memory: Memory,
     /// An index into the launch's cells, or `None` for the work-group's.
     pub cells: Option<usize>,
     /// The bytes that those cells cover before the object's first.
@@ -149,7 +159,7 @@ pub(super) struct Race {
     pub stamps: [u64; 2],
     pub offset: u64,
     pub bytes: u64,
-    pub is_local: bool,
+    pub memory: Memory,
 }
 
 /// Judges the accesses that one vector of work-items makes at one site.
@@ -174,7 +184,10 @@ impl<'a> Judge<'a> {
         let below = |bit: u32| !(u64::MAX << bit);
         let (item_mask, group_mask) = (below(code.clock) & !below(code.item), below(code.clock) & !below(code.group));
         let common = touch & below(code.item) | group.id << code.group & group_mask;
-        let barrier = if target.cells.is_some() { group.barriers.global } else { group.barriers.local };
+        let barrier = group.barriers.of(target.memory);
+        if code.is_lossy || group.clock > code.last_clock {
+            launch.own_up_to_missed_races();
+        }
         let (clock, horizon) = (group.clock.min(code.last_clock), barrier.min(code.last_clock + 1) << code.clock);
         Judge {
             launch,
@@ -192,12 +205,17 @@ impl<'a> Judge<'a> {
     /// Whether an earlier access is sure to come before one that is made now.
     #[inline]
     fn is_ordered(&self, earlier: u64, now: u64) -> bool {
+        self.is_ordered_in_group(earlier, now) || self.is_handed_over(earlier, now)
+    }
+
+    /// By being the same work-item's, or by a barrier.
+    #[inline]
+    fn is_ordered_in_group(&self, earlier: u64, now: u64) -> bool {
         let differences = earlier ^ now;
         let is_in_group = differences & self.group_mask == 0;
         differences & self.item_mask == 0
             || is_in_group && earlier < self.horizon
             || self.group.clock != 0 && self.is_ordered_otherwise(earlier, now, is_in_group)
-            || self.is_handed_over(earlier, now)
     }
 
     /// By the barrier of a sub-group.
@@ -206,18 +224,31 @@ impl<'a> Judge<'a> {
         let shift = self.code.item + self.launch.kernel.sub_group_size.ilog2();
         is_in_group && ((earlier ^ now) & self.item_mask) >> shift == 0 && {
             let barriers = self.group.sub_groups[(self.code.unpack(now).1 >> (shift - self.code.item)) as usize];
-            self.code.clock(earlier) < if self.target.cells.is_some() { barriers.global } else { barriers.local }
+            self.code.clock(earlier) < barriers.of(self.target.memory)
         }
     }
 
     #[inline]
     fn is_handed_over(&self, earlier: u64, now: u64) -> bool {
-        self.group.acquired[Code::field(now, self.code.item, self.code.group) as usize] && {
-            let (_, item, group) = self.code.unpack(earlier);
-            earlier & ATOMIC != 0
-                || self.code.is_lossy
-                || self.launch.publications.has(group, item, self.code.clock(earlier))
+        let item = Code::field(now, self.code.item, self.code.group);
+        self.group.may_have_acquired[item as usize] && self.has_chain(earlier, item)
+    }
+
+    #[inline(never)]
+    fn has_chain(&self, earlier: u64, now_item: u64) -> bool {
+        // Work-items that waited by reading an atomic object have nothing to release.
+        let is_poll = earlier & (WRITES | ATOMIC) == ATOMIC;
+        if is_poll || self.code.is_lossy {
+            return true;
         }
+        let ((_, item, group), clock) = (self.code.unpack(earlier), self.code.clock(earlier));
+        let access = Earlier { group, item: item as u32, clock: clock as u32, is_atomic: earlier & ATOMIC != 0 };
+        let verdict =
+            self.launch.handovers.orders(access, self.group.moment(now_item), &mut self.group.acquired.borrow_mut());
+        verdict.unwrap_or_else(|| {
+            self.launch.own_up_to_missed_races();
+            true
+        })
     }
 
     #[inline]
@@ -242,7 +273,9 @@ impl<'a> Judge<'a> {
         if is_peer && (write == 0 || is_settled(write)) && (first ^ second) >> self.code.group == 0 {
             return None;
         }
-        let gives_way = |stamp: u64| stamp == 0 || stamp & !now & WRITES == 0 && self.is_ordered(stamp, now);
+        // A search for a chain is too dear for what only decides which stamp is kept.
+        let is_covered = |stamp: u64| stamp & !now & WRITES == 0;
+        let gives_way = |stamp: u64| stamp == 0 || is_covered(stamp) && self.is_ordered_in_group(stamp, now);
         if gives_way(first) {
             cell[1] = now;
         } else if gives_way(second) || (first ^ now) & self.item_mask > (first ^ second) & self.item_mask {
@@ -275,8 +308,8 @@ impl<'a> Judge<'a> {
             };
             other = other.or(found);
         }
-        let (offset, bytes, is_local) = (access.offset, access.bytes, self.target.cells.is_none());
-        other.map(|other| Race { code: self.code, stamps: [other, now], offset, bytes, is_local })
+        let (offset, bytes, memory) = (access.offset, access.bytes, self.target.memory);
+        other.map(|other| Race { code: self.code, stamps: [other, now], offset, bytes, memory })
     }
 
     #[inline]

@@ -30,6 +30,7 @@ impl Checker<'_> {
             ExprKind::Swizzle(_, components) if repeats(components) => "it names a component twice",
             _ => {
                 self.needs_memory(target);
+                self.check_accessed_element(target);
                 return true;
             }
         };

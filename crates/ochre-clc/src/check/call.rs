@@ -120,6 +120,7 @@ impl Checker<'_> {
     }
 
     fn call_function(&mut self, id: FunctionId, args: &[ExprId], width: u8, loc: Loc) -> ExprId {
+        self.note_lenient_call(id, loc);
         let function = &self.unit.functions[id];
         let (count, is_builtin) = (function.signature.params.len(), function.linkage == Linkage::Builtin);
         let (name, declared, mut result) = (function.name, function.loc, function.signature.result.unqualified());

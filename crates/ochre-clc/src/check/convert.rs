@@ -18,12 +18,19 @@ impl Checker<'_> {
         }
         match kind {
             ExprKind::Variable(variable) => match self.unit.variables[variable].constant {
-                Some(bits) => self.add(ExprKind::Const(bits), ty.unqualified(), loc),
+                Some(bits) => {
+                    self.folded_variables += u32::from(ty.space() != Space::Constant);
+                    self.add(ExprKind::Const(bits), ty.unqualified(), loc)
+                }
                 None => id,
             },
             ExprKind::Callee(name) => {
                 let message = format!("the function '{}' is not called", self.unit.names.text(name));
                 self.fail_with(loc, message, "OpenCL C has no pointers to functions")
+            }
+            ExprKind::Element(..) => {
+                self.check_accessed_element(id);
+                id
             }
             ExprKind::Deref(_) if self.unit.types.record(ty).is_some_and(|record| !record.is_complete) => {
                 self.fail(loc, format!("{} has no definition here", self.show(ty)))

@@ -45,7 +45,7 @@ impl Checker<'_> {
         }
     }
 
-    fn in_kernel(&self) -> bool {
+    pub(super) fn in_kernel(&self) -> bool {
         self.function.is_some_and(|function| self.unit.functions[function].traits.is_kernel)
     }
 
@@ -55,6 +55,7 @@ impl Checker<'_> {
         let at_file_scope = self.function.is_none();
         let is_static = at_file_scope || class != StorageClass::None;
         let space = self.variable_space(declaration, is_static);
+        self.note_lenient_variable(declaration, space, is_static);
         let mut ty = declaration.ty.within(space);
         let is_reference = class == StorageClass::Extern && !has_initializer;
         if let Some(problem) = self.unfit_for_variable(ty, is_static, has_initializer || is_reference) {
@@ -275,6 +276,7 @@ impl Checker<'_> {
         let library = self.unit.dialect.library;
         traits.overloadable |= library;
         self.check_signature(declaration, &signature, &traits);
+        self.note_lenient_function(declaration, &signature, &traits);
         match self.scopes.ordinary.here(name).map(|binding| binding.meaning) {
             Some(Meaning::Functions) => {}
             _ => self.bind_new(name, Meaning::Functions, loc),

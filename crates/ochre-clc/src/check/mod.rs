@@ -10,13 +10,16 @@ mod conversions;
 mod convert;
 mod declare;
 mod enqueue;
+mod foreign;
 mod intrinsic;
 mod operators;
 mod optional;
 mod pipe;
+mod portability;
 mod primitive;
 mod printf;
 mod scope;
+mod suspicious;
 
 use ochre_ir::{Linkage, Space};
 use rustc_hash::FxHashMap;
@@ -64,6 +67,10 @@ pub struct Checker<'a> {
     pub unevaluated: u32,
     /// The memory that initial values have taken so far.
     initial_bytes: u64,
+    /// How many uses of `const` variables have been replaced by their values.
+    pub folded_variables: u32,
+    /// A pragma in the unit enables `cl_khr_fp16`.
+    pub enables_half: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -88,6 +95,8 @@ impl<'a> Checker<'a> {
             ndrange: None,
             unevaluated: 0,
             initial_bytes: 0,
+            folded_variables: 0,
+            enables_half: false,
         }
     }
 

@@ -169,8 +169,17 @@ impl Checker<'_> {
                 format!("the scalar's type '{}' has a higher rank than the components of {vector}", scalar.name());
             self.error(loc, message).label(format!("cast the scalar to '{}', or convert the vector", element.name()));
             return Type::ERROR;
+        } else if scalar > element && self.is_written_out(operand, loc) {
+            let what =
+                format!("a constant of type '{}' beside {}", scalar.name(), self.show(Type::number(element, width)));
+            self.leniency(loc, &what, &format!("cast the constant to '{}'", element.name()));
         }
         Type::number(element, width)
+    }
+
+    /// False for the constants that stand for `++`, `!` and `~`, which have the place of their operator.
+    fn is_written_out(&self, operand: ExprId, operator: Loc) -> bool {
+        self.loc(operand) != operator
     }
 
     fn pointer_operator(&mut self, operator: Operator, left: ExprId, right: ExprId, loc: Loc) -> Option<ExprId> {

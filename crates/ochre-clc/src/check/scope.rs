@@ -2,7 +2,7 @@
 
 use ochre_ir::ImageAccess;
 
-use super::{Checker, Feature, intrinsic};
+use super::{Checker, Feature, foreign, intrinsic};
 use crate::diagnostics::nearest;
 use crate::preprocess::macro_names;
 use crate::source::Loc;
@@ -125,28 +125,6 @@ const ENUMERATORS: &[(&str, u64)] = &[
     ("memory_scope_sub_group", 4),
 ];
 
-/// What people who know CUDA or the host's C write, and what OpenCL C has in its place.
-const FOREIGN_NAMES: &[(&[&str], &str)] = &[
-    (&["threadIdx"], "get_local_id(0)"),
-    (&["blockIdx"], "get_group_id(0)"),
-    (&["blockDim"], "get_local_size(0)"),
-    (&["gridDim"], "get_num_groups(0)"),
-    (&["__syncthreads"], "barrier(CLK_LOCAL_MEM_FENCE)"),
-    (&["__global__"], "kernel"),
-    (&["__shared__"], "local"),
-    (&["atomicAdd"], "atomic_add"),
-    (&["int8_t", "cl_char"], "char"),
-    (&["uint8_t", "cl_uchar"], "uchar"),
-    (&["int16_t", "cl_short"], "short"),
-    (&["uint16_t", "cl_ushort"], "ushort"),
-    (&["int32_t", "cl_int"], "int"),
-    (&["uint32_t", "cl_uint"], "uint"),
-    (&["int64_t", "cl_long"], "long"),
-    (&["uint64_t", "cl_ulong"], "ulong"),
-    (&["cl_float"], "float"),
-    (&["cl_double"], "double"),
-];
-
 fn predefined(name: &str, symbol: Symbol) -> Meaning {
     let typedef = |name| TYPEDEFS.iter().find(|entry| entry.0 == name).map(|entry| entry.1);
     let named = |scalar: Scalar| Meaning::Type(Type { name: symbol, ..scalar.into() });
@@ -233,13 +211,15 @@ impl Checker<'_> {
     /// Reports a name that means nothing. `what` is "name", "function" or "type".
     pub fn unknown_name(&mut self, name: Symbol, what: &str, loc: Loc) {
         let text = self.unit.name(name);
-        let listed =
-            |table: &[(&[&str], &'static str)]| table.iter().find(|row| row.0.contains(&&*text)).map(|row| row.1);
         if let Some(feature) = Feature::of(&text).filter(|&feature| !self.has(feature)) {
             self.require(feature, &format!("'{text}'"), loc);
         } else {
-            let meant = listed(FOREIGN_NAMES).map(String::from).or_else(|| self.likely_meant(&text, what));
-            self.error(loc, format!("unknown {what} '{text}'")).suggest(meant);
+            let meant = foreign::opencl_form(&text).or_else(|| self.likely_meant(&text, what));
+            let diagnostic = self.error(loc, format!("unknown {what} '{text}'"));
+            match foreign::is_needless(&text) {
+                true => diagnostic.label("OpenCL C needs nothing in its place"),
+                false => diagnostic.suggest(meant),
+            };
         }
         if self.function.is_some() && name != sym::EMPTY {
             self.scopes.ordinary.bind(name, Meaning::Invalid, loc);

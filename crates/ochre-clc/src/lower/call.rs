@@ -42,15 +42,15 @@ impl Lowering<'_> {
         (function.position, function.inline) = (position, source.traits.inline);
         let mut incoming = function[ir::Function::ENTRY].params.clone().into_iter();
         self.begin(function);
-        self.body.loc = source.loc;
+        self.begin_describing(source);
         let result = source.signature.result;
         self.body.result = if result.is_aggregate() { incoming.next() } else { None };
-        for &param in &body.params {
+        for (number, &param) in (1..).zip(&body.params) {
             let variable = &self.unit.variables[param];
             let values: Components = incoming.by_ref().take(variable.ty.width().into()).collect();
             let local = if variable.ty.is_aggregate() {
                 Local::Memory(self.at_pointer(values[0], variable.ty))
-            } else if variable.needs_memory {
+            } else if variable.needs_memory || self.is_described(param) {
                 let slot = self.slot(variable.name, variable.ty);
                 self.store(slot.into(), &values);
                 Local::Memory(slot)
@@ -58,8 +58,11 @@ impl Lowering<'_> {
                 Local::Value(values)
             };
             self.body.locals.insert(param, local);
+            self.describe_variable(param, Some(number));
         }
+        self.body.loc = source.loc;
         self.statement(body.statement);
+        self.finish_describing();
         let results = if result.is_aggregate() { Components::new() } else { self.undefined(result) };
         self.module.functions[target] = self.finish(&results);
     }
@@ -100,6 +103,10 @@ impl Lowering<'_> {
                 }
             }
             results.extend(self.emit_call(callee, &flat));
+        }
+        if function.linkage != ir::Linkage::Builtin {
+            // A debugger that leaves the callee comes back to this line.
+            self.anchor(self.body.loc);
         }
         if function.traits.spread.relational {
             let widen = if width == 1 { Cast::ZExt } else { Cast::SExt };

@@ -80,7 +80,7 @@ impl Lowering<'_> {
                 self.load(place, ty)
             }
             ExprKind::Address(object) => {
-                let pointer = self.address(object).pointer;
+                let pointer = self.locate(object, false).pointer;
                 smallvec![self.convert_pointer(pointer, element)]
             }
             ExprKind::Convert(operand) => self.conversion(operand, ty),

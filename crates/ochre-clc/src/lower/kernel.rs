@@ -140,6 +140,7 @@ impl Lowering<'_> {
             is_restrict: pointee.is_some() && param.ty.qualifiers.is_restrict,
             is_volatile,
             max_size: None,
+            pointee_size: pointee.filter(|&target| types.is_complete(target)).map_or(0, |target| types.size(target)),
         }
     }
 }

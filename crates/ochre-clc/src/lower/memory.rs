@@ -6,7 +6,7 @@ use super::constant::evaluate;
 use super::{Components, Lowering};
 use crate::symbol::{Symbol, sym};
 use crate::tree::{self, Expr, ExprId, ExprKind, Initializer, Storage, VariableId};
-use crate::types::{Scalar, Type};
+use crate::types::{Scalar, Type, TypeKind};
 
 /// A private aggregate with more constant parts than this is copied from constant memory.
 const MOST_STORED_PARTS: usize = 64;
@@ -82,8 +82,13 @@ impl Lowering<'_> {
         }
     }
 
-    /// The address of an object. A value that has none is given one.
+    /// The address of an object that is about to be read or written. A value that has none is given one.
     pub(super) fn address(&mut self, id: ExprId) -> MemoryRef {
+        self.locate(id, true)
+    }
+
+    /// As [`Lowering::address`]. An address that is only taken may lie past its array.
+    pub(super) fn locate(&mut self, id: ExprId, is_accessed: bool) -> MemoryRef {
         let Expr { kind, ty, loc } = self.unit[id];
         let types = &self.unit.types;
         let address = self.nested(loc, |this| {
@@ -102,13 +107,17 @@ impl Lowering<'_> {
                     this.at_pointer(pointer, ty)
                 }
                 ExprKind::Member(whole, offset) => {
-                    let whole = this.address(whole);
+                    let whole = this.locate(whole, is_accessed);
                     this.further(whole, offset)
                 }
-                ExprKind::Element(whole, index) => {
-                    let (whole, index, size) = (this.address(whole), this.scalar(index), types.size(ty));
+                ExprKind::Element(array, index) => {
+                    let (whole, index, size) = (this.locate(array, is_accessed), this.scalar(index), types.size(ty));
                     let known = this.bits(index).map_or(size, |index| index.wrapping_mul(size));
-                    MemoryRef { pointer: this.add_elements(whole.pointer, index, size), access: whole.access.at(known) }
+                    let pointer = this.add_elements(whole.pointer, index, size);
+                    if is_accessed && pointer != whole.pointer {
+                        this.note_subscript(array, pointer, size);
+                    }
+                    MemoryRef { pointer, access: whole.access.at(known) }
                 }
                 _ if ty.is_aggregate() => this.aggregate(id),
                 _ => return None,
@@ -120,6 +129,18 @@ impl Lowering<'_> {
         });
         address.access.volatile |= ty.qualifiers.is_volatile;
         address
+    }
+
+    /// Keeps the length of an array inside a larger object, whose bounds a check could not otherwise know. A member of
+    /// length 0 or 1 stands for a longer one.
+    fn note_subscript(&mut self, array: ExprId, step: Value, element_size: u64) {
+        let Expr { kind, ty, .. } = self.unit[array];
+        if let TypeKind::Array(_, Some(length @ 2..)) = ty.kind
+            && !matches!(kind, ExprKind::Variable(_))
+            && !self.unit.dialect.library
+        {
+            self.body.function.subscripts.push(ir::Subscript { step, length, element_size });
+        }
     }
 
     pub(super) fn read_variable(&mut self, id: VariableId, ty: Type) -> Components {
@@ -137,7 +158,10 @@ impl Lowering<'_> {
         match (self.body.locals.get(&id), &variable.storage) {
             (Some(Local::Memory(address)), _) => Some(*address),
             (Some(Local::Value(_)), _) => None,
-            (None, Storage::Static(..)) => Some(self.global_address(id)),
+            (None, Storage::Static(..)) => {
+                self.describe_static(id);
+                Some(self.global_address(id))
+            }
             (None, Storage::Automatic(Some(initializer))) if self.body.is_scratch && self.is_settled(id) => {
                 self.table(id, initializer).or_else(|| Some(self.slot(variable.name, variable.ty)))
             }
@@ -253,6 +277,7 @@ impl Lowering<'_> {
         let Some(initializer) = initializer else { return };
         if !variable.ty.is_aggregate()
             && !variable.needs_memory
+            && !self.is_described(id)
             && let [(_, value)] = initializer.parts[..]
         {
             let values = self.value(value);

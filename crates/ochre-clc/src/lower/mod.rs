@@ -9,12 +9,14 @@ mod call;
 mod condition;
 mod constant;
 mod convert;
+mod debugging;
 mod emit;
 mod expression;
 mod kernel;
 mod memory;
 mod statement;
 
+use ochre_ir::debugging::ScopeId;
 use ochre_ir::{self as ir, Block, FileId, Flags, FuncId, GlobalId, Linkage, Module, Position, Space, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -42,6 +44,8 @@ pub struct Rules {
     is_stored: bool,
     inline_ptx: bool,
     uniform_groups: bool,
+    /// Variables and statements are described for a debugger.
+    debugs: bool,
 }
 
 impl Rules {
@@ -56,6 +60,7 @@ impl Rules {
             is_stored: options.is_stored,
             contract: environment.fma && !reproducible,
             inline_ptx: environment.inline_ptx,
+            debugs: environment.has_debugger && options.settings.debug_info && options.settings.opt_disable,
             uniform_groups: options.uniform_groups || unit.dialect.version < 200,
         }
     }
@@ -81,7 +86,8 @@ pub struct Lowering<'u> {
     /// Set for a module of the library, which defines one item and names the file's other statics with this prefix.
     library_prefix: Option<&'u str>,
     files: FxHashMap<&'u str, FileId>,
-    positions: FxHashMap<u32, Position>,
+    positions: FxHashMap<(u32, Option<ScopeId>), Position>,
+    described_types: debugging::DescribedTypes,
     pub errors: Vec<(Loc, String)>,
     body: Body,
 }
@@ -102,6 +108,8 @@ struct Body {
     is_scratch: bool,
     /// In scratch code, const private variables stand for their initializers.
     follows_variables: bool,
+    /// Set if the function is described for a debugger.
+    table: Option<debugging::VariableTable>,
 }
 
 impl Body {
@@ -117,6 +125,7 @@ impl Body {
             height: 0,
             is_scratch: false,
             follows_variables: false,
+            table: None,
         }
     }
 }
@@ -134,6 +143,7 @@ impl<'u> Lowering<'u> {
             library_prefix,
             files: FxHashMap::default(),
             positions: FxHashMap::default(),
+            described_types: debugging::DescribedTypes::default(),
             errors: Vec::new(),
             body: Body::new(ir::Function::define("", Linkage::Internal, Vec::new(), Vec::new())),
         }
@@ -262,11 +272,12 @@ impl<'u> Lowering<'u> {
             return Position::NONE;
         }
         let offset = self.unit.sources.origin(loc);
-        *self.positions.entry(offset).or_insert_with(|| {
+        let scope = self.body.table.as_ref().map(|table| table.scope);
+        *self.positions.entry((offset, scope)).or_insert_with(|| {
             let Some(place) = self.unit.sources.place(offset) else { return Position::NONE };
             let file = *self.files.entry(place.name).or_insert_with(|| self.module.files.push(place.name.to_string()));
             let (line, column) = (place.line, place.column as u32 + 1);
-            self.module.add_location(ir::Location { file, line, column, inlined_at: Position::NONE })
+            self.module.add_location(ir::Location { scope, ..ir::Location::new(file, line, column) })
         })
     }
 }

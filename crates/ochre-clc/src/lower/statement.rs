@@ -24,9 +24,16 @@ impl Lowering<'_> {
 
     pub(super) fn statement(&mut self, id: StatementId) {
         descend(|| match &self.unit.statements[id] {
-            Statement::Block(statements) => statements.iter().for_each(|&statement| self.statement(statement)),
-            &Statement::Expr(value) => self.discard(value),
-            &Statement::Declare(variable) => self.declare(variable),
+            Statement::Block(statements) => {
+                let outer = self.open_scope(statements);
+                statements.iter().for_each(|&statement| self.statement(statement));
+                self.close_scope(outer);
+            }
+            &Statement::Expr(value) => {
+                self.anchor(self.unit[value].loc);
+                self.discard(value);
+            }
+            &Statement::Declare(variable) => self.declare_and_describe(variable),
             &Statement::If { condition, then, otherwise, has_labels } => {
                 self.if_statement(condition, then, otherwise, has_labels)
             }
@@ -42,6 +49,7 @@ impl Lowering<'_> {
             }
             &Statement::Return(value, loc) => {
                 self.body.loc = loc;
+                self.anchor(loc);
                 let values = match (value, self.body.result) {
                     (Some(value), Some(result)) => {
                         self.store_expression(self.at_pointer(result, self.unit[value].ty.unqualified()).into(), value);
@@ -61,6 +69,7 @@ impl Lowering<'_> {
             let truth = self.unit[condition].ty.as_scalar().unwrap_or(Scalar::ULong).is_true(bits);
             return if truth { Some(then) } else { otherwise }.into_iter().for_each(|taken| self.statement(taken));
         }
+        self.anchor(self.unit[condition].loc);
         let join = self.new_block();
         let [first, second] = self.arms(condition);
         let second = if otherwise.is_some() { second } else { join };
@@ -78,6 +87,7 @@ impl Lowering<'_> {
         self.body.function[header].unroll = repeated.unroll;
         self.body.loc = repeated.loc;
         self.enter(header);
+        self.anchor(repeated.loc);
         if let (Some(condition), true) = (repeated.condition, repeated.tests_first) {
             let body = self.new_block();
             self.branch_on(condition, [body, exit], body);
@@ -96,6 +106,7 @@ impl Lowering<'_> {
 
     fn switch(&mut self, switch: &Switch) {
         let Some(scalar) = self.unit[switch.value].ty.as_integer() else { return };
+        self.anchor(self.unit[switch.value].loc);
         let (value, exit) = (self.scalar(switch.value), self.label(switch.exit));
         self.body.loc = self.unit[switch.value].loc;
         let default = switch.default.map_or(exit, |label| self.label(label));

@@ -27,6 +27,8 @@ pub struct Options {
     pub(crate) include_folders: Vec<PathBuf>,
     pub(crate) no_warnings: bool,
     pub(crate) warnings_are_errors: bool,
+    /// `-Wportability`
+    pub(crate) warns_of_leniencies: bool,
     pub(crate) single_precision_constants: bool,
     pub(crate) short_enums: bool,
     pub(crate) fast_relaxed_math: bool,
@@ -70,6 +72,7 @@ const COMPILE_SWITCHES: &[Switch] = &[
     ("-cl-kernel-arg-info", |o| o.kernel_arg_info = true),
     ("-w", |o| o.no_warnings = true),
     ("-Werror", |o| o.warnings_are_errors = true),
+    ("-Wportability", |o| o.warns_of_leniencies = true),
     ("-g", |o| o.settings.debug_info = true),
 ];
 

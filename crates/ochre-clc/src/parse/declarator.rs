@@ -142,7 +142,7 @@ impl Parser<'_> {
         if self.eat(sym::R_BRACKET) {
             return Ok(None);
         }
-        let length = self.assignment()?;
+        let length = self.constant_expression()?;
         self.close(sym::R_BRACKET, open)?;
         let loc = self.check.loc(length);
         let value = match self.check.try_integer(length) {

@@ -13,7 +13,10 @@ use crate::types::Type;
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Result<ExprId> {
         let mut left = self.assignment()?;
-        while self.eat(sym::COMMA) {
+        while self.is(sym::COMMA) {
+            if self.next().loc.expansion == 0 {
+                self.check.check_discarded_operand(left);
+            }
             let right = self.assignment()?;
             left = self.check.comma(left, right);
         }
@@ -36,7 +39,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn conditional(&mut self) -> Result<ExprId> {
-        let condition = self.binary(0)?;
+        let (condition, _) = self.binary(0)?;
         if !self.is(sym::QUESTION) {
             return Ok(condition);
         }
@@ -57,17 +60,29 @@ impl Parser<'_> {
         })
     }
 
-    /// Reads operators that bind more tightly than `above`.
-    fn binary(&mut self, above: u8) -> Result<ExprId> {
-        let mut left = self.unary()?;
+    /// An expression that has to be a constant.
+    pub(super) fn constant_expression(&mut self) -> Result<ExprId> {
+        let (folded, loc) = (self.check.folded_variables, self.peek().loc);
+        let value = self.conditional()?;
+        let value = self.check.value(value);
+        if self.check.folded_variables != folded {
+            self.check.leniency(loc, "a const variable in a constant expression", "use a macro or an enum");
+        }
+        Ok(value)
+    }
+
+    /// Reads operators that bind more tightly than `above`. Also gives the last of them, if there is one.
+    fn binary(&mut self, above: u8) -> Result<(ExprId, Option<Operator>)> {
+        let (mut left, mut last) = (self.unary()?, None);
         while let Some(operator) = Operator::of(self.peek().symbol).filter(|found| found.precedence() > above) {
             let token = self.next();
             left = self.check.value(left);
             let decided = operator.is_logical() && self.check.truth(left) == Some(operator == Operator::LogicalOr);
-            let right = self.unless_run(decided, |this| this.binary(operator.precedence()))?;
-            left = self.check.binary(operator, left, right, token.loc);
+            let (right, on_right) = self.unless_run(decided, |this| this.binary(operator.precedence()))?;
+            self.check.check_precedence(operator, [last, on_right], token.loc);
+            (left, last) = (self.check.binary(operator, left, right, token.loc), Some(operator));
         }
-        Ok(left)
+        Ok((left, last))
     }
 
     /// A unary expression or a cast.

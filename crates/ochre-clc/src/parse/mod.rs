@@ -55,7 +55,7 @@ pub fn run(
     builtins: &dyn Builtins,
     bodies: Bodies,
 ) -> (TranslationUnit, Diagnostics) {
-    let Tokens { tokens, pragmas, names, sources, diagnostics } = input;
+    let Tokens { tokens, pragmas, enables_half, names, sources, diagnostics } = input;
     let mut parser = Parser {
         check: Checker::new(
             TranslationUnit::new(dialect, names, sources, tokens.len()),
@@ -71,6 +71,7 @@ pub fn run(
         flow: statement::Jumps::default(),
         bodies,
     };
+    parser.check.enables_half = enables_half;
     while !parser.is_done() {
         parser.obey_pragmas();
         let start = parser.at;

@@ -194,7 +194,7 @@ impl Parser<'_> {
             let enumerator = self.name()?;
             self.attributes(&mut Attributes::default())?;
             if self.eat(sym::ASSIGN) {
-                let value = self.conditional()?;
+                let value = self.constant_expression()?;
                 next = self.check.integer(value, "an enumerator's value").unwrap_or(next);
             }
             let scalar = holding(next, next, &[Scalar::Int, Scalar::UInt, Scalar::Long]);

@@ -252,6 +252,11 @@ impl Parser<'_> {
         let mut set_storage =
             |class| ![StorageClass::None, class].contains(&std::mem::replace(&mut out.storage, class));
         let mut set_access = |new| access.replace(new).is_some_and(|old| old != new);
+        if matches!(token.symbol, sym::AUTO | sym::REGISTER) {
+            self.check.leniency(token.loc, "'auto' and 'register'", "leave it out");
+        } else if token.symbol == sym::LONG && words.size == Some(Scalar::Long) {
+            self.check.leniency(token.loc, "'long long', or give it 128 bits", "write 'long'");
+        }
         let conflicts = match token.symbol {
             sym::TYPEDEF => set_storage(StorageClass::Typedef),
             sym::EXTERN => set_storage(StorageClass::Extern),
@@ -291,7 +296,10 @@ impl Parser<'_> {
                 (Some(Scalar::Int), Some(scalar)) | (Some(scalar @ (Scalar::Int | Scalar::Char)), None) => {
                     Scalar::integer(scalar.size(), signed != Some(false)).into()
                 }
-                (Some(Scalar::Double), Some(Scalar::Long)) if signed.is_none() => Scalar::Double.into(),
+                (Some(Scalar::Double), Some(Scalar::Long)) if signed.is_none() => {
+                    self.check.leniency(first.loc, "'long double'", "write 'double'");
+                    Scalar::Double.into()
+                }
                 _ => {
                     self.check.error(first.loc, "these words make no type of OpenCL C");
                     Type::ERROR

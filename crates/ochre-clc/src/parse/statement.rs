@@ -191,6 +191,10 @@ impl Parser<'_> {
             _ => {
                 self.flow.is_dead |= self.check.unit.names.bytes(token.symbol) == b"__builtin_unreachable";
                 let value = self.expression()?;
+                // The last statement of a statement expression gives its value.
+                if self.flow.expressions.is_empty() {
+                    self.check.check_unused_result(value);
+                }
                 Statement::Expr(self.check.value(value))
             }
         };
@@ -238,6 +242,7 @@ impl Parser<'_> {
     fn if_statement(&mut self) -> Result<Statement> {
         self.next();
         let condition = self.condition()?;
+        self.check_empty_body();
         let (truth, was_dead, placed) = (self.check.truth(condition), self.flow.is_dead, self.flow.placed);
         self.flow.is_dead |= truth == Some(false);
         let then = self.unless_run(truth == Some(false), Self::substatement)?;
@@ -246,6 +251,15 @@ impl Parser<'_> {
             if self.eat(sym::ELSE) { Some(self.unless_run(truth == Some(true), Self::substatement)?) } else { None };
         self.flow.is_dead &= then_is_dead;
         Ok(Statement::If { condition, then, otherwise, has_labels: self.flow.placed != placed })
+    }
+
+    /// For an `if`, after its condition. A macro that came to nothing leaves a gap before the `;`.
+    fn check_empty_body(&mut self) {
+        let Token { symbol, loc, .. } = self.peek();
+        let follows_at_once = loc.offset == self.tokens[self.at - 1].loc.offset + 1;
+        if symbol == sym::SEMICOLON && follows_at_once && self.ahead(1).symbol != sym::ELSE {
+            self.check.suspect(loc, "this 'if' has an empty body", "did you mean to leave the ';' out?");
+        }
     }
 
     /// `for`, `while`, or `do` up to its `;`.
@@ -367,7 +381,7 @@ impl Parser<'_> {
         let Token { symbol, loc, .. } = self.next();
         let mut range = None;
         if symbol == sym::CASE {
-            let first = self.conditional()?;
+            let first = self.constant_expression()?;
             let last = if self.eat(sym::ELLIPSIS) { self.conditional()? } else { first };
             range = self.check.integer(first, "a case").zip(self.check.integer(last, "a case"));
         }

@@ -41,6 +41,8 @@ pub struct Tokens {
     /// The last is an `End`. Keywords have their one spelling.
     pub tokens: Vec<Token>,
     pub pragmas: Vec<Pragma>,
+    /// Some pragma enables `cl_khr_fp16`.
+    pub enables_half: bool,
     pub names: Names,
     pub sources: Sources,
     pub diagnostics: Diagnostics,
@@ -64,6 +66,7 @@ struct Preprocessor<'a> {
     diagnostics: Diagnostics,
     output: Vec<Token>,
     pragmas: Vec<Pragma>,
+    enables_half: bool,
     /// The file being read, and those that include it.
     file: OpenFile,
     includers: Vec<OpenFile>,
@@ -114,6 +117,7 @@ pub fn run(
         diagnostics,
         output: Vec::with_capacity((source.len() / 3).min(1 << 20)),
         pragmas: Vec::new(),
+        enables_half: false,
         file: OpenFile { lexer, path: path.map(Arc::from), name, outer_conditions: 0 },
         includers: Vec::new(),
         headers: include::Headers::default(),
@@ -128,8 +132,8 @@ pub fn run(
     preprocessor.check_standard();
     preprocessor.define_options();
     preprocessor.read_all();
-    let Preprocessor { output, pragmas, names, sources, diagnostics, .. } = preprocessor;
-    Tokens { tokens: output, pragmas, names, sources, diagnostics }
+    let Preprocessor { output, pragmas, enables_half, names, sources, diagnostics, .. } = preprocessor;
+    Tokens { tokens: output, pragmas, enables_half, names, sources, diagnostics }
 }
 
 impl Preprocessor<'_> {

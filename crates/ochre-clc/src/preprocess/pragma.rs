@@ -29,6 +29,7 @@ impl Preprocessor<'_> {
             ["once", ..] => self.include_once(),
             ["OCHRE", "preprocessed", ..] => self.macros.disabled = true,
             ["OPENCL", "EXTENSION", name, ":", behavior @ ("enable" | "disable"), ..] => {
+                self.enables_half |= (name, behavior) == ("cl_khr_fp16", "enable");
                 // Sub-groups became a feature of the language, and older programs still enable the extension.
                 let feature = if name == "cl_khr_subgroups" { "__opencl_c_subgroups" } else { name };
                 let known = self.environment.extensions.contains(&name) || self.environment.features.contains(&feature);

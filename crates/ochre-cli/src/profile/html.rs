@@ -8,17 +8,21 @@ use serde_json::{Value, json};
 use super::record::{Record, is_transfer};
 use super::summary::{Kernel, Summary};
 use super::timeline::{Lane, Timeline};
-use crate::explain::excerpts;
+use crate::explain::{excerpts, line_text};
 use crate::words::{bytes, counted, duration, percent};
 
 const PAGE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
-const SCRIPTS: [&str; 4] = [
+const SCRIPTS: [&str; 5] = [
     include_str!("page/elements.js"),
     include_str!("page/timeline.js"),
     include_str!("page/source.js"),
+    include_str!("page/hottest.js"),
     include_str!("page/page.js"),
 ];
+/// The page opens on so many lines, each with at least this share of all kernels' time.
+const HOTTEST_LINES: usize = 8;
+const LEAST_SHARE: f64 = 0.01;
 
 pub fn write(record: &Record, summary: &Summary<'_>, out: &mut dyn Write) -> io::Result<()> {
     let page = PAGE.replace("/* style */", STYLE).replace("/* scripts */", &SCRIPTS.join("\n"));
@@ -35,6 +39,7 @@ pub fn write(record: &Record, summary: &Summary<'_>, out: &mut dyn Write) -> io:
         "devices": Vec::from_iter(devices),
         "compiler": summary.compiler,
         "kernels": Vec::from_iter(summary.kernels.iter().map(|it| kernel(record, it))),
+        "hottest": hottest(record, summary),
         "topics": topics,
         "lanes": Vec::from_iter(lanes.iter().map(|it| lane(record, it))),
     });
@@ -65,17 +70,46 @@ fn figures(record: &Record, summary: &Summary<'_>) -> Vec<[String; 3]> {
     figures
 }
 
+/// The lines that took the most time, whichever kernel they belong to.
+fn hottest(record: &Record, summary: &Summary<'_>) -> Vec<Value> {
+    let all = summary.kernels.iter().map(|kernel| kernel.total.busy).sum::<u64>().max(1) as f64;
+    let mut lines = Vec::new();
+    for (index, kernel) in summary.kernels.iter().enumerate() {
+        let time = |share: f64| share * kernel.total.busy as f64;
+        lines.extend(
+            kernel.measured.hottest(0.0).into_iter().map(|(line, cost)| (time(cost.share), index, line, cost.lanes)),
+        );
+    }
+    lines.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let entry = |(time, index, (file, line), lanes): (f64, usize, (u32, u32), _)| {
+        let program = record.variant_of(summary.kernels[index].total.subject)?.program;
+        let file = record.sources.get(&program)?.get(file as usize)?;
+        Some(json!({
+            "kernel": index,
+            "file": file.name,
+            "line": line,
+            "text": line_text(file, line).unwrap_or_default().trim(),
+            "time": duration(time as u64),
+            "share": time / all,
+            "lanes": lanes,
+        }))
+    };
+    lines.into_iter().take(HOTTEST_LINES).filter(|line| line.0 / all >= LEAST_SHARE).filter_map(entry).collect()
+}
+
 fn kernel(record: &Record, kernel: &Kernel) -> Value {
     let usage = |total: &Span| format!("{} in {}", duration(total.busy), counted(total.count, "call"));
     let form = |total: &Span| {
         let (variant, own) = (record.variant_of(total.subject)?, &record.forms.get(&total.subject)?.1);
         let explanation = record.explanations.get(&variant.id);
         let whole = explanation.iter().flat_map(|it| &it.notes).filter(|note| note.place.is_none());
-        let excerpts = explanation.zip(record.sources.get(&variant.program)).map(|(it, files)| excerpts(it, files));
+        let excerpts = explanation
+            .zip(record.sources.get(&variant.program))
+            .map(|(it, files)| excerpts(it, files, Some(&kernel.measured)));
         Some(json!({
             "label": variant.label,
             "usage": format!("{}, {} each", usage(total), duration(total.busy / total.count.max(1))),
-            "notes": Vec::from_iter(own.iter().chain(whole)),
+            "notes": Vec::from_iter(own.iter().chain(whole).map(|note| kernel.measured.weigh(note))),
             "excerpts": excerpts.unwrap_or_default(),
         }))
     };
@@ -86,6 +120,7 @@ fn kernel(record: &Record, kernel: &Kernel) -> Value {
         "name": kernel.name,
         "whereabouts": whereabouts.join(", "),
         "usage": usage(&kernel.total),
+        "findings": kernel.findings(),
         "variants": Vec::from_iter(kernel.forms.iter().filter_map(form)),
     })
 }

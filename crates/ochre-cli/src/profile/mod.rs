@@ -2,6 +2,7 @@
 
 mod html;
 mod idle;
+mod memory;
 mod record;
 mod summary;
 mod terminal;
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 
 use ochre_os::now;
 use ochre_profile::journal;
+use opencl_sys::{CL_DEVICE_MAX_COMPUTE_UNITS, CL_DEVICE_TYPE_CPU};
 
 use self::record::Record;
 use self::summary::Summary;
@@ -64,7 +66,8 @@ pub fn profile(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, Strin
     }
     let record = Record::read(watched.folder.path(), &arguments.command, start..now())
         .map_err(|cause| format!("cannot read what the program recorded: {cause}"))?;
-    let summary = Summary::new(&record);
+    let threads = driver.devices(CL_DEVICE_TYPE_CPU)?.first().map(|cpu| cpu.number(CL_DEVICE_MAX_COMPUTE_UNITS));
+    let summary = Summary::new(&record, threads.transpose()?.unwrap_or(1) as usize);
     let explanations = if arguments.explain { terminal::explanations(&record, &summary) } else { String::new() };
     // A closed stderr is no reason to lose the files.
     let _ = io::stderr().write_all((explanations + &terminal::tables(&record, &summary)).as_bytes());

@@ -6,7 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
-use ochre_profile::journal::{self, Cause, Compilation, Entry, Route, Span, Subject, Variant};
+use ochre_profile::journal::{self, Cause, Compilation, Entry, Route, Span, Subject, Tally, Variant};
 use ochre_profile::{Explanation, Note, SourceFile};
 
 /// Many processes may leave more spans than a page can draw. They are then merged down to this many.
@@ -27,6 +27,8 @@ pub struct Record {
     /// Each with the index of its process, as are the spans.
     pub compilations: Vec<(usize, Compilation)>,
     pub spans: Vec<(usize, Span)>,
+    /// For each variant, by [`Tally::line_code`].
+    pub tallies: HashMap<u64, BTreeMap<u64, Tally>>,
     /// Why the record is not complete.
     pub losses: BTreeSet<String>,
 }
@@ -52,6 +54,10 @@ impl Record {
             let spans = path.with_extension(journal::SPANS);
             if spans.exists() {
                 record.read_spans(process, &std::fs::read(spans)?, time.start);
+            }
+            let tallies = path.with_extension(journal::TALLIES);
+            if tallies.exists() {
+                record.read_tallies(&std::fs::read(tallies)?);
             }
             if record.spans.len() > room {
                 record.merge_spans();
@@ -86,7 +92,7 @@ impl Record {
                     self.compilations.push((process, Compilation { start, end, ..it }));
                 }
                 Entry::Loss(cause) => {
-                    _ = self.losses.insert(format!("a process could not keep all its spans: {cause}"))
+                    _ = self.losses.insert(format!("a process could not keep all its measurements: {cause}"))
                 }
             }
         }
@@ -98,6 +104,14 @@ impl Record {
             if Subject::from_code(span.subject).is_some() {
                 let [start, end] = [span.start, span.end.max(span.start)].map(|time| time.saturating_sub(origin));
                 self.spans.push((process, Span { start, end, ..span }));
+            }
+        }
+    }
+
+    fn read_tallies(&mut self, bytes: &[u8]) {
+        for slot in bytes.as_chunks::<8>().0.as_chunks::<{ 2 + Tally::WORDS }>().0 {
+            if let [variant @ (1..), line, words @ ..] = slot.map(u64::from_ne_bytes) {
+                self.tallies.entry(variant).or_default().entry(line).or_default().absorb(&Tally::from_words(words));
             }
         }
     }

@@ -1,13 +1,15 @@
 //! Adds a record up, into the tables that the terminal and the page both show.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use ochre_profile::journal::{Span, Step};
+use ochre_profile::journal::{Span, Step, Tally};
 use serde::Serialize;
 
 use super::idle::{self, Idle};
+use super::memory::{self, Limits, Traffic};
 use super::record::{Record, is_transfer};
+use crate::measured::Measured;
 use crate::words::{bytes, duration, fraction, percent, rate};
 
 pub struct Summary<'a> {
@@ -35,6 +37,17 @@ pub struct Kernel {
     pub total: Span,
     /// The total of each form that ran, the longest first.
     pub forms: Vec<Span>,
+    pub measured: Measured,
+    /// What is known of the data that it moves.
+    memory: Option<String>,
+}
+
+impl Kernel {
+    /// What has been counted of the whole kernel.
+    pub fn findings(&self) -> Vec<String> {
+        let lanes = self.measured.lanes().map(|share| format!("{:.0}% of its lanes do work", 100.0 * share));
+        lanes.into_iter().chain(self.memory.clone()).collect()
+    }
 }
 
 #[derive(Serialize)]
@@ -61,18 +74,19 @@ pub fn totals<K: Ord>(spans: impl Iterator<Item = (K, Span)>) -> Vec<(K, Span)> 
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(record: &'a Record) -> Summary<'a> {
+    /// `threads` is how many the CPU device has.
+    pub fn new(record: &'a Record, threads: usize) -> Summary<'a> {
         let subjects = totals(record.spans.iter().map(|&(_, span)| ((span.device, span.subject), span)));
         let (transfers, forms): (Vec<Span>, Vec<Span>) =
             subjects.into_iter().map(|(_, total)| total).partition(|total| is_transfer(total.subject));
-        let kernels = kernels(record, &forms);
+        let devices = totals(transfers.iter().chain(&forms).map(|&total| (total.device, total)));
+        let kernels = kernels(record, &forms, &devices, &mut Limits::new(threads));
         let keys = kernels
             .iter()
             .enumerate()
             .flat_map(|(index, kernel)| kernel.forms.iter().map(move |form| ((form.device, form.subject), index)));
         let kernel_of = keys.collect();
         let mut summary = Summary { devices: Vec::new(), kernels, compiler: compiler(record), kernel_of, record };
-        let devices = totals(transfers.iter().chain(&forms).map(|&total| (total.device, total)));
         summary.devices = devices.iter().map(|(_, total)| summary.device(total, &transfers)).collect();
         summary
     }
@@ -120,7 +134,7 @@ impl Device {
     }
 }
 
-fn kernels(record: &Record, forms: &[Span]) -> Vec<Kernel> {
+fn kernels(record: &Record, forms: &[Span], devices: &[(u32, Span)], limits: &mut Limits) -> Vec<Kernel> {
     let mut by_kernel = BTreeMap::<_, Vec<Span>>::new();
     for form in forms {
         let program = record.variant_of(form.subject).map(|variant| variant.program);
@@ -129,7 +143,17 @@ fn kernels(record: &Record, forms: &[Span]) -> Vec<Kernel> {
     let kernel = |((device, name, _), forms): (_, Vec<Span>)| {
         let mut total = forms[0];
         forms[1..].iter().for_each(|form| total.absorb(form));
-        Kernel { name, device, total, forms }
+        let tallies = tallies(record, &forms);
+        let traffic = tallies.get(&0).and_then(|whole| Traffic::of(whole, &total, limits));
+        let is_sampled = record.variant_of(total.subject).is_some_and(|variant| variant.is_sampled);
+        let measured = Measured {
+            lines: is_sampled.then(|| Measured::lines_of(&tallies)),
+            share: devices.iter().find(|(id, _)| *id == device).map_or(0.0, |(_, all)| fraction(total.busy, all.busy)),
+            waits_for_memory: traffic.as_ref().is_some_and(Traffic::is_near_the_limit),
+        };
+        let one_pass = || memory::one_pass(tallies.get(&0)?, record.variant_of(total.subject)?.memory_rate);
+        let memory = traffic.as_ref().map(Traffic::sentence).or_else(one_pass);
+        Kernel { name, device, total, forms, measured, memory }
     };
     let mut kernels: Vec<Kernel> = by_kernel.into_iter().map(kernel).collect();
     for alike in kernels.chunk_by_mut(|a, b| (a.device, &a.name) == (b.device, &b.name)).filter(|it| it.len() > 1) {
@@ -140,6 +164,16 @@ fn kernels(record: &Record, forms: &[Span]) -> Vec<Kernel> {
     kernels
 }
 
+/// Those of all the variants that these forms belong to, added up.
+fn tallies(record: &Record, forms: &[Span]) -> BTreeMap<u64, Tally> {
+    let variants = BTreeSet::from_iter(forms.iter().filter_map(|form| Some(record.variant_of(form.subject)?.id)));
+    let mut all = BTreeMap::<u64, Tally>::new();
+    for (&line, tally) in variants.iter().filter_map(|variant| record.tallies.get(variant)).flatten() {
+        all.entry(line).or_default().absorb(tally);
+    }
+    all
+}
+
 pub fn step_name(step: Step) -> &'static str {
     match step {
         Step::Build => "build",
@@ -147,7 +181,7 @@ pub fn step_name(step: Step) -> &'static str {
         Step::Variant => "variant, at a launch",
         Step::BackgroundVariant => "variant, in the background",
         Step::CachedVariant => "variant, from the cache",
-        Step::Explain => "notes for this report",
+        Step::Explain => "for this report",
     }
 }
 

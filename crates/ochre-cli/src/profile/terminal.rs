@@ -1,7 +1,7 @@
 //! The report that ends a run.
 
 use super::record::Record;
-use super::summary::{Summary, Table};
+use super::summary::{Kernel, Summary, Table};
 use crate::explain;
 use crate::words::{counted, duration, percent, printable};
 
@@ -10,6 +10,11 @@ const MOST_ROWS: usize = 25;
 const LONGEST_NAME: usize = 48;
 const LONGEST_COMMAND: usize = 70;
 const CELL_WIDTH: usize = 11;
+/// The lines of so many kernels are shown: so many of each, with at least this share of its time, and so much text.
+const MOST_KERNELS: usize = 5;
+const MOST_LINES: usize = 4;
+const LEAST_SHARE: f64 = 0.05;
+const LONGEST_LINE: usize = 80;
 
 pub fn tables(record: &Record, summary: &Summary<'_>) -> String {
     let command = shortened(&record.command, LONGEST_COMMAND);
@@ -32,8 +37,30 @@ pub fn tables(record: &Record, summary: &Summary<'_>) -> String {
     if !summary.compiler.rows.is_empty() {
         text += &format!("\n{}", table(&summary.compiler, width));
     }
+    text.extend(summary.kernels.iter().filter_map(|kernel| hottest_lines(record, kernel)).take(MOST_KERNELS));
     text.extend(record.losses.iter().map(|loss| format!("\nThe profile is not complete: {}\n", printable(loss))));
     text
+}
+
+fn hottest_lines(record: &Record, kernel: &Kernel) -> Option<String> {
+    let files = record.sources.get(&record.variant_of(kernel.total.subject)?.program)?;
+    let lines = Vec::from_iter(kernel.measured.hottest(LEAST_SHARE).into_iter().take(MOST_LINES));
+    let findings = kernel.findings();
+    if lines.is_empty() && findings.is_empty() {
+        return None;
+    }
+    let mut text = format!("\nkernel {}\n", shortened(&kernel.name, LONGEST_NAME));
+    text.extend(findings.iter().map(|finding| format!("  {finding}\n")));
+    text += if lines.is_empty() { "" } else { "    time  lanes\n" };
+    for ((file, line), cost) in lines {
+        let file = files.get(file as usize)?;
+        let place = format!("{}:{line}", shortened(&file.name, LONGEST_NAME));
+        let source = shortened(explain::line_text(file, line).unwrap_or_default().trim(), LONGEST_LINE);
+        let lanes = cost.lanes.map_or("-".into(), |share| format!("{:.0}%", 100.0 * share));
+        text += format!("  {:5.1}%  {lanes:>5}  {place}  {source}", 100.0 * cost.share).trim_end();
+        text += "\n";
+    }
+    Some(text)
 }
 
 fn table(table: &Table, width: usize) -> String {
@@ -69,7 +96,7 @@ pub fn explanations(record: &Record, summary: &Summary<'_>) -> String {
         let (explanation, files) = (record.explanations.get(&variant.id)?, record.sources.get(&variant.program)?);
         let (calls, share) = (counted(form.count, "call"), percent(form.busy, kernel.total.busy));
         let label = format!("{} ({calls}, {share} of its time)", variant.label);
-        Some(format!("\n{}", explain::text(explanation, files, &label, notes)))
+        Some(format!("\n{}", explain::text(explanation, files, &label, notes, Some(&kernel.measured))))
     });
     explanations.collect()
 }

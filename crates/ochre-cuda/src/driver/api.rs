@@ -59,6 +59,8 @@ pub enum DeviceAttribute {
     ErrorCorrection = 32,
     PciBus = 33,
     PciDevice = 34,
+    MemoryKilohertz = 36,
+    MemoryBusBits = 37,
     CacheSize = 38,
     ThreadsPerMultiprocessor = 39,
     PciDomain = 50,

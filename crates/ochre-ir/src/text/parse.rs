@@ -160,6 +160,7 @@ fn param(tokens: &mut Tokens) -> Parsed<KernelParam> {
     Ok(KernelParam {
         name: tokens.string()?,
         type_name: tokens.string()?,
+        pointee_size: 0,
         kind: match tokens.take() {
             "value" => ParamKind::Value,
             "buffer" => ParamKind::Buffer(tokens.one_of("a space", SPACES)?),

@@ -1,4 +1,6 @@
-//! The format of program binaries, which `docs/binaries.md` defines. Every later release must open what this writes.
+//! The format of program binaries, which `docs/internals/front-end.md` defines.
+//!
+//! Every later release must open what this writes.
 
 use std::sync::{Arc, OnceLock};
 

@@ -17,6 +17,8 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Arc<Module>> {
         location.inlined_at.0 <= at && module.files.is_valid(location.file)
     };
     let is_sound = (0..).zip(&module.locations).all(is_inlined_at_earlier)
+        // What is built for a debugger is rare, and is simply compiled again.
+        && module.debugging.is_empty()
         && module.globals.values().all(|it| has(&module, it.position) && is_modest(it.size, it.align))
         && module.kernels.iter().all(has_fitting_arguments)
         && module.kernels.iter().filter_map(Kernel::sub_group_size).all(|size| Target::SUB_GROUP_SIZES.contains(&size))

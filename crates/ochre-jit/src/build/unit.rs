@@ -46,6 +46,7 @@ fn with_environment<T>(target: &BuildTarget, alone: bool, work: impl FnOnce(Envi
         features: &target.features,
         fma: target.device.description().target.fma,
         inline_ptx: target.device.kind() == DeviceKind::Gpu,
+        has_debugger: target.device.kind() == DeviceKind::Cpu,
         whole_program: alone,
         need_heap: crate::compiler::need_heap,
         ..Environment::new(ochre_builtins::library())

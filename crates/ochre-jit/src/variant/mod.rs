@@ -61,7 +61,7 @@ pub struct LinkedProgram {
 
 /// A variant that has just been compiled or loaded, and has not run yet.
 pub struct NewVariant<'a> {
-    pub linked: &'a LinkedProgram,
+    pub linked: &'a Arc<LinkedProgram>,
     pub request: Request<'a>,
     pub key: Key,
     pub variant: &'a dyn Variant,
@@ -100,11 +100,11 @@ impl LinkedProgram {
     }
 
     /// `step` tells a profile whether a launch waits for it.
-    fn compile(&self, kernel: usize, facts: &Facts, effort: Effort, step: Step) -> Result<Compiled> {
+    fn compile(self: &Arc<Self>, kernel: usize, facts: &Facts, effort: Effort, step: Step) -> Result<Compiled> {
         self.compile_request(Request { program: &self.program, kernel, facts, effort, schedule: "" }, step)
     }
 
-    fn compile_request(&self, request: Request<'_>, step: Step) -> Result<Compiled> {
+    fn compile_request(self: &Arc<Self>, request: Request<'_>, step: Step) -> Result<Compiled> {
         let (start, Request { kernel, facts, effort, .. }) = (ochre_os::now(), request);
         let (name, key) = (&self.program.kernels()[kernel].name, self.request_key(request));
         let compile = || {

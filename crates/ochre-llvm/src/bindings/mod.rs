@@ -13,6 +13,7 @@
 mod compilation;
 mod constants;
 mod debug;
+mod debug_types;
 mod globals;
 mod inspect;
 mod instructions;
@@ -62,6 +63,12 @@ handles! {
     /// Metadata that is a node.
     Node(LLVMMetadataRef),
     Attribute(LLVMAttributeRef),
+    DebugFile(LLVMMetadataRef),
+    /// A function, or a block inside one.
+    DebugScope(LLVMMetadataRef),
+    DebugLocation(LLVMMetadataRef),
+    DebugType(LLVMMetadataRef),
+    DebugVariable(LLVMMetadataRef),
 }
 
 macro_rules! widenings {

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::Cfg;
-use ochre_ir::{Block, Edge, Function, Terminator, Unroll};
+use ochre_ir::{Block, Edge, Function, Op, Terminator, Unroll};
 
 use super::{Backend, Lines, Lowering};
 use crate::bindings::{Label, Node, Val};
@@ -28,7 +28,10 @@ impl<'c> Destination<'c> {
 type Destinations<'c> = SecondaryMap<Block, Destination<'c>>;
 
 impl<'c, B: Backend + ?Sized> Lowering<'c, B> {
-    pub(super) fn body(&mut self, lines: Option<&Lines>) -> Result<(), String> {
+    pub(super) fn body<'l>(&mut self, mut lines: Option<&mut Lines<'l>>) -> Result<(), String>
+    where
+        'c: 'l,
+    {
         let (emit, function) = (self.emit, self.function);
         let (cfg, mut blocks) = (Cfg::new(function), Destinations::new());
         for &block in cfg.order() {
@@ -50,11 +53,15 @@ impl<'c, B: Backend + ?Sized> Lowering<'c, B> {
         for &block in cfg.order() {
             blocks[block].is_lowered = true;
             emit.move_to_end(blocks[block].label());
+            lines.iter_mut().for_each(|lines| lines.before_block(function, block));
             for &value in &function[block].body {
-                lines.inspect(|lines| lines.move_to(function[value].position));
+                if let Some(lines) = &mut lines {
+                    let stores = matches!(function[value].op, Op::Store(_));
+                    lines.before_instruction(function, value, stores.then(|| self.value(function[value].args[0])));
+                }
                 self.values[value] = Some(self.instruction(value)?);
             }
-            lines.inspect(|lines| lines.move_to(function[block].position));
+            lines.iter_mut().for_each(|lines| lines.before_terminator(function, block));
             self.terminator(&function[block].end, &blocks);
         }
         Ok(())

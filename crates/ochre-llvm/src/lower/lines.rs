@@ -1,43 +1,76 @@
 //! DWARF line tables, for programs built with `-g`. Inlined code keeps its own lines, but is no frame of its own.
+//!
+//! A program that is also built with `-cl-opt-disable` gets the [frames](super::frames) and variables of its source.
 
-use ochre_ir::{Function, Location, Module, Position};
+use ochre_ir::{Block, Function, Location, Module, Position, Value};
 
-use crate::bindings::{DebugInfo, Emitter, Func};
+use super::frames::Frames;
+use crate::bindings::{DebugInfo, DebugLocation, DebugScope, Emitter, Func, Val};
+
+/// The file of code that has no source.
+pub const BUILT_IN_FILE: &str = "<built-in>";
 
 pub struct Lines<'c> {
     module: &'c Module,
-    /// Its files are the module's, and then one for code that has no source.
+    /// Its files are the module's, and then [`BUILT_IN_FILE`].
     info: DebugInfo<'c>,
-    /// The start of the function that is being written. It stands for the code that the compiler adds, such as the
-    /// loops over work-items.
-    start: Option<&'c Location>,
+    frames: Option<Frames<'c>>,
+    /// Without frames: the scope of the function that is being written, and where that starts.
+    function: Option<(DebugScope<'c>, DebugLocation<'c>)>,
 }
 
-fn file_and_line(module: &Module, location: Option<&Location>) -> (usize, u32) {
-    location.map_or((module.files.len(), 0), |at| (at.file.as_u32() as usize, at.line))
+pub fn point(module: &Module, location: Option<&Location>) -> (usize, u32, u32) {
+    location.map_or((module.files.len(), 0, 0), |at| (at.file.as_u32() as usize, at.line, at.column))
 }
 
 impl<'c> Lines<'c> {
     pub fn new(emit: &'c Emitter<'c>, module: &'c Module, entry: &Function) -> Lines<'c> {
         let printable = |name: &str| if name.is_empty() { "?".into() } else { name.replace('\0', "?") };
         let files: Vec<String> =
-            module.files.values().map(String::as_str).chain(["<built-in>"]).map(printable).collect();
-        let (main_file, _) = file_and_line(module, module.location(entry.position));
-        Lines { module, info: DebugInfo::new(emit, &files, main_file), start: None }
+            module.files.values().map(String::as_str).chain([BUILT_IN_FILE]).map(printable).collect();
+        let (main_file, ..) = point(module, module.location(entry.position));
+        let info = DebugInfo::new(emit, &files, main_file, module.debugging.is_empty());
+        let frames = (!module.debugging.is_empty()).then(|| Frames::new(emit, module, &info));
+        Lines { module, info, frames, function: None }
     }
 
     /// Describes a function, whose instructions are to be written next.
     pub fn begin(&mut self, function: &Function, handle: Func<'c>) {
-        self.start = self.module.location(function.position);
-        let (file, line) = file_and_line(self.module, self.start);
-        self.info.begin(handle, super::source_name(&function.name), file, line);
+        if let Some(frames) = &mut self.frames {
+            return frames.begin(&self.info, function, handle);
+        }
+        let start @ (file, line, _) = point(self.module, self.module.location(function.position));
+        let scope = self.info.function(super::source_name(&function.name), file, line, Some(handle));
+        self.function = Some((scope, self.info.location(scope, start, None)));
         self.move_to(Position::NONE);
     }
 
-    /// Gives the next instructions a position.
-    pub fn move_to(&self, position: Position) {
-        let at = self.module.location(position).or(self.start);
-        let (file, line) = file_and_line(self.module, at);
-        self.info.move_to(file, line, at.map_or(0, |at| at.column));
+    pub fn before_block(&mut self, function: &Function, block: Block) {
+        if let Some(frames) = &mut self.frames {
+            frames.before_block(&self.info, function, block);
+        }
+    }
+
+    /// `address` is the instruction's first argument, if it is a store.
+    pub fn before_instruction(&mut self, function: &Function, value: Value, address: Option<Val<'c>>) {
+        match &mut self.frames {
+            Some(frames) => frames.before_instruction(&self.info, &function[value], address),
+            None => self.move_to(function[value].position),
+        }
+    }
+
+    pub fn before_terminator(&mut self, function: &Function, block: Block) {
+        match &mut self.frames {
+            Some(frames) => frames.before_terminator(&self.info, &function[block]),
+            None => self.move_to(function[block].position),
+        }
+    }
+
+    /// The start of the function stands for the code that the compiler adds, such as the loops over work-items.
+    fn move_to(&self, position: Position) {
+        let Some((scope, start)) = self.function else { return };
+        let own =
+            self.module.location(position).map(|at| self.info.location(scope, point(self.module, Some(at)), None));
+        self.info.move_to(own.or(Some(start)));
     }
 }

@@ -10,6 +10,7 @@ mod arithmetic;
 mod control;
 mod convert;
 mod division;
+mod frames;
 mod lines;
 mod memory;
 mod objects;
@@ -19,6 +20,7 @@ use ochre_ir::{FuncId, Function, GlobalId, Module, Op, Scalar, Scope, Space, Typ
 use smallvec::SmallVec;
 
 use crate::bindings::{CallConvention, Emitter, Func, Linkage, Opcode, Ty, Val};
+pub use lines::BUILT_IN_FILE;
 use lines::Lines;
 pub use memory::AliasScopes;
 pub use objects::define_constants;
@@ -127,7 +129,7 @@ pub fn module<B: Backend>(
             spare_word: Default::default(),
         };
         lines.iter_mut().for_each(|lines| lines.begin(function, handle));
-        lowering.body(lines.as_ref())?;
+        lowering.body(lines.as_mut())?;
     }
     Ok(())
 }

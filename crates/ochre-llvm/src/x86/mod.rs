@@ -1,6 +1,7 @@
 //! The x86-64 target: vectorized IR to a relocatable object.
 
 pub mod cpu;
+pub mod line_table;
 #[allow(unsafe_code)]
 pub mod loader;
 mod mask_lanes;
@@ -41,11 +42,12 @@ pub fn llvm_text(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> R
 }
 
 fn optimized(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<Compilation, String> {
+    let is_debugged = !module.debugging.is_empty();
     let mut compilation = Compilation::new(MachineSpec {
         triple: c"x86_64-unknown-linux-gnu",
         processor: "x86-64".into(),
         features: cpu.llvm_features(),
-        level: CodeGenLevel::LLVMCodeGenLevelDefault,
+        level: if is_debugged { CodeGenLevel::LLVMCodeGenLevelNone } else { CodeGenLevel::LLVMCodeGenLevelDefault },
     })?;
     let emit = Emitter::new(&compilation);
     let values = || module.functions.values().flat_map(|function| function.values.values());
@@ -54,6 +56,7 @@ fn optimized(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Resul
     lower::module(&emit, &target, module, entry, &lower::define_constants(&emit, module, 0)?)?;
     drop(emit);
     match effort {
+        _ if is_debugged => {}
         Effort::Quick => {}
         Effort::Full if values().any(|data| data.ty.is_vector()) => {
             compilation.optimize(&[FULL_PASSES, LAST_PASSES].join(","))?

@@ -1,6 +1,7 @@
 //! Merges units into one module, so that each symbol has one id.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
+use ochre_ir::debugging::ScopeId;
 use ochre_ir::{AsmId, FileId, FuncId, Function, Global, GlobalId, Linkage, Module, Op, Position, Settings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -57,16 +58,19 @@ impl Merger {
     }
 
     fn add(&mut self, unit: Module) {
-        let Module { functions, globals, asms, kernels, files, locations, settings: _ } = unit;
+        let Module { functions, globals, asms, kernels, files, locations, debugging, settings: _ } = unit;
         let first_position = self.module.locations.len() as u32;
         let moved = |at: Position| if at == Position::NONE { at } else { Position(at.0 + first_position) };
         let (first_file, first_asm) = (self.module.files.len(), self.module.asms.len());
         let first_kernel = self.module.kernels.len() as u32;
+        let first_scope = self.module.debugging.scopes.len();
+        self.module.debugging.append(debugging, first_file);
         files.into_iter().for_each(|(_, file)| _ = self.module.files.push(file));
         asms.into_iter().for_each(|(_, asm)| _ = self.module.asms.push(asm));
         self.module.locations.extend(locations.into_iter().map(|mut location| {
             location.file = FileId::new(location.file.index() + first_file);
             location.inlined_at = moved(location.inlined_at);
+            location.scope = location.scope.map(|scope| ScopeId::new(scope.index() + first_scope));
             location
         }));
 

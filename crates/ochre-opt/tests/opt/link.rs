@@ -41,7 +41,7 @@ fn caller(linkage: &str) -> Module {
          }}{KERNEL}"
     ));
     let file = module.files.push("main.cl".into());
-    let position = module.add_location(Location { file, line: 7, column: 3, inlined_at: Position::NONE });
+    let position = module.add_location(Location::new(file, 7, 3));
     for function in module.functions.values_mut() {
         function.position = position;
         function.values.values_mut().for_each(|value| value.position = position);

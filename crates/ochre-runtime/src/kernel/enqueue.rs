@@ -9,7 +9,7 @@ use ochre_os::lock;
 use super::nested::Nest;
 use super::plan::{MemoryArguments, Plan};
 use super::{Kernel, Range};
-use crate::observe::{CheckedRun, Touches};
+use crate::observe::{self, CheckedRun, InFlight, Touches};
 use crate::program::PrintfBuffer;
 use crate::{Access, Context, Order, Queue, Reach, Result, Task, Use, error};
 
@@ -20,6 +20,7 @@ pub(super) struct Run {
     printing: Option<Box<(Arc<Context>, Option<PrintfBuffer>)>>,
     nest: Option<Box<Nest>>,
     checked: Option<Box<CheckedRun>>,
+    in_flight: Option<InFlight>,
 }
 
 impl Kernel {
@@ -37,7 +38,7 @@ impl Run {
         let printing = plan.prints.then(|| Box::new((Arc::clone(kernel.context()), None)));
         let nest = plan.nests_on.as_ref().map(|device| Box::new(Nest::new(&plan.executable, kernel.context(), device)));
         let checked = plan.checked.as_ref().map(|checked| CheckedRun::new(checked, kernel.context()));
-        Run { plan, memories, printing, nest, checked }
+        Run { plan, memories, printing, nest, checked, in_flight: None }
     }
 }
 
@@ -115,7 +116,9 @@ impl Task for Run {
             let plan = Arc::make_mut(&mut self.plan);
             checked.start(&plan.executable, &self.memories, &mut plan.launches)?;
         }
+        observe::launching(&self.plan.launches, &self.memories, &self.plan.writes);
         if let Some(nest) = &mut self.nest {
+            nest.checks = self.checked.as_mut().and_then(|checked| checked.for_descendants());
             // SAFETY: as below, and only a device that works inside `submit` has queues of its own.
             unsafe { nest.run(&mut Arc::make_mut(&mut self.plan).launches, stream) };
             return Ok(Progress::Done);
@@ -129,6 +132,9 @@ impl Task for Run {
             // SAFETY: this task owns the launches and all that their records name, until it is complete.
             progress = unsafe { stream.submit(&Work::Launch(launch))? };
         }
+        if progress == Progress::Running {
+            self.in_flight = InFlight::begin(self.plan.launches.first());
+        }
         Ok(progress)
     }
 
@@ -137,6 +143,7 @@ impl Task for Run {
     }
 
     fn finish(&mut self) -> Result<()> {
+        self.in_flight = None;
         if let Some(checked) = &mut self.checked {
             checked.finish();
         }

@@ -1,10 +1,13 @@
-//! The one door through which checking (`OCHRE_CHECK`) and profiling (`ochre profile`) watch the runtime.
+//! The one door through which explaining (`ochre run`), checking and profiling watch the runtime.
 //!
 //! The runtime says here what happens, in its own terms, and keeps a record for each context, queue, command, memory
-//! and program without looking into it. The two tools are private to this module. When neither is on, each function
+//! and program without looking into it. The tools are private to this module. When none is on, each function
 //! is one test of a flag, and records are empty.
 
+mod caller;
 mod check;
+mod explain;
+mod failures;
 mod profile;
 
 use std::ffi::c_void;
@@ -14,18 +17,69 @@ use std::sync::{Arc, Mutex};
 
 use ochre_check::CheckKind;
 use ochre_check::order::{Line, Ticket};
+use ochre_device::Launch;
+use ochre_jit::NewVariant;
 use ochre_os::lock;
 pub(crate) use ochre_profile::journal::{Cause as TransferCause, Route};
 
-pub use self::check::calls::{call_began, call_failed};
+use self::caller::CallSite;
+pub use self::check::calls::call_began;
 pub(crate) use self::check::commands::MapEdge;
 pub use self::check::commands::Touches;
 pub(crate) use self::check::contents::MemoryRecord;
 pub(crate) use self::check::handles::{handle_acquired, handle_used_after_release};
 pub(crate) use self::check::kernels::{CheckedPlan, CheckedRun, Given, ProgramRecord};
-pub(crate) use self::check::start;
-pub(crate) use self::profile::{StreamRecord, building, observe_streams, transferring, variant_made};
-use crate::{Context, Event, Handle, Mem, Queue, Result, Task};
+pub(crate) use self::check::nested::{NestedCall, NestedChecks};
+pub(crate) use self::explain::endings::InFlight;
+pub(crate) use self::profile::{StreamRecord, building, observe_streams, transferring};
+use crate::{Context, Error, Event, Handle, Mem, Queue, Result, Task};
+
+/// Reads the variables. Call it once, before there is any object.
+pub(crate) fn start() {
+    explain::start();
+    check::start();
+}
+
+// Failures, builds and launches.
+
+/// Call it when an entry point fails, with no lock held.
+#[cold]
+pub fn call_failed(function: &'static str, error: &Error) {
+    CallSite::prepare(check::is_on() || explain::is_on());
+    check::calls::call_failed(function, error);
+    if explain::is_on() && !check::kinds().has(CheckKind::Api) {
+        explain::call_failed(function, error);
+    }
+}
+
+/// For an error that no call returns.
+pub(crate) fn command_failed(source: &str, error: &Error) {
+    if explain::is_on() {
+        explain::command_failed(source, error);
+    }
+}
+
+/// For a build that has succeeded.
+pub(crate) fn built(log: &str) {
+    if explain::is_on() {
+        explain::built(log);
+    }
+}
+
+pub(crate) fn variant_made(new: NewVariant<'_>) {
+    if explain::is_on() {
+        explain::endings::listen();
+    }
+    profile::variant_made(new);
+}
+
+/// `writes` says of each of the launch's memory objects whether the kernel may write to it.
+#[inline]
+pub(crate) fn launching(launches: &[Launch], objects: &[Arc<Mem>], writes: &[bool]) {
+    if let Some(first) = launches.first().filter(|_| explain::is_on()) {
+        profile::note_objects(first, objects, writes);
+    }
+}
 
 // What the runtime has to do differently.
 
@@ -47,7 +101,7 @@ pub(crate) fn needs_cpu() -> bool {
 }
 
 pub(crate) fn quotes_source() -> bool {
-    replaces_kernels() || profile::explains()
+    replaces_kernels() || profile::is_on()
 }
 
 /// Whether an object that the program has released is to be told from one that it holds.

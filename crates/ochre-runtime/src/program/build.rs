@@ -145,6 +145,9 @@ impl Program {
                 code = if error.code() == Code::OutOfHostMemory { error.code() } else { code };
                 None
             });
+            if built.is_some() {
+                observe::built(&log);
+            }
             let build = &mut lock(&self.builds)[index];
             build.status = if built.is_some() { Status::Success } else { Status::Error };
             match built {

@@ -13,7 +13,7 @@ pub(crate) use built_in::{BUILT_IN_KERNELS, BuiltIn};
 pub(crate) use device_program::DeviceProgram;
 use ochre_jit::build::{IlModule, ProgramBinary, joined};
 use ochre_os::lock;
-pub(crate) use printf_buffer::{MOST_PRINTING, PrintfBuffer};
+pub(crate) use printf_buffer::{MOST_PRINTING, PrintfBuffer, print_unfinished};
 
 use crate::{Context, DeviceId, Head, Result, bail, cl, ensure, error, object};
 

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use ochre_device::{Allocation, Device, Placement, Stream};
+use ochre_ir::launch::Header;
 use ochre_os::lock;
 
 use crate::features::PRINTF_BUFFER_SIZE;
@@ -14,8 +15,8 @@ pub(crate) const MOST_PRINTING: usize = 8;
 
 /// A call's record is longer than its text: at worst 40 bytes for one character. Host memory costs only where it is
 /// touched, but pinning touches all, so a GPU has room for calls that print 5 characters or more.
-fn size_on(device: &dyn Device) -> usize {
-    printf::HEADER_SIZE + PRINTF_BUFFER_SIZE * if device.description().host_memory { 40 } else { 8 }
+fn size(is_host_memory: bool) -> usize {
+    printf::HEADER_SIZE + PRINTF_BUFFER_SIZE * if is_host_memory { 40 } else { 8 }
 }
 
 /// One buffer is kept between launches, because pinning memory is slow.
@@ -34,7 +35,7 @@ impl PrintfBuffers {
         if Arc::strong_count(self) > MOST_PRINTING {
             ochre_device::synchronize(stream)?;
         }
-        let (spare, size) = (lock(&self.0).take(), size_on(device));
+        let (spare, size) = (lock(&self.0).take(), size(device.description().host_memory));
         let memory = spare.map_or_else(|| device.allocate(size, Placement::Pinned), Ok)?;
         // SAFETY: pinned memory is the host's too, and no launch has this buffer.
         unsafe { (memory.address() as *mut [u8; printf::HEADER_SIZE]).write(printf::header(size)) };
@@ -65,5 +66,24 @@ impl PrintfBuffer {
         }
         *lock(&self.home.0) = Some(self.memory);
         !output.lost
+    }
+}
+
+/// Prints what a launch has written so far, for a process that will not see it end.
+///
+/// # Safety
+///
+/// The launch has been submitted to a device that uses the host's memory, and is not complete.
+pub(crate) unsafe fn print_unfinished(header: &Header) {
+    let start = header.printf_buffer as *const u8;
+    // The program's own output comes first.
+    ochre_os::print(&[]);
+    if !start.is_null() {
+        // SAFETY: the caller's promise. Other threads may still write, and nothing in the buffer is trusted.
+        let bytes = unsafe {
+            let filled = printf::filled(&start.cast::<[u8; printf::HEADER_SIZE]>().read_volatile());
+            std::slice::from_raw_parts(start, filled.min(size(true))).to_vec()
+        };
+        ochre_os::print(&printf::format(&bytes).text);
     }
 }

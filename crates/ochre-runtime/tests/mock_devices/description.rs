@@ -19,6 +19,7 @@ pub fn describe(host_memory: bool) -> Description {
         compute_units: 1,
         divisible: false,
         clock_mhz: 1,
+        memory_rate: 0,
         max_work_group_size: 1,
         max_work_item_sizes: [1; 3],
         preferred_work_group_multiple: 1,

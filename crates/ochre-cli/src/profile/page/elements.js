@@ -37,3 +37,7 @@ function scaled(number, units) {
 
 const TIME_UNITS = ["ns", "us", "ms", "s"];
 const BYTE_UNITS = ["B", "kB", "MB", "GB", "TB"];
+
+function percent(share) {
+  return `${Math.round(100 * share)}%`;
+}

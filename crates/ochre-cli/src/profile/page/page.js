@@ -12,6 +12,15 @@ function openKernel(index) {
   cards[index].card.scrollIntoView();
 }
 
+function showLine({ kernel, file, line }) {
+  cards[kernel].open();
+  const rows = Array.from(cards[kernel].card.querySelectorAll(".line"));
+  const row = rows.find(({ dataset }) => dataset.file === file && dataset.line === String(line));
+  document.querySelector(".line.chosen")?.classList.remove("chosen");
+  row?.classList.add("chosen");
+  (row ?? cards[kernel].card).scrollIntoView({ block: "center" });
+}
+
 function figure([label, value, remark]) {
   return element("div", "card", element("dt", "", label), element("dd", "value", value), element("dd", "hint", remark));
 }
@@ -56,6 +65,8 @@ document.title = `${data.command} · Ochre profile`;
 byId("command").textContent = data.command;
 fill(byId("figures"), data.figures.map(figure));
 fill(byId("losses"), data.losses.map((loss) => element("p", "", `The profile is not complete: ${loss}`)));
+fill(byId("hottest"), [hottestTable(data.hottest, showLine)]);
+byId("hottest-section").hidden = data.hottest.length === 0;
 fill(byId("legend"), legend());
 fill(byId("totals"), totals());
 fill(byId("kernels"), cards.length ? cards.map(({ card }) => card) : [element("p", "hint", "No kernel ran on Ochre.")]);

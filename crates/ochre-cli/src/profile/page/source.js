@@ -34,15 +34,27 @@ function isSlow(note) {
   return note.level === "slow";
 }
 
+/** A line's share of its kernel's time, over a bar of that length, and the share of its lanes that do work. */
+function costCells(cost) {
+  const time = element("span", "cost time", cost?.share >= 0.005 ? percent(cost.share) : "");
+  time.style.setProperty("--share", percent(cost?.share ?? 0));
+  return [time, element("span", "cost", typeof cost?.lanes === "number" ? percent(cost.lanes) : "")];
+}
+
 function excerpt({ file, is_preprocessed: isPreprocessed, lines }) {
-  const row = ({ number, text, notes }, at) => {
+  const isMeasured = lines.some((line) => line.cost);
+  const row = ({ number, text, notes, cost }, at) => {
     const marks = ["line", notes.some(isSlow) && "slow", at > 0 && number > lines[at - 1].number + 1 && "gap"];
     const cells = [element("span", "number", String(number)), highlighted(text ?? ""), remarks("", notes)];
-    return element("div", marks.filter(Boolean).join(" "), cells);
+    const made = element("div", marks.filter(Boolean).join(" "), isMeasured ? costCells(cost) : [], cells);
+    Object.assign(made.dataset, { file, line: number });
+    return made;
   };
+  const heads = element("div", "heads", ["time", "lanes"].map((head) => element("span", "cost", head)));
   const origin = isPreprocessed ? ", as its program binary keeps it: without macros and comments" : "";
   const heading = element("p", "file hint", file, lines.some((line) => line.text !== null) ? origin : ", with no text");
-  return [heading, element("div", "listing", lines.map(row))];
+  const rows = lines.map(row);
+  return [heading, isMeasured ? element("div", "listing measured", heads, rows) : element("div", "listing", rows)];
 }
 
 /** Says which variant is shown, and offers the others. */
@@ -56,7 +68,7 @@ function variantChooser(variants, show) {
 }
 
 /** The body is made when the card is first opened, since a program may have thousands of kernels. */
-function kernelCard({ name, whereabouts, usage, variants }, index) {
+function kernelCard({ name, whereabouts, usage, findings, variants }, index) {
   const lines = variants[0]?.excerpts.flatMap((it) => it.lines) ?? [];
   const slow = [...(variants[0]?.notes ?? []), ...lines.flatMap((line) => line.notes)].filter(isSlow).length;
   const summary = element("summary", "", [
@@ -71,6 +83,7 @@ function kernelCard({ name, whereabouts, usage, variants }, index) {
   const open = () => {
     card.open = true;
     if (card.contains(body)) return;
+    card.append(element("ul", "findings", findings.map((finding) => element("li", "", finding))));
     card.append(variantChooser(variants, show), body);
     if (variants.length) show(variants[0]);
   };

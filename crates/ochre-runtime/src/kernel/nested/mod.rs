@@ -16,6 +16,7 @@ use ochre_os::lock;
 use smallvec::SmallVec;
 
 use super::Range;
+use crate::observe::NestedChecks;
 use crate::program::DeviceProgram;
 use crate::queue::Allowance;
 use crate::{Context, DeviceId, Error, Object, Queue, Result};
@@ -39,6 +40,8 @@ pub(super) struct Nest {
     refusal: OnceLock<Error>,
     /// When the host's own kernel ended.
     pub ended: u64,
+    /// Runs the descendants, if kernels are being checked.
+    pub checks: Option<NestedChecks>,
 }
 
 /// A command that a kernel has enqueued.
@@ -61,6 +64,8 @@ struct Call {
     range: Range,
     local_size: [u32; 3],
     local_bytes: u32,
+    /// What each local argument asks for.
+    local_sizes: Vec<u32>,
     /// The launch record after its header.
     arguments: SmallVec<[u8; 64]>,
 }
@@ -79,6 +84,7 @@ impl Nest {
             wants_work: AtomicBool::new(false),
             refusal: OnceLock::new(),
             ended: 0,
+            checks: None,
         }
     }
 

@@ -17,6 +17,7 @@ use ochre_os::lock;
 use super::graph::{Graph, Outcome};
 use super::service::Parent;
 use super::{Call, Child, Nest};
+use crate::observe::NestedCall;
 use crate::{Result, error};
 
 /// So many quick launches repay the start of a crew, or the waking of a thread.
@@ -180,7 +181,9 @@ impl<'a> Runner<'a> {
     }
 
     fn size(&mut self, child: &Child, threads: usize) -> Size {
-        let Some(call) = child.kernel.as_ref().filter(|_| child.doom == 0) else { return Size::Quick };
+        let Some(call) = child.kernel.as_ref().filter(|_| child.doom == 0 && self.nest.checks.is_none()) else {
+            return Size::Quick;
+        };
         let (stream, Some(header)) = (self.stream, self.headers(call).next()) else { return Size::Quick };
         let is_quick = ochre_device::catch(|| Ok(stream.seems_quick(&Work::Launch(self.launch(call, header)?))));
         match header.num_groups.into_iter().product::<u64>() {
@@ -196,6 +199,14 @@ impl<'a> Runner<'a> {
         let (earlier, started) = (lock(&self.parent.children).len(), child.event.map(|_| ochre_os::now()));
         let result = match (&child.kernel, child.doom) {
             (None, 0) => Ok(()),
+            (Some(call), 0) if let Some(checks) = &self.nest.checks => ochre_device::catch(|| {
+                let Call { index, ref arguments, ref local_sizes, .. } = *call;
+                let nested =
+                    NestedCall { kernel: index, arguments, local_sizes, has_local_size: call.range.local.is_some() };
+                let launches = self.headers(call).map(|header| (header, self.shape(call, &header)));
+                // SAFETY: the promise of `run_all`.
+                unsafe { checks.run(&self.nest.executable, nested, launches, self.stream) }
+            }),
             (Some(call), 0) => ochre_device::catch(|| {
                 let (stream, mut headers) = (self.stream, self.headers(call));
                 // SAFETY: the promise of `run_all`. The runner stays where it is, and so does its parent.
@@ -212,11 +223,10 @@ impl<'a> Runner<'a> {
     }
 
     /// Nothing is known of where captured pointers lead, so a child's variants assume nothing of them.
-    fn launch(&mut self, call: &Call, header: Header) -> Result<&Launch> {
-        let (executable, mut shape) = (&self.nest.executable, LaunchShape::default());
-        let kernel = &executable.kernels()[call.index];
-        shape.set_range(&header);
-        for param in &kernel.params {
+    fn shape(&self, call: &Call, header: &Header) -> LaunchShape {
+        let mut shape = LaunchShape::default();
+        shape.set_range(header);
+        for param in &self.nest.executable.kernels()[call.index].params {
             let fixed: &[usize] = match param.kind {
                 ParamKind::Image(..) => &[offset_of!(Image, channel_order), offset_of!(Image, channel_type)],
                 ParamKind::Sampler => &[0],
@@ -227,6 +237,12 @@ impl<'a> Runner<'a> {
                 shape.words.push((offset, u32::from_le_bytes(bytes)));
             }
         }
+        shape
+    }
+
+    fn launch(&mut self, call: &Call, header: Header) -> Result<&Launch> {
+        let (executable, shape) = (&self.nest.executable, self.shape(call, &header));
+        let kernel = &executable.kernels()[call.index];
         let at = match self.launches.iter().position(|kept| kept.0 == call.index && kept.1 == shape) {
             Some(at) => at,
             None => {

@@ -211,7 +211,7 @@ impl<'a> Parent<'a> {
             // SAFETY: the kernel has laid out what the block captured as these parameters are.
             unsafe { bytes.as_mut_ptr().copy_from(with_exposed_provenance(captures as usize), bytes.len()) };
         }
-        let (name, mut local_bytes) = (&kernel.name, 0u64);
+        let (name, mut local_bytes, mut local_sizes) = (&kernel.name, 0u64, Vec::new());
         for (at, param) in locals.iter().enumerate() {
             // SAFETY: there is a size for each such parameter.
             let size = unsafe { with_exposed_provenance::<u32>(sizes as usize).add(at).read_unaligned() };
@@ -222,6 +222,7 @@ impl<'a> Parent<'a> {
             let start = local_bytes.next_multiple_of(LOCAL_ALIGN);
             arguments[(param.offset - Header::SIZE) as usize..][..8].copy_from_slice(&start.to_le_bytes());
             local_bytes = start + u64::from(size);
+            local_sizes.push(size);
         }
         let usage = self.nest.executable.usage(index).map_err(refuse(CLK_OUT_OF_RESOURCES))?;
         let (needed, most) =
@@ -230,7 +231,14 @@ impl<'a> Parent<'a> {
             let reason = || error!(OutOfResources, "'{name}' needs {needed} bytes of local memory, above {most}");
             return Err(self.refuse(CLK_OUT_OF_RESOURCES, reason));
         }
-        Ok((!range.is_empty()).then_some(Call { index, range, local_size, local_bytes: local_bytes as u32, arguments }))
+        Ok((!range.is_empty()).then_some(Call {
+            index,
+            range,
+            local_size,
+            local_bytes: local_bytes as u32,
+            local_sizes,
+            arguments,
+        }))
     }
 
     /// Answers `__kernel_query`.

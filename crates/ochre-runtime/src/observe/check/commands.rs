@@ -10,8 +10,8 @@ use ochre_check::{CheckKind, Report};
 use ochre_os::{PerProcess, lock};
 use rustc_hash::FxBuildHasher;
 
-use super::calls::{self, Caller};
-use super::kinds;
+use super::{calls, kinds};
+use crate::observe::caller::Caller;
 use crate::{Access, Event, Mem, Queue, Task, Use, cl};
 
 /// The history of one memory: a buffer with its sub-buffers, or all of the host's.
@@ -127,6 +127,9 @@ impl Touches {
 /// Gives a command its place in the order. Call it before the command can start.
 #[inline(never)]
 pub(crate) fn announce(queue: &Queue, command_type: u32, wait_list: &[Arc<Event>], task: &mut dyn Task) -> Arc<Ticket> {
+    if command_type == cl::CL_COMMAND_NATIVE_KERNEL {
+        super::unchecked("native kernels");
+    }
     let may_be_unordered = queue.context().record.streams.load(Ordering::Relaxed) > 1;
     let mut touches = Touches { entries: Vec::new(), may_be_unordered, caller: None };
     task.touches(&mut touches);
@@ -177,7 +180,7 @@ pub(super) fn review(memory: &Memory) {
     for clash in &clashes {
         let key = clash.touches.each_ref().map(|touch| {
             let About { function, kernel, caller, .. } = &touch.about;
-            FxBuildHasher.hash_one((function, kernel, caller.as_ref().map(|caller| caller.address)))
+            FxBuildHasher.hash_one((function, kernel, caller.as_ref().map(|caller| &caller.site)))
         });
         super::report(FxBuildHasher.hash_one((key.iter().min(), key.iter().max(), clash.is_mapped)), 1, &|| {
             describe(clash)

@@ -49,6 +49,10 @@ impl Mem {
         }
     }
 
+    pub(super) fn may_be_uninitialized(&self) -> bool {
+        self.contents().is_some_and(|contents| contents.is_some())
+    }
+
     pub(super) fn history(&self) -> Option<&Memory> {
         self.record().map(|records| &records.history)
     }
@@ -79,6 +83,7 @@ impl Mem {
         if contents.shadow.is_none() {
             let Some(shadow) = Pages::zeroed(contents.size) else {
                 *state = None;
+                super::unchecked("uninitialized values in a buffer whose records did not fit in memory");
                 return None;
             };
             contents.written.iter().for_each(|range| mark(&shadow, range));

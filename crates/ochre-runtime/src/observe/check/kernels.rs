@@ -1,20 +1,23 @@
 //! Runs instrumented kernels in place of the program's own.
 //!
 //! Each is a program of its own, with its own variants and its own keys in the disk cache. The original still answers
-//! every query, owns the program-scope variables, and runs when a kernel enqueues it.
+//! every query, and owns the program-scope variables.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ochre_check::order::Footprint;
-use ochre_check::{Bound, Buffer, CheckKind, FAULT_TABLE_WORDS, Instrumented, Pages};
+use ochre_check::{Bound, Buffer, CheckKind, FAULT_TABLE_WORDS, Instrumented, Listener, Pages, Picture, Report};
 use ochre_device::{Allocation, Launch, Placement, timed};
-use ochre_ir::launch::{Image, LOCAL_ALIGN};
+use ochre_ir::launch::{Header, Image, LOCAL_ALIGN};
 use ochre_ir::{FileId, ImageAccess, ImageKind, ParamKind};
 use ochre_jit::{Executable, LaunchShape, LinkedProgram, Variants};
 use ochre_os::lock;
 
 use super::commands::{self, Memory, Touches, footprint};
-use super::kinds;
+use super::nested::NestedChecks;
+use super::{LEDGER, kinds};
+use crate::observe::caller::Caller;
 use crate::program::DeviceProgram;
 use crate::{Access, Context, Mem, Object, Result, cl, error};
 
@@ -116,6 +119,40 @@ impl CheckedPlan {
     pub fn code(&self) -> (&Variants, usize) {
         (&self.kernel.variants, self.kernel.record_size)
     }
+
+    /// What a parameter stands for, if that does not depend on any object.
+    pub(super) fn plain_bound(&self, index: usize) -> Bound {
+        match self.given[index] {
+            Given::Null => Bound::Null,
+            Given::Local(size) => Bound::Local { size, shadow: self.local_shadows[index] },
+            _ => Bound::Unknown,
+        }
+    }
+
+    /// Starts a run's records. `allocations` gives the memory that a pointer from elsewhere may lead into.
+    pub(super) fn begin(
+        &self,
+        header: Header,
+        bounds: Vec<Bound>,
+        allocations: impl FnOnce() -> Vec<Range<u64>>,
+        enqueuer: &Arc<Caller>,
+    ) -> Box<ochre_check::Launch> {
+        lock(LEDGER.get()).count_launch();
+        let instrumented = &self.kernel.instrumented;
+        let shared = if instrumented.looks_up_pointers() { allocations() } else { Vec::new() };
+        ochre_check::Launch::new(instrumented, header, bounds, shared, Arc::clone(enqueuer) as _)
+    }
+}
+
+/// A launch reports through the call that enqueued it.
+impl Listener for Caller {
+    fn report(&self, key: u64, count: u64, make: &dyn Fn() -> Report) {
+        super::report(key, count, &|| Report { launched_at: self.place("the kernel was launched here"), ..make() });
+    }
+
+    fn unchecked(&self, what: &str) {
+        super::unchecked(what);
+    }
 }
 
 /// A footprint that has been promised to a memory's history.
@@ -130,6 +167,7 @@ struct Promise {
 pub(crate) struct CheckedRun {
     plan: Arc<CheckedPlan>,
     context: Arc<Context>,
+    enqueuer: Arc<Caller>,
     /// For each parameter.
     promises: Vec<Option<Promise>>,
     launch: Option<Box<ochre_check::Launch>>,
@@ -143,6 +181,7 @@ impl CheckedRun {
         Box::new(CheckedRun {
             plan: Arc::clone(plan),
             context,
+            enqueuer: Arc::new(Caller::new()),
             promises,
             launch: None,
             shadows: Vec::new(),
@@ -190,41 +229,46 @@ impl CheckedRun {
         for (index, given) in plan.given.iter().enumerate() {
             let wants_footprint = self.promises[index].is_some();
             bounds.push(match *given {
-                Given::Null => Bound::Null,
-                Given::Local(size) => Bound::Local { size, shadow: plan.local_shadows[index] },
                 Given::Memory if let Some(mem) = memories.next() => self.bind(executable, index, mem)?,
                 Given::Shared(address) if let Some(range) = self.context.allocations.bounds(address) => {
                     Bound::Buffer(Buffer { range, address, is_shared: true, wants_footprint, ..Buffer::default() })
                 }
-                _ => Bound::Unknown,
+                _ => plan.plain_bound(index),
             });
         }
         // What is written through a buffer's address is not followed.
         memories.for_each(|mem| mem.define([mem.whole(Access::Read).range]));
-        let (instrumented, device) = (&plan.kernel.instrumented, executable.device.backend());
-        if !device.description().target.host_calls {
+        if !executable.device.description().target.host_calls {
             let spare = lock(&plan.kernel.tables).pop();
             self.table = Some(spare.map_or_else(|| new_table(executable), Ok)?);
         }
-        let shared = if instrumented.looks_up_pointers() { self.context.allocations.all_bounds() } else { Vec::new() };
-        let run = self.launch.insert(ochre_check::Launch::new(instrumented, header, bounds, shared, super::report));
+        let run =
+            self.launch.insert(plan.begin(header, bounds, || self.context.allocations.all_bounds(), &self.enqueuer));
         for launch in launches {
             run.complete_record(launch.record.bytes_mut(), self.table.as_ref().map(|table| table.address()));
         }
         Ok(())
     }
 
+    /// For a kernel that has started, and may enqueue others.
+    pub fn for_descendants(&self) -> Option<NestedChecks> {
+        Some(NestedChecks::new(self.launch.as_ref()?, &self.context, &self.enqueuer))
+    }
+
     fn bind(&mut self, executable: &DeviceProgram, index: usize, mem: &Mem) -> Result<Bound> {
         let (device, place) = (&executable.device, self.plan.place);
-        let kind = executable.kernels()[place].params[index].kind;
+        let (kernel, kind) = (&executable.kernels()[place], executable.kernels()[place].params[index].kind);
         // What an image function or an enqueued kernel writes is not seen.
         let is_followed =
             self.plan.kernel.instrumented.follows_writes(index) && !executable.usage(place)?.device_queues;
         if !is_followed && !matches!(kind, ParamKind::Image(_, ImageAccess::ReadOnly)) {
+            if matches!(kind, ParamKind::Buffer(_)) && mem.may_be_uninitialized() {
+                super::unchecked(&format!("uninitialized values in the buffers of kernel '{}'", kernel.name));
+            }
             mem.define([mem.whole(Access::Read).range]);
         }
         Ok(match kind {
-            ParamKind::Image(kind, _) => Bound::Image(extent(kind, &mem.image_argument(device)?)),
+            ParamKind::Image(kind, _) => Bound::Image(picture(kind, &mem.image_argument(device)?)),
             ParamKind::Buffer(_) => {
                 let (address, shadow) = (mem.address(device)?, mem.shadow());
                 self.shadows.extend(shadow.as_ref().map(|(pages, _)| Arc::clone(pages)));
@@ -232,6 +276,7 @@ impl CheckedRun {
                     range: address..address + mem.size() as u64,
                     address,
                     is_read_only: mem.flags() & cl::CL_MEM_READ_ONLY != 0,
+                    is_write_only: mem.flags() & cl::CL_MEM_WRITE_ONLY != 0,
                     is_shared: false,
                     shadow: shadow.map(|(_, address)| address),
                     wants_footprint: self.promises[index].is_some(),
@@ -278,13 +323,13 @@ fn new_table(executable: &DeviceProgram) -> Result<Box<dyn Allocation>> {
     Ok(table)
 }
 
-/// An image's size along each coordinate.
-fn extent(kind: ImageKind, image: &Image) -> Vec<u32> {
-    match kind {
+pub(super) fn picture(kind: ImageKind, image: &Image) -> Picture {
+    let sizes = match kind {
         ImageKind::D1 | ImageKind::D1Buffer => vec![image.width],
         ImageKind::D1Array => vec![image.width, image.array_size],
         ImageKind::D2 | ImageKind::D2Depth => vec![image.width, image.height],
         ImageKind::D2Array | ImageKind::D2ArrayDepth => vec![image.width, image.height, image.array_size],
         ImageKind::D3 => vec![image.width, image.height, image.depth],
-    }
+    };
+    Picture { address: image.data, sizes }
 }

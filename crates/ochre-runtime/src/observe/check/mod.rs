@@ -5,13 +5,16 @@ pub(super) mod commands;
 pub(super) mod contents;
 pub(super) mod handles;
 pub(super) mod kernels;
+pub(super) mod nested;
 
 use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, AtomicU16, Ordering};
 
-use ochre_check::{CheckKind, CheckKinds, JOURNAL_VARIABLE, Ledger, Report, VARIABLE};
+use ochre_check::{CheckKind, CheckKinds, JOURNAL_VARIABLE, Ledger, Report, STOP_VARIABLE, VARIABLE};
 use ochre_os::{PerProcess, lock};
+
+use crate::program::print_unfinished;
 
 static KINDS: AtomicU16 = AtomicU16::new(0);
 /// What the program has passed to `exit`.
@@ -33,7 +36,7 @@ pub(super) fn is_on() -> bool {
 }
 
 /// Reads the variable. Call it once, before there is any object.
-pub(crate) fn start() {
+pub(super) fn start() {
     let Some(list) = std::env::var_os(VARIABLE) else { return };
     let kinds = CheckKinds::parse(&list.to_string_lossy()).unwrap_or_else(|cause| {
         // A misspelt kind must not pass for a clean run.
@@ -50,8 +53,22 @@ pub(crate) fn start() {
 fn report(key: u64, count: u64, make: &dyn Fn() -> Report) {
     if !lock(LEDGER.get()).repeat(key, count) {
         let report = Report { count, ..make() };
-        lock(LEDGER.get()).add(key, report);
+        let stops = report.is_fault() && ochre_os::switch_is_on(STOP_VARIABLE);
+        let mut ledger = lock(LEDGER.get());
+        ledger.add(key, report);
+        if stops {
+            // The ledger stays locked, so that no other thread reports a second fault.
+            // SAFETY: this thread is running the launch.
+            ochre_device::running::on_this_thread(|running| unsafe { print_unfinished(running.launch.header()) });
+            let _ = std::io::stderr().write_all(ledger.last_words().as_bytes());
+            ochre_os::exit_at_once(1);
+        }
     }
+}
+
+/// Names something that a fault could hide in.
+fn unchecked(what: &str) {
+    lock(LEDGER.get()).leave_unchecked(what);
 }
 
 fn flush() {
@@ -67,14 +84,15 @@ extern "C" fn conclude() {
     if !is_on() {
         return;
     }
-    let summary = ochre_device::catch(|| {
+    let conclusion = ochre_device::catch(|| {
         handles::note_leaks();
         flush();
-        Ok(ochre_check::summary(lock(LEDGER.get()).unclaimed()))
+        let ledger = lock(LEDGER.get());
+        Ok((ledger.last_words(), ledger.has_unclaimed_faults()))
     });
-    let summary = summary.unwrap_or_default();
-    let _ = std::io::stderr().write_all(summary.as_bytes());
-    if !summary.is_empty() && STATUS.load(Ordering::Relaxed) & 0xff == 0 {
+    let (last_words, has_faults) = conclusion.unwrap_or_default();
+    let _ = std::io::stderr().write_all(last_words.as_bytes());
+    if has_faults && STATUS.load(Ordering::Relaxed) & 0xff == 0 {
         ochre_os::exit_again(1);
     }
 }

@@ -1,4 +1,4 @@
-//! Writes this process's two files. Spans go into mapped memory, so they cost no system call and outlive a crash.
+//! Writes this process's files. Spans and tallies go into mapped memory, so they cost no system call and outlive a crash.
 //!
 //! The first spans are kept one by one. Later ones are merged with those of their subject and queue that start in the
 //! same stretch of time, and the stretches grow, so the file's size is logarithmic in the length of the run.
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use ochre_os::{PerProcess, lock};
-use ochre_profile::journal::{self, Entry, Span};
+use ochre_profile::journal::{self, Entry, Span, Tally};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 const SINGLE_SPANS: usize = 50_000;
@@ -21,7 +21,10 @@ const SPANS_PER_DOUBLING: usize = 5_000;
 /// The file grows by so many slots at a time, which is a whole number of pages.
 const CHUNK: usize = 512;
 
-type Slot = [AtomicU64; Span::WORDS];
+type Slot<const WORDS: usize> = &'static [AtomicU64; WORDS];
+
+/// A tally's slot starts with its variant and its line.
+const TALLY_WORDS: usize = 2 + Tally::WORDS;
 
 static JOURNAL: PerProcess<Mutex<Journal>> = PerProcess::new(Mutex::default);
 
@@ -31,11 +34,18 @@ struct Journal {
     stem: Option<PathBuf>,
     /// The ids of the entries that are written once.
     written: FxHashSet<u64>,
+    spans: Slots<{ Span::WORDS }>,
+    /// The latest span of each subject, device and queue. If the file cannot grow, each span joins that.
+    latest: FxHashMap<(u64, u32, u32), (Slot<{ Span::WORDS }>, Span)>,
+    tally_slots: Slots<TALLY_WORDS>,
+    tallies: FxHashMap<[u64; 2], (Slot<TALLY_WORDS>, Tally)>,
+}
+
+/// The state of a file of slots.
+#[derive(Clone, Copy, Default)]
+struct Slots<const WORDS: usize> {
     used: usize,
-    free: &'static [Slot],
-    /// The latest span of each subject, device and queue.
-    latest: FxHashMap<(u64, u32, u32), (&'static Slot, Span)>,
-    /// The file cannot grow, so each span joins the latest.
+    free: &'static [[AtomicU64; WORDS]],
     is_full: bool,
 }
 
@@ -63,6 +73,11 @@ pub fn add(span: Span) {
     lock(JOURNAL.get()).add(Span { end, count: 1, busy, shortest: busy, longest: busy, ..span });
 }
 
+/// Adds to what has been measured of a variant, at a [`Tally::line_code`].
+pub fn tally(variant: u64, line: u64, more: Tally) {
+    lock(JOURNAL.get()).tally([variant, line], more);
+}
+
 impl Journal {
     fn open(&mut self, extension: &str, options: &mut OpenOptions) -> io::Result<File> {
         if self.stem.is_none() {
@@ -85,34 +100,53 @@ impl Journal {
 
     fn add(&mut self, span: Span) {
         let key = (span.subject, span.device, span.queue);
-        let stretch = self.used.checked_sub(SINGLE_SPANS).map(|more| FIRST_STRETCH_LOG2 + more / SPANS_PER_DOUBLING);
+        let stretch =
+            self.spans.used.checked_sub(SINGLE_SPANS).map(|more| FIRST_STRETCH_LOG2 + more / SPANS_PER_DOUBLING);
         let joins = |old: &Span| stretch.is_some_and(|log2| (old.start ^ span.start) >> log2.min(63) == 0);
         let is_joined = self.latest.get(&key).is_some_and(|(_, old)| joins(old));
-        if !is_joined && let Some(slot) = self.take_slot() {
-            store(slot, &span);
+        if !is_joined && let Some(slot) = self.take_slot(journal::SPANS, |journal| &mut journal.spans) {
+            store(slot, span.words());
             self.latest.insert(key, (slot, span));
         } else if let Some((slot, old)) = self.latest.get_mut(&key) {
             old.absorb(&span);
-            store(slot, old);
+            store(slot, old.words());
         }
     }
 
-    fn take_slot(&mut self) -> Option<&'static Slot> {
-        if self.free.is_empty() && !self.is_full {
-            match self.grow() {
-                Ok(chunk) => self.free = chunk,
+    fn tally(&mut self, key: [u64; 2], more: Tally) {
+        if !self.tallies.contains_key(&key)
+            && let Some(slot) = self.take_slot(journal::TALLIES, |journal| &mut journal.tally_slots)
+        {
+            self.tallies.insert(key, (slot, Tally::default()));
+        }
+        if let Some((slot, tally)) = self.tallies.get_mut(&key) {
+            tally.absorb(&more);
+            store(slot, key.into_iter().chain(tally.words()));
+        }
+    }
+
+    fn take_slot<const WORDS: usize>(
+        &mut self,
+        extension: &str,
+        slots: fn(&mut Journal) -> &mut Slots<WORDS>,
+    ) -> Option<Slot<WORDS>> {
+        let Slots { used, free, is_full } = *slots(self);
+        if free.is_empty() && !is_full {
+            match self.grow(extension, used) {
+                Ok(chunk) => slots(self).free = chunk,
                 Err(cause) => {
-                    self.is_full = true;
+                    slots(self).is_full = true;
                     self.write(&Entry::Loss(cause.to_string()));
                 }
             }
         }
-        self.free.split_off_first().inspect(|_| self.used += 1)
+        let slots = slots(self);
+        slots.free.split_off_first().inspect(|_| slots.used += 1)
     }
 
-    fn grow(&mut self) -> io::Result<&'static [Slot]> {
-        let file = self.open(journal::SPANS, OpenOptions::new().read(true).append(true))?;
-        let (offset, size) = (self.used * size_of::<Slot>(), CHUNK * size_of::<Slot>());
+    fn grow<const WORDS: usize>(&mut self, extension: &str, used: usize) -> io::Result<&'static [[AtomicU64; WORDS]]> {
+        let file = self.open(extension, OpenOptions::new().read(true).append(true))?;
+        let [offset, size] = [used, CHUNK].map(|slots| slots * size_of::<[AtomicU64; WORDS]>());
         // Written bytes have their room on the disk, and a store to a hole in a full one would be a signal.
         (&file).write_all(&vec![0; size])?;
         let mapping = ManuallyDrop::new(ochre_os::Mapping::of_file(&file, offset as u64, size)?);
@@ -121,7 +155,10 @@ impl Journal {
     }
 }
 
-/// The subject comes last, since it marks the slot as used.
-fn store(slot: &Slot, span: &Span) {
-    slot.iter().zip(span.words()).rev().for_each(|(place, word)| place.store(word, Ordering::Release));
+/// The first word is stored last, since it marks the slot as used.
+fn store<const WORDS: usize>(slot: Slot<WORDS>, words: impl IntoIterator<Item = u64>) {
+    let mut words = words.into_iter();
+    let first = words.next().unwrap_or(0);
+    slot[1..].iter().zip(words).for_each(|(place, word)| place.store(word, Ordering::Relaxed));
+    slot[0].store(first, Ordering::Release);
 }

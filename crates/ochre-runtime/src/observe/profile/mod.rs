@@ -5,11 +5,13 @@
 
 mod code;
 mod journal;
+mod lines;
 mod track;
 
 use std::sync::OnceLock;
 
-pub(crate) use code::variant_made;
+pub(super) use code::variant_made;
+pub(super) use lines::note_objects;
 use ochre_device::Device;
 use ochre_jit::Key;
 use ochre_jit::build::Built;
@@ -25,8 +27,12 @@ fn clock() -> Option<u64> {
     journal::folder().map(|_| now())
 }
 
+pub(super) fn is_on() -> bool {
+    journal::folder().is_some()
+}
+
 /// Whether the profile is to say what the compiler did with each line.
-pub(super) fn explains() -> bool {
+fn explains() -> bool {
     static EXPLAINS: OnceLock<bool> = OnceLock::new();
     *EXPLAINS.get_or_init(|| ochre_os::switch_is_on(EXPLAIN))
 }

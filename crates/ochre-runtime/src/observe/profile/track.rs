@@ -9,7 +9,7 @@ use ochre_device::{Device, Fence, Launch, Progress, Stream, Work};
 use ochre_os::{lock, now};
 use ochre_profile::journal::{Cause, LAST_QUEUE, Route, Span, Subject};
 
-use super::{code, journal};
+use super::{code, journal, lines};
 use crate::{Result, cl};
 
 /// A launch that lasts so many nanoseconds counts for the variant that it ended in, since it may move to better code.
@@ -156,6 +156,9 @@ impl Stream for Tracked {
     unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress> {
         let launch = if let Work::Launch(launch) = work { Some(launch) } else { None };
         let variant = launch.map(|launch| launch.variant());
+        if variant.is_some_and(|variant| variant.lines().is_some()) {
+            lines::start_sampling();
+        }
         let (before, start) = (self.inner.fence(true)?, now());
         // SAFETY: the caller's promise.
         let progress = unsafe { self.inner.submit(work)? };
