@@ -18,6 +18,7 @@ from math_functions import FUNCTIONS, PI, ROUNDED, TYPES, UNLIMITED, Array, Func
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/accuracy.md"
 DEVICE_TYPES = {"cpu": cl.device_type.CPU, "gpu": cl.device_type.GPU}
+TABLE_HEAD = "| function | float: CPU | GPU | allowed | double: CPU | GPU | allowed |\n| --- |" + " ---: |" * 6
 KERNEL = """
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -144,29 +145,27 @@ def digest(queue: cl.CommandQueue, function: Function, type_name: str, count: in
     return hashlib.sha256(results.tobytes()).hexdigest()[:16]
 
 
-def table(errors: dict[tuple[str, str], float]) -> str:
-    lines = ["| function | half | allowed | float | allowed | double | allowed |", "| --- |" + " ---: |" * 6]
-    exact = []
+def rewrite_page(device: str, caption: str, errors: dict[tuple[str, str], float]) -> None:
+    """Replaces one device's columns of the table, and keeps the other's."""
+    text, _, old = PAGE.read_text().partition(TABLE_HEAD)
+    own = list(DEVICE_TYPES).index(device)
+    old_cells = {name: rest.split("|") for name, rest in re.findall(r"^\| `(\S+)` \|(.*)\|$", old, re.MULTILINE)}
+    lines, exact = [TABLE_HEAD], set()
     for function in FUNCTIONS:
-        measured = {type_name: errors[function.name, type_name] for type_name in function.limits}
-        if all(measured[type_name] <= limit <= ROUNDED for type_name, limit in function.limits.items()):
-            exact.append(f"`{function.name.partition('.')[0]}`")
+        if all(errors[function.name, type_name] <= limit <= ROUNDED for type_name, limit in function.limits.items()):
+            exact.add(f"`{function.name.partition('.')[0]}`")
             continue
-        cells = [f"`{function.name}`"]
-        for type_name in TYPES:
-            limit = function.limits.get(type_name)
-            allowed = "any" if limit == UNLIMITED else f"{limit or 0:g}"
-            cells += ["", ""] if limit is None else [f"{measured[type_name]:.2f}", allowed]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines) + f"\n\nExact or correctly rounded, as required: {', '.join(sorted(set(exact)))}."
-
-
-def write_section(heading: str, text: str) -> None:
-    section = re.compile(rf"^## {heading}\n.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
-    page, found = section.subn(lambda _: f"## {heading}\n\n{text}\n\n", PAGE.read_text())
-    if not found:
-        sys.exit(f"{PAGE} has no section called '{heading}'")
-    PAGE.write_text(page.rstrip() + "\n")
+        cells = [cell.strip() for cell in old_cells.get(function.name, [""] * 6)]
+        for first, type_name in ((0, "float"), (3, "double")):
+            if (limit := function.limits.get(type_name)) is not None:
+                cells[first + own] = f"{errors[function.name, type_name]:.2f}"
+                cells[first + 2] = "any" if limit == UNLIMITED else f"{limit:g}"
+        lines.append(f"| `{function.name}` | {' | '.join(cells)} |")
+    worst_half = max(error for (_, type_name), error in errors.items() if type_name == "half")
+    line = f"- {device.upper()}: {caption} The worst error for `half` is {worst_half:.2f}."
+    text = re.sub(rf"^- {device.upper()}: .*$", lambda _: line, text, flags=re.MULTILINE)
+    lines.append(f"\nExact or correctly rounded, as required: {', '.join(sorted(exact))}.\n")
+    PAGE.write_text(text + "\n".join(lines))
 
 
 def main() -> int:
@@ -200,8 +199,8 @@ def main() -> int:
             verdict = f"FAILED: {worst.case}" if failed else ""
             print(f"{function.name:14}{type_name:7}{worst.ulps:8.2f} of {limit:<6g}{verdict}".rstrip())
     if options.write:
-        heading = f"{device.name.strip()}, with {options.cases:,} cases for each function and type."
-        write_section(f"Errors on the {options.device.upper()}", f"{heading}\n\n{table(errors)}")
+        caption = f"{device.name.strip()}, {options.cases:,} cases for each function and type."
+        rewrite_page(options.device, caption, errors)
     return 1 if failures else 0
 
 
