@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
@@ -40,8 +41,7 @@ def launch(name: str, source: str, make: Workload, seconds: float) -> None:
 
 
 def output(*words: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
-    """Every run gets the same code, since no schedules are raced."""
-    settings = {"OCHRE_EFFORT": "full", "OCHRE_CPU_AS_GPU": "0", "OPENBLAS_NUM_THREADS": "1"}
+    settings = {"OCHRE_CPU_AS_GPU": "0", "OPENBLAS_NUM_THREADS": "1"}
     environment = os.environ | settings | variables
     done = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
     if done.returncode != 0:
@@ -55,10 +55,10 @@ def hottest_for_perf(ochre: str, program: list[str], name: str) -> str:
         record = ["perf", "record", "--no-buildid", "--no-bpf-event", "-e", "cpu-clock:u", "-o", data]
         output(ochre, "run", "--quiet", *record, *program, OCHRE_PERF=f"{folder}/kernels")
         libraries = ",".join(os.listdir(f"{folder}/kernels"))
-        report = output("perf", "report", "-i", data, "--stdio", "--dsos", libraries, "--sort", "srcline").stdout
-    shares = [(float(share), line) for share, line in re.findall(rf"([\d.]+)% +{name}.cl:([1-9]\d*)", report)]
-    share, line = max(shares)
-    return f"{line} ({100 * share / sum(share for share, _ in shares):.0f}%)"
+        samples = output("perf", "script", "-i", data, "--dsos", libraries, "-F", "ip,srcline").stdout
+    lines = Counter(re.findall(rf"{name}.cl:([1-9]\d*)", samples))
+    ((line, count),) = lines.most_common(1)
+    return f"{line} ({count / lines.total():.0%})"
 
 
 def main() -> None:
@@ -77,6 +77,8 @@ def main() -> None:
 
     print(f"{'':16}{'cost':>6}{'line':>12}{'for perf' if options.perf else '':>12}")
     costs = []
+    if not options.notes:
+        os.environ["OCHRE_EFFORT"] = "full"  # no schedules are raced, so every run gets the same code
     for name in options.only.split(",") if options.only else workloads:
         program = [
             sys.executable,

@@ -153,11 +153,21 @@ def test_narrow_vectors_have_their_reason(tmp_path, body, size, words):
     assert words in explain(tmp_path, f"kernel void k(global int *a) {{ {body} }}", "--explain", "--local-size", size)
 
 
+def test_no_advice_is_given_that_is_known_not_to_help(tmp_path):
+    source = """kernel void k(global const char *m, global int *y, int n) {
+        int row = get_global_id(0), sum = 0;
+        for (int i = 0; i < n; i++) sum = sum * 3 + m[row * n + i];
+        y[row] = sum;
+    }"""
+    assert "help:" not in explain(tmp_path, source)
+    assert "transpose the data" in explain(tmp_path, source.replace("char", "int"))
+
+
 def test_a_kernel_that_only_gathers_is_told_which_accesses_keep_it_scalar(tmp_path):
     source = (ROOT / "bench/kernels/spmv_csr.cl").read_text()
     notes, code = explain(tmp_path, source), explain(tmp_path, source, "--emit", "simd")
     assert ("one at a time: nearly all" in notes) == ("f32x" not in code)
-    assert re.search(r"SLOW  gather: reads .*'x'.*the index comes from memory", notes)
+    assert re.search(r"note  gather: reads .*'x'.*the index comes from memory", notes)
 
 
 def test_a_note_on_inlined_code_is_on_its_own_line(tmp_path):
@@ -184,7 +194,8 @@ def test_a_profile_explains_the_variant_that_ran_also_from_the_cache_and_from_a_
         launch(queue, program.k, buffer, times=3, size=(256,), local=(128,))
         queue.finish()
     """
-    first, again, binary = [profile(script, "--explain", **it).stderr for it in ({}, {}, {"FROM_BINARY": "1"})]
+    turns = ({}, {}, {"FROM_BINARY": "1"})
+    first, again, binary = [profile(script, "--explain", OCHRE_EFFORT="quick", **it).stderr for it in turns]
     assert "from the cache" in again and "from the cache" not in first
     for report in (first, again, binary):
         assert "kernel k: quick effort, local size 128 (3 calls" in report

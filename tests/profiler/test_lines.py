@@ -27,13 +27,13 @@ SCATTERED = """kernel void scattered(global float *a, int n) {
 }"""
 
 
-def report(source, *options, n, size, seconds=0.5):
+def report(source, *options, n, size, local=64, seconds=0.5):
     script = f"""
         queue, program, buffer = start({source!r})
         cl.enqueue_fill_buffer(queue, buffer, np.float32(0), 0, buffer.size)
         kernel, end = program.all_kernels()[0], time.process_time() + {seconds}
         while time.process_time() < end:
-            launch(queue, kernel, buffer, n={n}, size=({size},), local=(64,), times=5)
+            launch(queue, kernel, buffer, n={n}, size=({size},), local=({local},), times=5)
             queue.finish()
     """
     return profile(script, *options, OCHRE_EFFORT="full").stderr
@@ -66,6 +66,20 @@ def test_only_what_costs_time_is_slow():
 def test_a_gather_that_takes_the_time_is_slow():
     text = report(SCATTERED, "--explain", n=200, size=4096)
     assert hottest(text)[0][1:] == (100, 6) and re.findall(r"SLOW +([a-z ]+):", text) == ["gather"]
+
+
+@on_the_cpu
+def test_a_branch_is_slow_if_lanes_idle_in_it_and_lanes_without_work_items_are_not_its_fault():
+    source = """kernel void k(global float *a, int n) {
+        float x = a[get_global_id(0)];
+        if (CONDITION)
+            for (int j = 0; j < n; j++) x = sqrt(x + 2) / (x + 3);
+        a[65536 + get_global_id(0)] = x;
+    }"""
+    few = report(source.replace("CONDITION", "get_global_id(0) % 4 == 0"), "--explain", n=300, size=4096)
+    assert re.findall(r"SLOW +([a-z ]+):", few) == ["divergent branch"] and "be neighbours" in few
+    every = report(source.replace("CONDITION", "x == 0"), "--explain", n=300, size=4100, local=41)
+    assert "note  divergent branch" in every and "SLOW  divergent" not in every
 
 
 def test_bytes_a_second_stand_beside_the_limit():

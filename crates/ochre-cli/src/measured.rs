@@ -13,7 +13,10 @@ const LEAST_SAMPLES: u64 = 10;
 /// A note is slow only if it is about so large a share of its kernel's time, and that kernel has so much of its device's.
 const COSTLY_LINE: f64 = 0.1;
 const COSTLY_KERNEL: f64 = 0.02;
-/// With a smaller share of its lanes at work, a line lies in code that work-items take apart.
+/// Any branch is slow whose idle lanes take so large a share of the kernel's time.
+const COSTLY_BRANCH: f64 = 0.2;
+const JOIN_LANES: &str = "let the work-items that take it be neighbours: choose them by `id < n`, or order the data";
+/// With a smaller share of the lanes that the kernel starts with, a line lies in code that work-items take apart.
 const ALL_LANES: f64 = 0.95;
 
 /// An index into the program's files, and a line.
@@ -69,15 +72,17 @@ impl Measured {
 
     /// The note as it deserves to be shown: one that is about no time to speak of is not slow, and gives no advice.
     pub fn weigh(&self, note: &Note) -> Note {
-        let matters = self.share >= COSTLY_KERNEL
-            && !self.waits_for_memory
-            && match (&self.lines, note.place) {
-                (None, _) => true,
-                (Some(lines), None) => !lines.is_empty(),
-                (Some(_), Some(place)) => self.at_stake(note, (place.file, place.line)) >= COSTLY_LINE,
-            };
+        let at_stake = match (&self.lines, note.place) {
+            _ if self.share < COSTLY_KERNEL || self.waits_for_memory => 0.0,
+            (None, _) => return note.clone(),
+            (Some(lines), None) => f64::from(!lines.is_empty()),
+            (Some(_), Some(place)) => self.at_stake(note, (place.file, place.line)),
+        };
         match note.level {
-            _ if matters => note.clone(),
+            Level::Note if note.subject == Subject::Branch && at_stake >= COSTLY_BRANCH => {
+                Note { level: Level::Slow, ..note.clone() }.advising(JOIN_LANES)
+            }
+            _ if at_stake >= COSTLY_LINE => note.clone(),
             level => Note { level: level.min(Level::Note), advice: String::new(), ..note.clone() },
         }
     }
@@ -89,9 +94,12 @@ impl Measured {
             return own.map_or(0.0, |cost| cost.share);
         }
         // A branch costs nothing itself. It idles lanes on the lines round it, as far as those that all lanes run.
-        let idle = |cost: &LineCost| cost.share * (1.0 - cost.lanes.unwrap_or(1.0));
+        // Lanes that have no work-item at all are not its doing.
+        let filled = lines.values().filter_map(|cost| cost.lanes).reduce(f64::max).unwrap_or(1.0);
+        let at_work = |cost: &LineCost| cost.lanes.map(|lanes| lanes / filled);
+        let idle = |cost: &LineCost| cost.share * (1.0 - at_work(cost).unwrap_or(1.0));
         let is_divergent =
-            |(other, cost): &(&LineId, &LineCost)| other.0 == file && cost.lanes.is_none_or(|it| it < ALL_LANES);
+            |(other, cost): &(&LineId, &LineCost)| other.0 == file && at_work(cost).is_none_or(|it| it < ALL_LANES);
         let after = lines.range(line..).skip(usize::from(own.is_some())).take_while(is_divergent);
         let before = lines.range(..line).rev().take_while(is_divergent).filter(|_| note.subject == Subject::Loop);
         own.iter().chain(after.chain(before).map(|(_, cost)| cost)).map(idle).sum()

@@ -23,7 +23,7 @@ use crate::launch::Loaded;
 // Times are in nanoseconds.
 
 /// Counting may take one part in so many of a variant's time.
-const TIME_SHARE: u64 = 64;
+const TIME_SHARE: u64 = 100;
 /// Each turn of counting takes about so long, if its groups are short enough.
 const TURN: u64 = 200_000;
 /// How many times slower than the variant the counting code is taken to be, until it has run.

@@ -13,8 +13,9 @@ pub const OBJECTS: &str = "\0";
 
 pub const SPLIT_FIELDS: &str = "keep each field in an array of its own, or let neighbouring work-items take neighbours";
 const TRANSPOSE: &str = "let neighbouring work-items run along a row: swap the ids, or transpose the data";
-const SORT_INDICES: &str = "if the indices follow a rule, compute them; else sort them, so that neighbours lie near";
-const USE_IDS: &str = "make the index the id plus something shared; to wrap round, use a test rather than %";
+const TURN_TILE: &str = "if this runs more often than the array's other accesses, swap the array's dimensions";
+const SORT_INDICES: &str = "if the indices follow a rule, compute them; if the table outgrows the caches, sort them";
+const USE_IDS: &str = "if the index is made with % or /, use a test or a second dimension instead";
 const SAME_INDEX: &str = "index a private array with a value that all work-items share";
 
 #[derive(Clone, Copy)]
@@ -24,6 +25,8 @@ pub struct Access {
     pub alias_class: u16,
     pub space: Space,
     pub pattern: Pattern,
+    /// What one work-item moves.
+    pub bytes: u64,
 }
 
 impl Access {
@@ -33,7 +36,8 @@ impl Access {
         let (stores, alias_class) = direction_and_class(data.op);
         let space = function.ty(data.args[0]).space().filter(|&space| space != Space::Launch)?;
         let pattern = pattern::of(function, shapes, data.args[0]);
-        Some(Access { position: data.position, stores, alias_class, space, pattern })
+        let bytes = moved_type(function, instruction).bytes();
+        Some(Access { position: data.position, stores, alias_class, space, pattern, bytes })
     }
 
     /// The start of a sentence on it.
@@ -44,11 +48,12 @@ impl Access {
     /// Why the lanes are not neighbours, and what would help.
     pub fn reason(&self) -> (String, &'static str) {
         let apart = |how: &str| format!("neighbouring work-items are {how} apart");
+        let transpose = if self.space == Space::Local { TURN_TILE } else { TRANSPOSE };
         match self.pattern {
             _ if self.space == Space::Private => ("work-items use different elements".into(), SAME_INDEX),
             Pattern::Stride(step @ -63..=63) => (apart(&format!("{} bytes", step.abs())), SPLIT_FIELDS),
-            Pattern::Stride(step) => (apart(&format!("{} bytes", step.unsigned_abs())), TRANSPOSE),
-            Pattern::Rows => (apart("a row"), TRANSPOSE),
+            Pattern::Stride(step) => (apart(&format!("{} bytes", step.unsigned_abs())), transpose),
+            Pattern::Rows => (apart("a row"), transpose),
             Pattern::Indirect => ("the index comes from memory".into(), SORT_INDICES),
             Pattern::Mostly(_) => ("the index may jump, as one does that wraps round".into(), USE_IDS),
             Pattern::Irregular => ("the index does not rise evenly with the id".into(), USE_IDS),

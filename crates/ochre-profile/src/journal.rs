@@ -20,7 +20,7 @@ pub const SPANS: &str = "spans";
 pub const TALLIES: &str = "tallies";
 
 /// The nanoseconds between two samples of a thread, on average.
-pub const SAMPLE_INTERVAL: u64 = 500_000;
+pub const SAMPLE_INTERVAL: u64 = 1_000_000;
 
 /// Queues from this number on share it.
 pub const LAST_QUEUE: u32 = 256;

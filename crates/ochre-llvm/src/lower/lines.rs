@@ -42,13 +42,16 @@ impl<'c> Lines<'c> {
         let start @ (file, line, _) = point(self.module, self.module.location(function.position));
         let scope = self.info.function(super::source_name(&function.name), file, line, Some(handle));
         self.function = Some((scope, self.info.location(scope, start, None)));
-        self.move_to(Position::NONE);
+        self.move_to_start();
     }
 
     pub fn before_block(&mut self, function: &Function, block: Block) {
         if let Some(frames) = &mut self.frames {
-            frames.before_block(&self.info, function, block);
+            return frames.before_block(&self.info, function, block);
         }
+        let mut positions = function[block].body.iter().map(|&value| function[value].position);
+        self.move_to_start();
+        self.move_to(positions.find(|&at| at != Position::NONE).unwrap_or(function[block].position));
     }
 
     /// `address` is the instruction's first argument, if it is a store.
@@ -66,11 +69,15 @@ impl<'c> Lines<'c> {
         }
     }
 
-    /// The start of the function stands for the code that the compiler adds, such as the loops over work-items.
+    /// The start of the function stands for blocks that the compiler adds, such as the loops over work-items.
+    fn move_to_start(&self) {
+        self.info.move_to(self.function.map(|(_, start)| start));
+    }
+
+    /// An instruction that the compiler has added counts for its neighbour, which it most likely serves.
     fn move_to(&self, position: Position) {
-        let Some((scope, start)) = self.function else { return };
-        let own =
-            self.module.location(position).map(|at| self.info.location(scope, point(self.module, Some(at)), None));
-        self.info.move_to(own.or(Some(start)));
+        if let Some(((scope, _), at)) = self.function.zip(self.module.location(position)) {
+            self.info.move_to(Some(self.info.location(scope, point(self.module, Some(at)), None)));
+        }
     }
 }

@@ -105,6 +105,8 @@ fn vectors(arrangement: &Arrangement, tile: Tile, widest: u16, one_lane: Option<
     };
     let alone = |why: &str| Note::new(Level::Slow, "width", format!("work-items run one at a time: {why}"));
     let wider = format!("make the local size a multiple of {widest} in dimension {}", arrangement.dims[0]);
+    // Where there are enough work-items, fewer lanes are the choice of the cost model or of a race.
+    let is_short = arrangement.longest_row().is_some_and(|row| row < widest.into());
     let width = match one_lane {
         Some(OneLane::Componentwise) => Note::new(
             Level::Good,
@@ -118,12 +120,13 @@ fn vectors(arrangement: &Arrangement, tile: Tile, widest: u16, one_lane: Option<
             let text = "work-items run one at a time, since the range gives each core only a few";
             Note::new(Level::Note, "width", text).advising("launch many more work-items, each with less to do")
         }
-        Some(OneLane::Gathers) => alone("nearly all that vectors would do is gather and scatter")
-            .advising("make the accesses that are marked slow contiguous"),
+        Some(OneLane::Gathers) => {
+            Note { level: Level::Note, ..alone("nearly all that vectors would do is gather and scatter") }
+        }
         Some(OneLane::Frame(bytes)) => {
             alone(&format!("each has {bytes} bytes of private memory")).advising("make the private arrays smaller")
         }
-        None if lanes < widest => {
+        None if lanes < widest && is_short => {
             let text = format!("{} a vector, {along}, where {widest} would fit", counted(lanes.into(), "work-item"));
             let longer = format!("give dimension {} at least {widest} work-items", arrangement.dims[0]);
             Note::new(Level::Slow, "width", text).advising(if arrangement.walk == Walk::Range {
@@ -132,7 +135,7 @@ fn vectors(arrangement: &Arrangement, tile: Tile, widest: u16, one_lane: Option<
                 &wider
             })
         }
-        None => Note::new(Level::Good, "width", format!("{lanes} work-items a vector, {along}")),
+        None => Note::new(Level::Good, "width", format!("{} a vector, {along}", counted(lanes.into(), "work-item"))),
     };
     let mut notes = vec![width];
     if let Some([row, ..]) = arrangement.group_extents()

@@ -21,7 +21,7 @@ use crate::{Mem, Result};
 /// A variant is counted once it has so many samples.
 const SAMPLES_WORTH_COUNTING: u64 = 30;
 /// Compiling the code that counts may take one part in so many of the kernels' time.
-const COMPILE_SHARE: u64 = 25;
+const COMPILE_SHARE: u64 = 50;
 
 static SAMPLER: PerProcess<Sampler> = PerProcess::new(|| Sampler {
     started: Once::new(),
