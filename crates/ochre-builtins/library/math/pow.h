@@ -45,10 +45,19 @@ BUILTIN T powr(T x, T y) {
     return exp2_of_product(y, wide_log2(x));
 }
 
-// Programs write pow(x, 2) for a square. It is a choice at run time, so that all variants agree when some know y.
-#define unless_square(x, y, result) ((y) == 2 ? (x) * (x) : (result))
+// Programs write pow(x, 3) for a cube. Such powers are told apart at run time, so that all variants agree when some
+// know the exponent. The error of multiplying grows by up to an ulp for each factor.
+#define MOST_FACTORS 8
+
+// For n from 1 to MOST_FACTORS. No step overflows or underflows unless the result does.
+static T small_power(T x, int n) {
+    T square = x * x, fourth = square * square;
+    T low = n & 2 ? (n & 1 ? square * x : square) : x;
+    return n & 8 ? fourth * fourth : n & 4 ? (n & 3 ? fourth * low : fourth) : low;
+}
 
 BUILTIN T pow(T x, T y) {
+    if (unlikely((y >= 1) & (y <= MOST_FACTORS) & (rint(y) == y))) return small_power(x, (int)y);
     T result = powr(fabs(x), y);
     if (unlikely(((I)bits(x) < 0) | (result != result))) {
         bool whole = rint(y) == y;
@@ -57,13 +66,14 @@ BUILTIN T pow(T x, T y) {
         bool undefined = !whole & (x < 0) & (x > -INF);
         result = one ? K(1.0) : undefined ? NOT_A_NUMBER : odd ? copysign(result, x) : result;
     }
-    return unless_square(x, y, result);
+    return result;
 }
 
 // The sign bit of x if n is odd.
 #define sign_if_odd(x, n) (bits(x) & (U)(n) << (WIDTH - 1))
 
 BUILTIN T pown(T x, int n) {
+    if (unlikely((uint)n - 1 < MOST_FACTORS)) return small_power(x, n);
     T2 logarithm = wide_log2(fabs(x));
     T y = (T)n;
 #if IS_FLOAT
@@ -72,7 +82,7 @@ BUILTIN T pown(T x, int n) {
     logarithm.lo = fma(logarithm.hi, lacking / y, logarithm.lo);
 #endif
     T result = flip_sign(exp2_of_product(y, logarithm), sign_if_odd(x, n));
-    return n == 0 ? K(1.0) : unless_square(x, n, result);
+    return n == 0 ? K(1.0) : result;
 }
 
 BUILTIN T rootn(T x, int n) {
