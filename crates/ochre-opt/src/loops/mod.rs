@@ -3,6 +3,7 @@
 mod accumulators;
 mod canonical;
 mod clone;
+mod few_trips;
 mod guard;
 mod hoist;
 mod idle;

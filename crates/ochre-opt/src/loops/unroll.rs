@@ -6,12 +6,14 @@
 //!
 //! The loop is [simulated](super::simulate) on its constants, with the arithmetic that the device has, so any test and
 //! any step will do. Each iteration becomes a copy of the blocks that it can reach, and only a branch that constants
-//! decided is taken out. Work-items meet at a copied barrier in the same iterations as before.
+//! decided is taken out. A loop whose ranges allow it [few trips](super::few_trips) keeps its tests in each copy.
+//! Work-items meet at a copied barrier in the same iterations as before.
 
 use cranelift_entity::EntitySet;
 use ochre_ir::analysis::{Cfg, ControlFlow, Loop};
 use ochre_ir::{Block, Function, Op, Scope, Terminator, Unroll};
 
+use super::few_trips::FewTrips;
 use super::simulate::{Iteration, Simulator};
 use super::{clone_blocks, close_loops, has_cycle, shape_loops};
 use crate::context::PassContext;
@@ -60,6 +62,7 @@ fn plan(
     let loops = &flow.loops;
     let uses = Uses::scan(function, flow.cfg.order());
     let mut simulator = Simulator::new(function, flow, context, &uses);
+    let few_trips = FewTrips::new(function, flow, context.facts);
     let mut plans = Vec::new();
     let mut must_wait = EntitySet::new();
     for of in loops.iter().filter(|_| !loops.is_irreducible()) {
@@ -83,8 +86,15 @@ fn plan(
                 };
                 iterations <= MAX_ITERATIONS && simulator.cost <= limit.min(budget.total)
             };
-            let Some(iterations) = simulator.run(of, affordable) else { continue };
-            budget.total = budget.total.saturating_sub(simulator.cost.saturating_sub(size));
+            let simulated = simulator.run(of, affordable).map(|iterations| (iterations, simulator.cost));
+            let bounded = || {
+                let iterations = few_trips.iterations(of)?;
+                let cost = size * (iterations.len() - 1);
+                let is_small = may_copy && !header.cold && cost <= (budget.plain / 4).min(budget.total);
+                (cost <= size || is_small).then_some((iterations, cost))
+            };
+            let Some((iterations, cost)) = simulated.or_else(bounded) else { continue };
+            budget.total = budget.total.saturating_sub(cost.saturating_sub(size));
             plans.push((of, iterations));
         }
         loops.parent(of).map(|parent| must_wait.insert(parent));
