@@ -4,7 +4,7 @@
 //! that its first thread or the calling one has now, or had when Ochre started.
 
 use rustix::process::{Pid, getpid, getppid};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 use crate::{PerProcess, without_signals};
 
@@ -44,6 +44,21 @@ pub fn count_of_job(rank_variable: &str) -> Option<usize> {
     let covers_own = |set: &CpuSet| union([Some(*set), Some(own)]) == Some(*set);
     let of_launcher = launcher(rank_variable).and_then(|launcher| sched_getaffinity(Some(launcher)).ok());
     count_with(of_launcher.filter(covers_own).unwrap_or_else(every_processor))
+}
+
+/// The one that this thread is running on.
+pub fn current() -> u32 {
+    sched_getcpu() as u32
+}
+
+/// Moves this thread to another of its processors, if it has one. It may come back later.
+pub fn leave(processor: u32) {
+    let Ok(own) = sched_getaffinity(None) else { return };
+    let mut others = own;
+    others.unset(processor as usize);
+    if sched_setaffinity(None, &others).is_ok() {
+        let _ = sched_setaffinity(None, &own);
+    }
 }
 
 fn count_here() -> usize {

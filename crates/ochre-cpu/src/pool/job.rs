@@ -64,9 +64,10 @@ impl WorkerSlot<'_> {
     }
 
     fn offer(&mut self, mut wake_all: bool) {
-        let job = self.job;
+        let (job, processor) = (self.job, threads::processor());
         self.unoffered.retain(|&mut slot| {
-            let mailbox = &job.workers[slot].mailbox;
+            let Worker { mailbox, callers_processor, .. } = &job.workers[slot];
+            callers_processor.store(processor, Relaxed);
             job.helpers.fetch_add(1, Relaxed);
             let is_busy = mailbox.compare_exchange(ptr::null_mut(), job.address(), SeqCst, Relaxed).is_err();
             if is_busy {
@@ -118,6 +119,8 @@ pub struct Worker {
     /// Null, a job that is on offer, or [`BUSY`].
     mailbox: AtomicPtr<()>,
     state: AtomicU32,
+    /// Where the latest offer came from.
+    callers_processor: std::sync::atomic::AtomicU32,
 }
 
 const BUSY: *mut () = ptr::without_provenance_mut(1);
@@ -148,6 +151,8 @@ impl Worker {
                 }
                 self.state.store(AWAKE, SeqCst);
             }
+            // Moving may mean waiting for a turn, which must hold no job up.
+            threads::keep_off(self.callers_processor.load(Relaxed));
             let offer = self.mailbox.load(Relaxed);
             if !offer.is_null() && self.mailbox.compare_exchange(offer, BUSY, Acquire, Relaxed).is_ok() {
                 // SAFETY: the offer is counted among the job's helpers, and the job lives until there are none.

@@ -42,6 +42,12 @@ mod threads {
         !fails
     }
 
+    pub fn processor() -> u32 {
+        0
+    }
+
+    pub fn keep_off(_: u32) {}
+
     pub fn spin_until(holds: impl Fn() -> bool) -> bool {
         holds() || holds()
     }
