@@ -11,12 +11,14 @@ pub const LANES: u64 = 16;
 const AMPLE_GROUP_SIZE: u64 = 256;
 const ENOUGH_GROUPS: u64 = 64;
 
-/// Fills vectors along x. The machine plays no part, so a kernel that reads its local size gives one result everywhere.
+/// Fills vectors along x, and leaves rows of groups thin whichever way lanes run. The machine plays no part, so a kernel that reads its local size gives one result everywhere.
 pub fn choose_local_size(global: [u64; 3]) -> [u32; 3] {
     let items = global.into_iter().fold(1, u64::saturating_mul);
     let target = 1 << (items / ENOUGH_GROUPS).clamp(LANES, AMPLE_GROUP_SIZE).ilog2();
     let divides = |dim: usize| move |size: &u64| global[dim].is_multiple_of(*size);
-    let whole_vectors = (1..=target / LANES).rev().map(|vectors| vectors * LANES).find(divides(0));
+    // A box is at least a group wide, and code whose lanes run along y is best with boxes of whole columns.
+    let rows = (0..=LANES.min(target / LANES).ilog2()).rev().map(|power| 1 << power).find(divides(1)).unwrap_or(1);
+    let whole_vectors = (1..=target / rows / LANES).rev().map(|vectors| vectors * LANES).find(divides(0));
     let x = whole_vectors.unwrap_or_else(|| {
         // The share of lanes that do work, counting the start of a row as one more vector.
         let used = |size: &u64| size * 1024 / (size.next_multiple_of(LANES) + LANES);
@@ -105,7 +107,8 @@ mod tests {
     #[test]
     fn a_chosen_size_divides_the_range_and_fills_vectors() {
         assert_eq!(choose_local_size([1 << 20, 1, 1]), [256, 1, 1]);
-        assert_eq!(choose_local_size([1920, 1080, 1]), [240, 1, 1]);
+        assert_eq!(choose_local_size([1920, 1080, 1]), [32, 8, 1]);
+        assert_eq!(choose_local_size([1920, 1081, 1]), [240, 1, 1]);
         assert_eq!(choose_local_size([1024, 1, 1]), [16, 1, 1]);
         assert_eq!(choose_local_size([5, 1, 1]), [5, 1, 1]);
         assert_eq!(choose_local_size([4, 4096, 64]), [4, 64, 1]);
