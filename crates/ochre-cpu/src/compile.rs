@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use ochre_device::{Request, Stage, running, timed};
 use ochre_ir::launch::Header;
-use ochre_ir::{Module, Target};
+use ochre_ir::{Effort, Module, Target};
 use ochre_llvm::{Cpu, Level};
 use ochre_profile::Note;
 use ochre_simd::{Config, Grain, GroupKernel, Machine, Schedule, Scratch};
@@ -17,6 +17,8 @@ use crate::length::Length;
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
 /// The schedule of a kernel that is built for a debugger, in which each work-item does all of its own work.
 const ONE_BY_ONE: &str = "lanes=1 tiles=plain pause=off defer=off stream=off";
+/// The most instructions in a kernel whose loops LLVM works on at quick effort.
+const LONGEST_QUICK_LOOPS: usize = 1500;
 
 pub fn target(cpu: &Cpu) -> Target {
     Target {
@@ -50,6 +52,16 @@ pub struct Artifact {
 impl Artifact {
     pub fn scratch_size(&self, header: &Header) -> u64 {
         self.scratch.size(header)
+    }
+}
+
+/// Quick code may lack much, but not its vectors.
+fn llvm_effort(kernel: &GroupKernel, request: Request<'_>) -> Effort {
+    let is_short = kernel.module.functions.values().map(|it| it.values.len()).sum::<usize>() <= LONGEST_QUICK_LOOPS;
+    if kernel.needs_loop_vectors && is_short && !kernel.module.settings.opt_disable {
+        Effort::Full
+    } else {
+        request.effort
     }
 }
 
@@ -98,8 +110,9 @@ impl Compiler {
         change: impl FnOnce(&mut Module),
     ) -> Result<Artifact, String> {
         let (kernel, length) = self.vectorize(request, change)?;
+        let effort = llvm_effort(&kernel, request);
         let GroupKernel { module, entry, scratch, stack_bytes, groups_wait, grain, schedule, rivals, .. } = kernel;
-        let object = timed("llvm", || ochre_llvm::object(&module, entry, &self.cpu, request.effort))?;
+        let object = timed("llvm", || ochre_llvm::object(&module, entry, &self.cpu, effort))?;
         let flushes_denormals = module.settings.denorms_are_zero;
         // A schedule that the user forces stays.
         let rivals =
@@ -123,11 +136,12 @@ impl Compiler {
         if stage == Stage::Ir {
             return Ok(self.specialise(request).to_string());
         }
-        let (GroupKernel { module, entry, schedule, .. }, _) = self.vectorize(request, |_| ())?;
+        let (kernel, _) = self.vectorize(request, |_| ())?;
+        let (effort, GroupKernel { module, entry, schedule, .. }) = (llvm_effort(&kernel, request), kernel);
         match stage {
             Stage::Ir | Stage::Simd => Ok(format!("// schedule: {schedule}\n{module}")),
-            Stage::Llvm => ochre_llvm::llvm_text(&module, entry, &self.cpu, request.effort),
-            Stage::Assembly => ochre_llvm::assembly(&module, entry, &self.cpu, request.effort),
+            Stage::Llvm => ochre_llvm::llvm_text(&module, entry, &self.cpu, effort),
+            Stage::Assembly => ochre_llvm::assembly(&module, entry, &self.cpu, effort),
         }
     }
 

@@ -44,6 +44,7 @@ named! {
         PermutedAccesses = "permuted-accesses",
         SharedDivisors = "shared-divisors",
         CombineAtomics = "combine-atomics",
+        Components = "components",
     }
 }
 

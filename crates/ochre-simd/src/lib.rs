@@ -12,6 +12,7 @@
 //! | `versions` | gives each region a version for the interior of the range, beside the plain one |
 //! | `mask` | replaces divergent branches by masks |
 //! | `widen` | writes vector instructions |
+//! | `components` | with one lane, makes vectors of the source's own again |
 //! | `assemble` | writes the loops over groups and tiles round them |
 //!
 //! The choices on the way make up a [`Schedule`]. Those that the caller leaves open are made by the `model`, from the
@@ -20,6 +21,7 @@
 #![forbid(unsafe_code)]
 
 mod assemble;
+mod components;
 mod explain;
 mod lower;
 mod machine;
@@ -87,6 +89,8 @@ pub struct GroupKernel {
     pub grain: Grain,
     /// Roughly what one instruction of one work-item takes.
     pub cycles_per_instruction: f32,
+    /// The code is slow unless LLVM makes vectors of its loops.
+    pub needs_loop_vectors: bool,
     /// The choices that were made. Asking for them gives the same code again.
     pub schedule: Schedule,
     /// Others that may be faster, the most promising first.
@@ -145,6 +149,7 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
         small: &small,
         config,
         defers,
+        may_walk_rows: doubts.is_irregular && doubts.has_loops,
         in_turn: survey.waits.between_work_items(),
         in_strips: has_barriers && arrangement.walk == Walk::Range,
     };
@@ -172,6 +177,10 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
     for function in module.functions.values_mut() {
         debug_verify(function, IrStage::Vector, "widen");
         ochre_opt::simplify(function);
+        if arrangement.lanes == 1 && config.allows(Optimization::Components) && components::pack(function, machine) {
+            debug_verify(function, IrStage::Vector, "components");
+            ochre_opt::simplify(function);
+        }
         if config.allows(Optimization::Hoist) {
             ochre_opt::hoist(function);
         }
@@ -179,8 +188,19 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
     assemble::divide::divide(&mut module, schedule.piece, effort);
     let (stack_bytes, grain) = (assemble::stack::stack_bytes(&module, entry), Grain::new(&arrangement, largest));
     let groups_wait = survey.waits.between_groups();
-    let cycles_per_instruction = model::cost::of_any_instruction(arrangement.lanes, doubts.is_irregular);
+    let cycles_per_instruction = doubts.pace.unwrap_or(model::cost::SCALAR_PACE / f32::from(arrangement.lanes).sqrt());
     // The time of a group that waits says nothing of its code.
     let rivals = if groups_wait { Vec::new() } else { model::rivals::rivals(&schedule, largest, doubts) };
-    GroupKernel { module, entry, scratch, stack_bytes, groups_wait, grain, cycles_per_instruction, schedule, rivals }
+    GroupKernel {
+        module,
+        entry,
+        scratch,
+        stack_bytes,
+        groups_wait,
+        grain,
+        cycles_per_instruction,
+        needs_loop_vectors: doubts.has_vector_loops,
+        schedule,
+        rivals,
+    }
 }

@@ -22,6 +22,8 @@ const FULL_PASSES: &str = "function(early-cse<memssa>,instcombine<no-verify-fixp
     loop-mssa(loop-rotate,licm),gvn,dse,instcombine<no-verify-fixpoint>,simplifycfg)";
 /// Where work-items run one at a time, the trips of their loops, or the components of their vectors, can be the lanes.
 const SCALAR_PASSES: &str = "function(slp-vectorizer,loop(indvars),loop-vectorize,instcombine<no-verify-fixpoint>)";
+/// LLVM carries what a loop has stored round to its next trip in registers, however few there are.
+const MOST_CARRIED_STORES: usize = 64;
 /// The operand of an AVX-512 instruction that leaves the rounding to the thread's mode.
 const CURRENT_ROUNDING: u64 = 4;
 const LAST_PASSES: &str = "function(loop(canon-freeze,loop-reduce))";
@@ -55,15 +57,18 @@ fn optimized(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Resul
     let target = X86 { cpu, streams, name: entry_symbol(&module.functions[entry].name) };
     lower::module(&emit, &target, module, entry, &lower::define_constants(&emit, module, 0)?)?;
     drop(emit);
+    let stores = values().filter(|data| matches!(data.op, Op::Store(_))).count();
+    let full_passes =
+        if stores > MOST_CARRIED_STORES { &FULL_PASSES.replace("gvn", "gvn<no-load-pre>") } else { FULL_PASSES };
     match effort {
         _ if is_debugged => {}
         Effort::Quick => {}
         Effort::Full if values().any(|data| data.ty.is_vector()) => {
-            compilation.optimize(&[FULL_PASSES, LAST_PASSES].join(","))?
+            compilation.optimize(&[full_passes, LAST_PASSES].join(","))?
         }
         Effort::Full => {
             // LLVM's own vectorizers may make vectors of pointers, so what comes of them is verified at once.
-            compilation.optimize(&[FULL_PASSES, SCALAR_PASSES].join(","))?;
+            compilation.optimize(&[full_passes, SCALAR_PASSES].join(","))?;
             compilation.optimize(&["function(simplifycfg)", LAST_PASSES].join(","))?;
         }
     }

@@ -240,9 +240,11 @@ impl Nest<'_> {
 
     fn run_tiles(&mut self, plan: &Tiled, run: &RegionRun) {
         let (Bounds { start, mut end }, lanes) = (run.bounds, self.planner.arrangement.lanes);
-        if let Some(bound) = &plan.bound {
+        // The loops run at least once, and all that they call still sees the whole box.
+        for (axis, bound) in plan.bounds.iter().enumerate() {
+            let Some(bound) = bound else { continue };
             let bound = self.run(bound, run, start)[0];
-            end[0] = self.compute(Binary::UMin, end[0], bound);
+            end[axis] = self.compute(Binary::UMin, end[axis], bound);
         }
         let tile = plan.interior.as_ref().map_or(Tile::single(lanes), |interior| interior.tile);
         self.count(start[2], end[2], 1, |this, z| {

@@ -53,6 +53,7 @@ pub enum OneLane {
     Waits,
     Frame(u64),
     FewItems,
+    VectorLoops,
     Gathers,
 }
 

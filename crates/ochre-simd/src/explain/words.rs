@@ -113,6 +113,9 @@ fn vectors(arrangement: &Arrangement, tile: Tile, widest: u16, one_lane: Option<
             "width",
             "work-items run one at a time, since their own vectors fill the registers".to_owned(),
         ),
+        Some(OneLane::VectorLoops) => {
+            Note::new(Level::Good, "width", "work-items run one at a time, since their own loops fill the vectors")
+        }
         Some(OneLane::Waits) => {
             alone("a loop waits on an atomic or volatile read, and lanes cannot wait for each other")
         }

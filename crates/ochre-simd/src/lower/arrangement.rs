@@ -89,11 +89,6 @@ impl Arrangement {
         self.longest()[0]
     }
 
-    /// The work-items that rows are known to have, at least.
-    pub fn surest_row(&self) -> Option<u64> {
-        self.longest_row().or(self.group_extents().map(|[row, ..]| row.into()))
-    }
-
     /// How many lanes of a vector have work, on average.
     pub fn busy_lanes(&self) -> f32 {
         // A range that is not known is taken to have many groups.

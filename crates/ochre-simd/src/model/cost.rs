@@ -4,9 +4,12 @@ use ochre_ir::analysis::neighbours::moved_type;
 use ochre_ir::analysis::{Shapes, likely};
 use ochre_ir::{Binary, Block, Cast, Function, Op, Type, Unary, Value};
 
+use super::tiling::Estimate;
 use crate::SUB_GROUP_SIZE;
 use crate::machine::{Cost, Machine, cycles};
 
+/// The cycles for an average instruction of scalar code.
+pub const SCALAR_PACE: f32 = 0.5;
 /// Lanes that are up to so many elements apart move with the whole stretch between them.
 pub const DENSE_ELEMENTS: u64 = 8;
 /// The same for a load whose stride is only likely.
@@ -63,12 +66,9 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16,
     cycles(each_register.throughput * registers(is_wide), each_register.latency)
 }
 
-/// The cycles for one work-item's share of an average instruction, in a kernel with or without gathers and the like.
-pub fn of_any_instruction(lanes: u16, is_irregular: bool) -> f32 {
-    const SCALAR: f32 = 0.5;
-    const VECTOR: f32 = 1.2;
-    const IRREGULAR_VECTOR: f32 = 4.0;
-    SCALAR.min(if is_irregular { IRREGULAR_VECTOR } else { VECTOR } / f32::from(lanes))
+/// The cycles for one work-item's share of an average instruction.
+pub fn pace(estimate: &Estimate, lanes: u16) -> Option<f32> {
+    Some((estimate.cycles / estimate.instructions.max(1.0) / f32::from(lanes)).min(SCALAR_PACE))
 }
 
 /// The registers that a vector takes, if its elements have 64 bits or if they have fewer.

@@ -1,25 +1,34 @@
 //! Chooses the number of lanes and their dimension. That takes trials: only a lowered kernel can be judged.
 
-use ochre_ir::{Block, Effort};
+use ochre_ir::launch::Header;
+use ochre_ir::{Block, Effort, Op};
 
+use super::calls::{self, CallCosts};
 use super::componentwise::is_componentwise;
+use super::cost;
 use super::rivals::Doubts;
-use super::{cost, tiling};
-use crate::Schedule;
+use super::tiling::{self, Estimate};
 use crate::explain::remark::{self, OneLane, Remark};
 use crate::lower::arrangement::{Arrangement, Walk};
 use crate::lower::{Lowered, Surveyed, pause};
+use crate::{Schedule, components};
 
 /// The model is rough, so lanes along y or z, and single work-items, must take less than these shares of the time.
 const OTHER_ORDER_GAIN: f32 = 0.65;
 const SCALAR_GAIN: f32 = 0.8;
+/// The same if work-items would walk through memory far apart, which costs the caches more than the model knows.
+const WALKING_SCALAR_GAIN: f32 = 1.3;
+/// Below this share, vectors are not worth a race.
+const SURE_SCALAR_GAIN: f32 = 0.45;
+/// With more lanes at work and no gathers, vectors are sure to win.
+const FEW_LANES: f32 = 4.0;
 /// With more private memory for each work-item, a vector's would push all else out of the caches.
 const LARGEST_VECTOR_FRAME: u64 = 1 << 20;
 /// With more, grid-stride loops stay where they are, since a whole strip of work-items would keep their frames.
 const LARGEST_PAUSED_FRAME: u64 = 256;
 /// The orders of the dimensions that are tried if lanes along x have to gather.
 const OTHER_ORDERS: [[usize; 3]; 2] = [[1, 0, 2], [2, 1, 0]];
-/// Lanes run along y or z only if rows are known to be this long there.
+/// Lanes do not run along y or z if rows are known to be shorter than this there.
 const SHORTEST_OTHER_ROW: u64 = 4;
 
 /// Lowers a kernel as the schedule says, and fills in the choices that it left open.
@@ -27,6 +36,8 @@ pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Doubts) {
     let waits = kernel.survey.waits.between_work_items();
     let widest = schedule.lanes.unwrap_or(kernel.config.machine.lanes());
     let first = kernel.arrange(widest, schedule.order);
+    let callees = kernel.survey.functions.split_last().map_or(&[][..], |(_, callees)| callees);
+    let calls = &calls::costs(kernel.module, callees, first.lanes, kernel.config.machine);
     let is_open = schedule.lanes.is_none() && schedule.order.is_none();
     let (mut lowered, grid_strides, mut doubts) = if kernel.survey.in_step().is_some() || first.lanes == 1 {
         if waits && first.lanes == 1 {
@@ -34,9 +45,9 @@ pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Doubts) {
         }
         (kernel.lower(first), Vec::new(), Doubts { has_loops: true, ..Doubts::default() })
     } else if is_open {
-        best(kernel, first, schedule)
+        best(kernel, first, calls, schedule)
     } else {
-        let trial = Trial::new(kernel, first);
+        let trial = Trial::new(kernel, first, calls);
         (trial.lowered, trial.grid_strides, trial.doubts)
     };
     schedule.lanes.get_or_insert(widest);
@@ -50,7 +61,12 @@ pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Doubts) {
 }
 
 /// The kernel in its cheapest arrangement, with the headers of its grid-stride loops.
-fn best(kernel: Surveyed, first: Arrangement, schedule: &mut Schedule) -> (Lowered, Vec<Block>, Doubts) {
+fn best(
+    kernel: Surveyed,
+    first: Arrangement,
+    calls: &CallCosts,
+    schedule: &mut Schedule,
+) -> (Lowered, Vec<Block>, Doubts) {
     let Surveyed { module, survey, config, .. } = kernel;
     let one_lane = |why: OneLane, schedule: &mut Schedule| {
         remark::note(Default::default(), Remark::OneLane(why));
@@ -58,29 +74,62 @@ fn best(kernel: Surveyed, first: Arrangement, schedule: &mut Schedule) -> (Lower
         (kernel.lower(kernel.arrange(1, None)), Vec::new(), Doubts::default())
     };
     let function = &module.functions[module.kernels[0].entry];
-    if config.effort == Effort::Full && !survey.needs_groups() && is_componentwise(function) {
+    let is_light = config.effort == Effort::Full && !survey.needs_groups() && is_componentwise(function);
+    if is_light || components::is_long_and_wide(module, config.machine) {
         return one_lane(OneLane::Componentwise, schedule);
     }
-    let mut best = Trial::new(kernel, first);
+    let mut best = Trial::new(kernel, first, calls);
     if best.gathers {
         let orders = OTHER_ORDERS.into_iter().filter(|order| order[0] != first.dims[0]);
         let others = orders.map(|order| kernel.arrange(config.machine.lanes(), Some(order)));
-        let others =
-            others.filter(|other| other.walk != Walk::Linear && other.surest_row() >= Some(SHORTEST_OTHER_ROW));
-        let other = others.map(|other| Trial::new(kernel, other)).min_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        let dimensions = config.facts.read(Header::WORK_DIM, 4).unwrap_or(1) as usize;
+        let others = others.filter(|other| {
+            let is_long = other.longest_row().map_or(other.walk == Walk::Range, |row| row >= SHORTEST_OTHER_ROW);
+            other.walk != Walk::Linear && other.dims[0] < dimensions && is_long
+        });
+        let other = others.map(|other| Trial::new(kernel, other, calls)).min_by(|a, b| a.cycles.total_cmp(&b.cycles));
         best = other.filter(|other| other.cycles < OTHER_ORDER_GAIN * best.cycles).unwrap_or(best);
     }
     let frame = best.lowered.frame.size();
     if frame > LARGEST_VECTOR_FRAME {
         return one_lane(OneLane::Frame(frame), schedule);
     }
-    if best.scalar_cycles < SCALAR_GAIN * best.cycles {
+    if !best.gathers && !config.facts.few_items && best.lowered.arrangement.busy_lanes() > FEW_LANES {
+        return turned(best, first, schedule);
+    }
+    let alone = kernel.lower(kernel.arrange(1, None));
+    let estimate = tiling::estimate(&alone.probe(kernel.small), 1, config.machine, calls);
+    let Estimate { cycles, has_vector_loops, .. } = estimate;
+    if cycles < if best.walks { WALKING_SCALAR_GAIN } else { SCALAR_GAIN } * best.cycles {
         if remark::is_on() && !config.facts.few_items {
             let (probe, flow, shapes) = best.lowered.probe(kernel.small);
             remark::observed(&probe, &flow, &shapes);
         }
-        return one_lane(if config.facts.few_items { OneLane::FewItems } else { OneLane::Gathers }, schedule);
+        let why = match () {
+            () if config.facts.few_items => OneLane::FewItems,
+            () if has_vector_loops => OneLane::VectorLoops,
+            () => OneLane::Gathers,
+        };
+        remark::note(Default::default(), Remark::OneLane(why));
+        schedule.lanes = Some(1);
+        let (has_loops, is_surely_scalar) = (best.doubts.has_loops, cycles < SURE_SCALAR_GAIN * best.cycles);
+        return (
+            alone,
+            Vec::new(),
+            Doubts {
+                has_loops,
+                has_vector_loops,
+                is_surely_scalar,
+                pace: cost::pace(&estimate, 1),
+                ..Doubts::default()
+            },
+        );
     }
+    turned(best, first, schedule)
+}
+
+/// Takes a trial, and notes its order if that is not the usual one.
+fn turned(best: Trial, first: Arrangement, schedule: &mut Schedule) -> (Lowered, Vec<Block>, Doubts) {
     if best.lowered.arrangement.dims != first.dims {
         remark::note(Default::default(), Remark::Turned { from: first.dims[0] });
         schedule.order = Some(best.lowered.arrangement.dims);
@@ -92,27 +141,36 @@ fn best(kernel: Surveyed, first: Arrangement, schedule: &mut Schedule) -> (Lower
 struct Trial {
     lowered: Lowered,
     cycles: f32,
-    scalar_cycles: f32,
     /// Some access has lanes that lie far apart.
     gathers: bool,
+    /// Some such access is a store in a loop.
+    walks: bool,
     /// The headers of the grid-stride loops.
     grid_strides: Vec<Block>,
     doubts: Doubts,
 }
 
 impl Trial {
-    fn new(kernel: Surveyed, arrangement: Arrangement) -> Trial {
+    fn new(kernel: Surveyed, arrangement: Arrangement, calls: &CallCosts) -> Trial {
         let (lowered, config) = (kernel.lower(arrangement), kernel.config);
-        let (probe, flow, shapes) = lowered.probe(kernel.small);
-        let [scalar_cycles, cycles] =
-            [1, arrangement.lanes].map(|lanes| tiling::cycles(&probe, &flow, &shapes, lanes, config.machine));
-        let mut values = flow.order.iter().flat_map(|&block| &probe[block].body);
+        let probed = lowered.probe(kernel.small);
+        let estimate = tiling::estimate(&probed, arrangement.lanes, config.machine, calls);
+        let (probe, flow, shapes) = probed;
+        let (mut gathers, mut walks) = (false, false);
+        for &block in &flow.order {
+            for &value in &probe[block].body {
+                let calls_gathers = matches!(probe[value].op, Op::Call(callee) if calls[callee].gathers);
+                let is_gather = cost::is_gather(&probe, &shapes, value);
+                gathers |= calls_gathers || is_gather;
+                walks |= is_gather && probe[value].op.writes_memory() && flow.loops.innermost(block).is_some();
+            }
+        }
         Trial {
-            cycles: cycles / if config.facts.few_items { 1.0 } else { arrangement.busy_lanes() },
-            scalar_cycles,
-            gathers: values.any(|&value| cost::is_gather(&probe, &shapes, value)),
+            cycles: estimate.cycles / if config.facts.few_items { 1.0 } else { arrangement.busy_lanes() },
+            gathers,
+            walks,
             grid_strides: pause::find(&probe, &flow, &shapes),
-            doubts: Doubts::of(&probe, &flow, &shapes),
+            doubts: Doubts { pace: cost::pace(&estimate, arrangement.lanes), ..Doubts::of(&probe, &flow, &shapes) },
             lowered,
         }
     }

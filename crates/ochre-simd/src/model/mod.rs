@@ -2,8 +2,10 @@
 //!
 //! Nothing here decides what is legal. A poor choice costs time, and never changes a result.
 
+mod calls;
 mod componentwise;
 pub mod cost;
+mod inner;
 pub mod layout;
 pub mod rivals;
 pub mod tiling;

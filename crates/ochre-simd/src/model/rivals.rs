@@ -18,6 +18,12 @@ pub struct Doubts {
     /// Gathers, scatters, divergent loops, atomic instructions or calls.
     pub is_irregular: bool,
     pub has_loops: bool,
+    /// Work-items run one at a time, and LLVM should make vectors of their loops.
+    pub has_vector_loops: bool,
+    /// Vectors of work-items would take several times as long as single ones.
+    pub is_surely_scalar: bool,
+    /// The cycles for one work-item's share of an average instruction, if the model has looked.
+    pub pace: Option<f32>,
     /// The lanes that vectors could have, for a kernel that runs one work-item at a time.
     pub possible_lanes: u16,
 }
@@ -31,7 +37,7 @@ impl Doubts {
                 cost::is_gather(function, shapes, value)
                     || matches!(function[value].op, Op::Atomic { .. } | Op::Call(_))
             });
-        Doubts { is_irregular, has_loops: !flow.loops.is_empty(), possible_lanes: 1 }
+        Doubts { is_irregular, has_loops: !flow.loops.is_empty(), ..Doubts::default() }
     }
 }
 
@@ -42,8 +48,11 @@ pub fn rivals(chosen: &Schedule, largest: Tile, doubts: Doubts) -> Vec<Schedule>
     let with_lanes = |lanes| Schedule { lanes: Some(lanes), pause: None, ..tiled(1, 1) };
     let mut rivals = Vec::new();
     if lanes == 1 {
-        rivals.extend((doubts.possible_lanes > 1).then(|| with_lanes(doubts.possible_lanes)));
-        rivals.extend((largest.vectors() > 1).then(|| tiled(1, 1)));
+        rivals
+            .extend((doubts.possible_lanes > 1 && !doubts.is_surely_scalar).then(|| with_lanes(doubts.possible_lanes)));
+        rivals.extend(
+            (doubts.has_loops || largest.vectors() > 1).then(|| tiled(if largest.vectors() > 1 { 1 } else { 2 }, 1)),
+        );
         return rivals;
     }
     rivals.extend((chosen.pause == Some(true)).then(|| Schedule {

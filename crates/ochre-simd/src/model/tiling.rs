@@ -4,13 +4,15 @@
 //! between them. They cost registers and code, and make it less likely that a divergent branch is skipped.
 
 use cranelift_entity::SecondaryMap;
-use ochre_ir::analysis::{Counters, Loop, OrderedFlow, Shapes, Spread, neighbours};
-use ochre_ir::{Block, Compare, Function, Op, Type, Value};
+use ochre_ir::analysis::{Address, Counters, Loop, Loops, OrderedFlow, Shapes, Spread, neighbours};
+use ochre_ir::{Block, Compare, Function, Op, Space, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Machine;
 use crate::lower::arrangement::{Arrangement, Walk};
 use crate::machine::Cost;
-use crate::model::cost;
+use crate::model::calls::CallCosts;
+use crate::model::{cost, inner};
 use crate::schedule::{MOST_VECTORS, Tile};
 
 // These weigh what no table can tell. They are estimates, and `bench/schedules.py` shows how far the choices that they
@@ -36,8 +38,8 @@ const WASTE_PER_DOUBLING: f32 = 0.07;
 const SPILL_PENALTY: f32 = 1.5;
 /// A divergent loop keeps the masks of those that are left and of those that have left.
 const LOOP_MASKS: f32 = 2.0;
-/// Neighbours are moved together, up to a row of so many at a time.
-const ROW_ELEMENTS: usize = 4;
+/// What a vector waits for each buffer that it passes through once, in cycles. No tile shortens that.
+const BUFFER_WAIT: f32 = 4.0;
 
 pub fn choose(
     function: &Function,
@@ -47,7 +49,13 @@ pub fn choose(
     machine: &'static Machine,
     one_row: bool,
 ) -> Tile {
-    let model = Model::new(function, flow, shapes, arrangement.lanes, machine);
+    let mut model = Model::new(function, flow, shapes, arrangement.lanes, machine, None);
+    let single = Tile::single(arrangement.lanes);
+    if arrangement.lanes == 1 && (model.has_vector_loops() || stores_in_loop(function, flow)) {
+        // Several work-items at once would keep trips from becoming lanes, and multiply the streams through memory.
+        return single;
+    }
+    model.wait = BUFFER_WAIT * f32::from(arrangement.lanes) / 16.0 * buffers_passed(function, flow, shapes) as f32;
     let [row, rows] = arrangement.longest();
     let rows = if one_row { Some(1) } else { rows };
     // The share of the work that is left to the plain version, at the edge of the range.
@@ -58,7 +66,6 @@ pub fn choose(
         None if arrangement.walk == Walk::Range => EDGE_SHARE,
         None => 1.0,
     };
-    let single = Tile::single(arrangement.lanes);
     let plain = model.cost(single).unwrap_or(0.0);
     let mut best = (single, plain);
     for vectors in (1..=MOST_VECTORS.ilog2()).map(|power| 1 << power) {
@@ -77,14 +84,50 @@ pub fn choose(
     best.0
 }
 
-/// The cycles that one vector of so many work-items takes.
-pub fn cycles(function: &Function, flow: &OrderedFlow, shapes: &Shapes, lanes: u16, machine: &'static Machine) -> f32 {
-    Model::new(function, flow, shapes, lanes, machine).cycles(Tile::single(lanes))
+fn is_global_access(function: &Function, value: Value) -> bool {
+    matches!(function[value].op, Op::Load(_) | Op::Store(_))
+        && function.ty(function[value].args[0]).space() == Some(Space::Global)
+}
+
+fn stores_in_loop(function: &Function, flow: &OrderedFlow) -> bool {
+    let in_loops = flow.order.iter().filter(|&&block| flow.loops.innermost(block).is_some());
+    let mut values = in_loops.flat_map(|&block| &function[block].body);
+    values.any(|&value| is_global_access(function, value) && function[value].op.writes_memory())
+}
+
+/// How many buffers are read outside all loops at addresses that differ between lanes, and how many are written.
+fn buffers_passed(function: &Function, flow: &OrderedFlow, shapes: &Shapes) -> usize {
+    let outside = flow.order.iter().filter(|&&block| flow.loops.innermost(block).is_none());
+    let accesses = outside.flat_map(|&block| &function[block].body).filter(|&&it| is_global_access(function, it));
+    let moving = accesses.map(|&it| &function[it]).filter(|data| !shapes[data.args[0]].is_uniform());
+    FxHashSet::from_iter(moving.map(|data| (Address::of(function, data.args[0]).root, data.op.writes_memory()))).len()
+}
+
+/// What one vector of so many work-items takes.
+pub struct Estimate {
+    pub cycles: f32,
+    /// Those that one work-item runs in that time, callees aside.
+    pub instructions: f32,
+    /// With one lane: LLVM should make vectors of some loop.
+    pub has_vector_loops: bool,
+}
+
+pub fn estimate(
+    (function, flow, shapes): &(Function, OrderedFlow, Shapes),
+    lanes: u16,
+    machine: &'static Machine,
+    calls: &CallCosts,
+) -> Estimate {
+    let model = Model::new(function, flow, shapes, lanes, machine, Some(calls));
+    let instructions = model.bodies.iter().map(|body| body.weight * body.work.len() as f32).sum();
+    Estimate { instructions, cycles: model.cycles(Tile::single(lanes)), has_vector_loops: model.has_vector_loops() }
 }
 
 /// The blocks of one loop that are in no loop inside it, or those outside all loops.
 struct LoopBody {
     weight: f32,
+    /// How many times faster its own vectors make it.
+    gain: f32,
     /// Each instruction's axes and throughput, and how work-items may differ in whether they run it.
     work: Vec<(Spread, f32, Spread)>,
     /// The longest chain of dependent instructions, and the longest from one trip round the loop to the next.
@@ -97,6 +140,8 @@ struct LoopBody {
 
 struct Model {
     bodies: Vec<LoopBody>,
+    /// The cycles that each vector waits for memory.
+    wait: f32,
     machine: &'static Machine,
 }
 
@@ -106,19 +151,30 @@ fn axes_in_order() -> [Spread; 4] {
 }
 
 impl Model {
-    fn new(function: &Function, flow: &OrderedFlow, shapes: &Shapes, lanes: u16, machine: &'static Machine) -> Model {
+    /// Without `calls`, each costs the same.
+    fn new(
+        function: &Function,
+        flow: &OrderedFlow,
+        shapes: &Shapes,
+        lanes: u16,
+        machine: &'static Machine,
+        calls: Option<&CallCosts>,
+    ) -> Model {
         let mut sharers: SecondaryMap<Value, f32> = SecondaryMap::with_default(1.0);
         let is_irregular = |base: Value, size: i64| {
             shapes[base].step().is_none_or(|step| step.unsigned_abs() > cost::DENSE_ELEMENTS * size as u64)
         };
         for group in flow.order.iter().flat_map(|&block| neighbours::find(function, block, is_irregular)) {
+            let row = (machine.shuffle_bytes as usize / group.size as usize).min(4);
             for run in group.runs() {
-                run.iter().for_each(|member| sharers[member.instruction] = run.len().min(ROW_ELEMENTS) as f32);
+                run.iter().for_each(|member| sharers[member.instruction] = run.len().min(row) as f32);
             }
         }
         let cost = |value| {
             let Cost { throughput, latency } = cost::of_vector(function, shapes, value, lanes, machine);
-            if lanes == 1 {
+            if let (Op::Call(callee), Some(calls)) = (function[value].op, calls) {
+                Cost { throughput: if lanes == 1 { calls[callee].scalar } else { calls[callee].vector }, latency }
+            } else if lanes == 1 {
                 cost::of_scalar(function, value, machine)
             } else {
                 Cost { throughput: throughput / sharers[value], latency }
@@ -135,11 +191,16 @@ impl Model {
             }
         }
         let counters = Counters::new(function, &flow.cfg, &flow.loops);
-        let bodies = blocks
-            .iter()
-            .filter(|blocks| !blocks.is_empty())
-            .map(|blocks| LoopBody::new(function, flow, shapes, &counters, blocks, &cost));
-        Model { bodies: bodies.collect(), machine }
+        let gains = if lanes == 1 { inner::gains(function, flow, &counters, machine) } else { FxHashMap::default() };
+        let bodies = blocks.iter().filter(|blocks| !blocks.is_empty()).map(|blocks| {
+            let gain = flow.loops.innermost(blocks[0]).and_then(|each| gains.get(&each)).copied().unwrap_or(1.0);
+            LoopBody { gain, ..LoopBody::new(function, flow, shapes, &counters, blocks, &cost) }
+        });
+        Model { bodies: bodies.collect(), wait: 0.0, machine }
+    }
+
+    fn has_vector_loops(&self) -> bool {
+        self.bodies.iter().any(|body| body.gain > 1.0)
     }
 
     /// The cycles for each vector, unless the tile is out of the question.
@@ -149,7 +210,7 @@ impl Model {
         // One lane has no masks to speak of.
         let needs_masks = tile.lanes == 1 && work().any(|&(_, _, control)| control.has(tile.spread()));
         let allowed = tile.vectors() == 1 || (size <= LARGEST && !needs_masks);
-        allowed.then(|| self.cycles(tile) / f32::from(tile.vectors()))
+        allowed.then(|| self.cycles(tile) / f32::from(tile.vectors()) + self.wait)
     }
 
     fn cycles(&self, tile: Tile) -> f32 {
@@ -169,16 +230,22 @@ impl Model {
                 |counts: &[f32; 4]| counts.iter().zip(axes_in_order()).map(|(count, axes)| count * copies(axes)).sum();
             let busiest = body.pressures.iter().map(pressure).fold(0.0, f32::max);
             let spills = 1.0 + SPILL_PENALTY * (1.0 - registers / busiest.max(registers));
-            let throughput = each.sum::<f32>() * spills;
+            let throughput = each.sum::<f32>() * spills / body.gain;
             // Where work-items leave a loop at different times, the next trip also waits for the mask.
             let carried =
                 body.carried + if body.exits.has(tile.spread()) { costs.vector.mask_test_latency } else { 0.0 };
-            let latency = carried.max(body.chain * (body.work.len() as f32 / costs.lookahead).min(1.0));
+            let latency = carried.max(body.chain * (body.work.len() as f32 / costs.lookahead).min(1.0)) / body.gain;
             // The two limits blend, since the core does not schedule perfectly.
             body.weight * throughput.hypot(latency) * waste(body.exits, LOOP_WASTE)
         };
         TILE_STEP + self.bodies.iter().map(body_cycles).sum::<f32>()
     }
+}
+
+/// How often a work-item is expected to run the body of a loop, or what lies outside all of them.
+pub fn weight(function: &Function, loops: &Loops, counters: &Counters, around: Option<Loop>) -> f32 {
+    let nest = std::iter::successors(around, |&inner| loops.parent(inner)).take(DEEPEST_LOOP);
+    nest.map(|each| trips(function, counters, each)).product()
 }
 
 /// The trips that a loop is expected to make. One that may be left early makes no more than it can.
@@ -213,11 +280,11 @@ impl LoopBody {
     ) -> LoopBody {
         let around = flow.loops.innermost(blocks[0]);
         let exits = around.map_or(Spread::NONE, |each| shapes.of_loop(each));
-        let nest = std::iter::successors(around, |&inner| flow.loops.parent(inner)).take(DEEPEST_LOOP);
-        let weight = nest.map(|each| trips(function, counters, each)).product();
-        let mut body = LoopBody { weight, work: Vec::new(), chain: 0.0, carried: 0.0, pressures: Vec::new(), exits };
+        let weight = weight(function, &flow.loops, counters, around);
+        let mut body =
+            LoopBody { weight, gain: 1.0, work: Vec::new(), chain: 0.0, carried: 0.0, pressures: Vec::new(), exits };
         // When each value is ready: from the body's start, and from the values that the loop carries.
-        let mut ready: rustc_hash::FxHashMap<Value, (f32, Option<f32>)> = Default::default();
+        let mut ready: FxHashMap<Value, (f32, Option<f32>)> = Default::default();
         // A counter runs ahead of the rest, so what hangs on it alone holds no later trip up.
         let counted = around.map_or(&[][..], |each| counters.of(each));
         let is_counter =
@@ -260,7 +327,7 @@ impl LoopBody {
 
 /// Walks backwards, counting the vectors that are live, and keeps the counts where each kind is most numerous.
 fn pressures(function: &Function, shapes: &Shapes, blocks: &[Block]) -> Vec<[f32; 4]> {
-    let mut live = rustc_hash::FxHashSet::default();
+    let mut live = FxHashSet::default();
     let (mut counts, mut peaks) = ([0.0f32; 4], vec![[0.0f32; 4]; 4]);
     let mut set = |value: Value, is_live: bool, counts: &mut [f32; 4]| {
         let (ty, shape) = (function.ty(value), shapes[value]);

@@ -1,6 +1,7 @@
-//! Turns `if (local_id < n)` round all that a region does into the bound of the loop over work-items.
+//! Turns `if (id < n)` round all that a region does into the bound of a loop over work-items.
 //!
 //! Sound because the work-items left out would have no effect. The test stays, for the vector that the bound cuts.
+//! The multiple of the position that it compares must fit 31 bits, so the caller says how large positions can be.
 
 use ochre_ir::analysis::{Cfg, Dominators, split_factor};
 use ochre_ir::{Binary, Block, Cast, Compare, Function, Op, Terminator, Type, Value};
@@ -8,6 +9,8 @@ use ochre_ir::{Binary, Block, Cast, Compare, Function, Op, Terminator, Type, Val
 use crate::lower::inputs::Input;
 use crate::regions::Handover;
 use crate::versions::slice::{Precomputable, Slice};
+
+const BEYOND_ALL: u64 = 1 << 31;
 
 /// `position * factor` is below a limit, or at most the limit.
 struct Limit {
@@ -17,8 +20,8 @@ struct Limit {
     factor: i64,
 }
 
-/// A function of the region's parameters that gives the bound, as a signed number.
-pub fn find(function: &Function) -> Option<Function> {
+/// A function of the region's parameters that gives the bound along an axis, whose positions are below `extent`.
+pub fn find(function: &Function, axis: usize, extent: u64) -> Option<Function> {
     let Terminator::Branch(condition, edges) = &function[Function::ENTRY].end else { return None };
     let (cfg, precomputable) = (Cfg::new(function), Precomputable::new(function));
     let dominators = Dominators::new(&cfg);
@@ -36,39 +39,40 @@ pub fn find(function: &Function) -> Option<Function> {
             && cfg.order().iter().all(|&block| function[block].body.iter().all(|&value| is_in_place(block, value)))
     };
     let taken = [true, false].into_iter().find(|&taken| holds_all_effects(edges[usize::from(!taken)].block))?;
-    let limit = implied_limit(function, *condition, taken)?;
+    let limit = implied_limit(function, Input::Position(axis).of(function), *condition, taken)?;
+    extent.checked_mul(limit.factor as u64).filter(|&most| most <= BEYOND_ALL)?;
     if !precomputable.contains(function, limit.limit) || depends_on_work_item(function, limit.limit) {
         return None;
     }
     let mut slice = Slice::new(function, Type::I64);
     let (mut bound, ty) = (slice.copy(limit.limit), function.ty(limit.limit));
     let mut builder = slice.builder();
-    // No row is this long, and the arithmetic that follows cannot overflow.
-    bound = builder.binary_with_constant(if limit.signed { Binary::SMin } else { Binary::UMin }, bound, 1 << 30);
-    bound = builder.binary_with_constant(Binary::SMax, bound, 0);
     if ty != Type::I64 {
-        bound = builder.cast(Cast::ZExt, Type::I64, bound);
+        bound = builder.cast(if limit.signed { Cast::SExt } else { Cast::ZExt }, Type::I64, bound);
     }
+    // The arithmetic that follows cannot overflow.
+    bound = builder.binary_with_constant(if limit.signed { Binary::SMin } else { Binary::UMin }, bound, BEYOND_ALL);
+    bound = builder.binary_with_constant(Binary::SMax, bound, 0);
     bound = builder.binary_with_constant(Binary::LShr, bound, limit.factor.ilog2().into());
     bound = builder.binary_with_constant(Binary::Add, bound, (limit.inclusive || limit.factor > 1).into());
     Some(slice.returning(bound))
 }
 
 /// A limit on the position that follows from a condition's having this value.
-fn implied_limit(function: &Function, condition: Value, holds: bool) -> Option<Limit> {
+fn implied_limit(function: &Function, position: Value, condition: Value, holds: bool) -> Option<Limit> {
     let data = &function[condition];
-    let either = || data.args.iter().find_map(|&arg| implied_limit(function, arg, holds));
+    let either = || data.args.iter().find_map(|&arg| implied_limit(function, position, arg, holds));
     match data.op {
         Op::Binary(Binary::And) if holds => either(),
         Op::Binary(Binary::Or) if !holds => either(),
         Op::Binary(Binary::Xor) if function.as_constant(data.args[1]) == Some(1) => {
-            implied_limit(function, data.args[0], !holds)
+            implied_limit(function, position, data.args[0], !holds)
         }
         Op::Compare(op) => {
             let (less, more) = if holds { (data.args[0], data.args[1]) } else { (data.args[1], data.args[0]) };
             let limit = |less: Value, limit: Value, inclusive: bool| {
                 let signed = matches!(op, Compare::SLt | Compare::SLe);
-                multiple_of_position(function, less).map(|factor| Limit { limit, signed, inclusive, factor })
+                multiple_of(function, position, less).map(|factor| Limit { limit, signed, inclusive, factor })
             };
             match op {
                 Compare::SLt | Compare::ULt => limit(less, more, !holds),
@@ -83,15 +87,15 @@ fn implied_limit(function: &Function, condition: Value, holds: bool) -> Option<L
     }
 }
 
-/// The small positive factor by which a number of 32 or 64 bits is a multiple of the position in the row.
-fn multiple_of_position(function: &Function, value: Value) -> Option<i64> {
+/// The small positive factor by which a number of 32 or 64 bits is a multiple of the position.
+fn multiple_of(function: &Function, position: Value, value: Value) -> Option<i64> {
     let (mut inner, factor) = split_factor(function, value);
     while matches!(function[inner].op, Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt))
         && function.ty(inner).bits() >= 32
     {
         inner = function[inner].args[0];
     }
-    (inner == Input::Position(0).of(function) && (1..=1024).contains(&factor)).then_some(factor)
+    (inner == position && (1..=1024).contains(&factor)).then_some(factor)
 }
 
 fn depends_on_work_item(function: &Function, value: Value) -> bool {

@@ -11,6 +11,7 @@ mod slice;
 use cranelift_entity::EntityRef;
 use ochre_explain::{Branch, position_of_test};
 use ochre_ir::edit::run_only_if;
+use ochre_ir::launch::SMALL_OBJECT;
 use ochre_ir::{Compare, Effort, Function, IrStage, Optimization, debug_verify};
 
 use crate::Config;
@@ -23,6 +24,9 @@ use crate::regions::{Region, RegionId};
 use crate::schedule::{Tile, Tiling};
 use crate::survey::small::SmallObjects;
 
+/// No device has larger work-groups.
+const LARGEST_GROUP: u64 = 1 << 20;
+
 pub struct Planner<'a> {
     pub arrangement: &'a Arrangement,
     pub small: &'a SmallObjects<'a>,
@@ -31,6 +35,8 @@ pub struct Planner<'a> {
     pub in_turn: bool,
     /// Some atomic additions are deferred.
     pub defers: bool,
+    /// The kernel has gathers and loops.
+    pub may_walk_rows: bool,
     /// The loops run one row at a time.
     pub in_strips: bool,
 }
@@ -45,8 +51,8 @@ pub struct Tiled {
     pub interior: Option<Interior>,
     /// Absent if the interior version covers everything.
     pub plain: Option<Masked>,
-    /// Gives a position in the row from which on work-items do nothing.
-    pub bound: Option<Masked>,
+    /// Each gives a position, in the row or among the rows, from which on work-items do nothing.
+    pub bounds: [Option<Masked>; 2],
 }
 
 pub struct Interior {
@@ -62,13 +68,11 @@ impl Planner<'_> {
         if self.config.allows(Optimization::UniformRegions) && region.is_uniform() {
             return Plan::Once(Box::new(self.mask(region.function.clone(), Tile::single(1))));
         }
-        let has_rows = self.arrangement.walk != Walk::Range && self.config.allows(Optimization::RowBounds);
-        let bound = has_rows.then(|| bound::find(&region.function)).flatten();
-        let bound = bound.map(|function| self.mask(function, Tile::single(1)));
-        if bound.is_some() {
+        let bounds = [0, 1].map(|axis| self.bound(&region.function, axis));
+        if bounds[0].is_some() && self.arrangement.walk != Walk::Range {
             remark::note(position_of_test(&region.function, Function::ENTRY), Remark::Branch(Branch::Bound));
         }
-        let wanted = self.config.schedule.tiling(id.index());
+        let wanted = self.config.schedule.tiling(id.index()).or_else(|| self.quick_tiling(&region.function));
         let has_interior = wanted.map_or(self.config.effort == Effort::Full, |tiling| tiling != Tiling::Plain);
         let interior = (has_interior && !self.in_turn).then(|| self.interior(&region.function, wanted)).flatten();
         let covers = |interior: &Interior| interior.guard.is_none() && self.is_divided_by(interior.tile);
@@ -80,7 +84,27 @@ impl Planner<'_> {
             }
             remark::unless(interior.is_some(), || self.mask(function, single))
         });
-        Plan::Tiled(Box::new(Tiled { interior, plain, bound }))
+        Plan::Tiled(Box::new(Tiled { interior, plain, bounds }))
+    }
+
+    /// Quick code has no interior version, unless it would gather rows that one could load whole.
+    fn quick_tiling(&self, region: &Function) -> Option<Tiling> {
+        let may_gain = self.config.effort == Effort::Quick && self.may_walk_rows && self.arrangement.lanes > 1;
+        let (mut probe, tile) = (may_gain.then(|| region.clone())?, Tile::single(self.arrangement.lanes));
+        let (flow, shapes, _) = find_shapes(&mut probe, inputs::shapes(self.arrangement, tile), tile);
+        let walks = self.config.allows(Optimization::UnrollRows) && rows::unroll(&mut probe, &flow, &shapes);
+        walks.then_some(Tiling::Interior { along: 1, across: 1 })
+    }
+
+    fn bound(&self, region: &Function, axis: usize) -> Option<Masked> {
+        let extent = match self.arrangement.walk {
+            _ if !self.config.allows(Optimization::RowBounds) => return None,
+            // Most ranges only just pass such a test, so quick code does not look.
+            Walk::Range if self.config.effort == Effort::Quick || !self.config.facts.small_range => return None,
+            Walk::Range => SMALL_OBJECT,
+            Walk::Rows | Walk::Linear => LARGEST_GROUP,
+        };
+        bound::find(region, axis, extent).map(|function| self.mask(function, Tile::single(1)))
     }
 
     fn interior(&self, region: &Function, wanted: Option<Tiling>) -> Option<Interior> {
