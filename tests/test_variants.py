@@ -1,5 +1,7 @@
 """Compiled code is used again only where all that it assumes still holds."""
 
+from uuid import uuid4
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -62,23 +64,39 @@ def test_hot_code_for_separate_buffers_is_not_used_for_ones_that_overlap(log, ct
 @on_cpu
 def test_a_launch_that_moves_to_full_code_runs_each_group_once(log, ctx, queue):
     source = """
-    kernel void k(global uint *out, int rounds) {
+    kernel void k(global uint *out, global const int *rounds) {
         local uint tile[64];
         uint kept[4] = {0}, x = get_global_id(0);
         tile[get_local_id(0)] = x;
         barrier(CLK_LOCAL_MEM_FENCE);
-        for (int i = 0; i < rounds; i++) kept[x & 3] += (x = x * 5 + 1) & 1;
+        for (int i = 0; i < *rounds; i++) kept[x & 3] += (x = x * 5 + 1) & 1;
         out[get_global_id(0)] += tile[63 - get_local_id(0)] + kept[0] + kept[1] + kept[2] + kept[3];
     }"""
     count, rounds = 1 << 16, 1 << 12
     while True:
         kernel, out = cl.Program(ctx, source).build(f"-D ATTEMPT={rounds}").k, upload(ctx, np.zeros(count, np.int32))
-        kernel(queue, (count,), (64,), out, np.int32(rounds))
+        kernel(queue, (count,), (64,), out, upload(ctx, np.int32([rounds])))
         # The lowest bit of x changes in every round.
         assert_array_equal(download(queue, out), (np.arange(count) ^ 63) + rounds // 2)
         if "moves to a full variant" in log():
             break
         rounds *= 2
+
+
+@on_cpu
+@pytest.mark.parametrize("rounds, waits", [(2, False), (1 << 16, True)])
+def test_only_a_long_first_launch_waits_for_full_code(log, ctx, queue, rounds, waits):
+    source = """
+    kernel void k(global uint *out, int rounds) {
+        uint x = get_global_id(0), sum = 0;
+        for (int i = 0; i < rounds; i++) sum += (x = x * 5 + 1) & 1;
+        out[get_global_id(0)] = sum;
+    }"""
+    count = rounds * ctx.devices[0].max_compute_units
+    kernel, out = cl.Program(ctx, source).build(f"-D NEW={uuid4().int}").k, upload(ctx, np.zeros(count, np.int32))
+    kernel(queue, (count,), None, out, np.int32(rounds))
+    assert_array_equal(download(queue, out), rounds // 2)
+    assert ("has much work ahead" in log()) == waits
 
 
 def test_the_cache_tells_apart_all_that_code_depends_on(tmp_path, monkeypatch):

@@ -279,11 +279,15 @@ impl VariantSource for Family {
             Some(full) if full.open_fields > 0 && room > 1 => Served::Partly,
             Some(_) => Served::Fully,
         };
-        if !profile.observe(record.bytes(), time, served) {
+        let is_hot = profile.observe(record.bytes(), time, served);
+        if !is_hot && !profile.is_due_next_time() {
             return;
         }
         let mut facts = self.shape.facts();
         let open_fields = profile.fold(&mut facts, served, room > 1);
+        if !is_hot {
+            return self.remember(&facts, open_fields);
+        }
         if profile.hopes_for_cache() && !cache::has(self.linked.key(self.kernel, &facts, Effort::Full)) {
             return profile.missed_cache();
         }

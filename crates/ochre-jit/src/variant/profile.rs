@@ -14,11 +14,11 @@ use ochre_ir::{Function, Kernel, Module, Op, ParamKind, Value};
 const LEAST_PATIENCE: Duration = Duration::from_millis(3);
 /// Full effort takes about this many times as long as quick effort.
 const FULL_OVER_QUICK: u32 = 3;
-/// A background compilation starts when the kernel has run for this share of it, as most kernels that have run on will
-/// run again.
+/// A kernel that has run so many times is likely to run many more, so it need only have used this share of the time.
+const MANY_RUNS: u32 = 10;
 const PATIENCE_SHARE: f32 = 0.4;
 /// A launch waits for a compilation if it would take this share of that time by itself.
-const LONG_LAUNCH_SHARE: f32 = 0.25;
+const LONG_LAUNCH_SHARE: f32 = 0.55;
 /// Values that have changed before must hold for this many times a compilation before they are folded.
 const STREAK_OVER_FULL: u32 = 10;
 const LEAST_STREAK: Duration = Duration::from_millis(100);
@@ -51,8 +51,10 @@ pub(super) struct ValueProfile {
     /// Time in the quick variant, and time in partly folded ones since a value last changed.
     quick_time: Duration,
     streak: Duration,
+    runs: u32,
     compile_time: Duration,
     compiling: bool,
+    is_remembered: bool,
     /// The last variant came from the disk cache, so the next may cost as little.
     hopes_for_cache: bool,
 }
@@ -79,8 +81,10 @@ impl ValueProfile {
             latest: Vec::new(),
             quick_time: Duration::ZERO,
             streak: Duration::ZERO,
+            runs: 0,
             compile_time,
             compiling: false,
+            is_remembered: false,
             hopes_for_cache: false,
         }
     }
@@ -114,14 +118,22 @@ impl ValueProfile {
     pub fn observe(&mut self, record: &[u8], time: Duration, served: Served) -> bool {
         self.note_values(record);
         let cost = if self.hopes_for_cache { Duration::ZERO } else { self.compile_time };
+        self.runs = self.runs.saturating_add(1);
+        let share = if self.runs < MANY_RUNS { 1.0 } else { PATIENCE_SHARE };
         let (spent, patience) = match served {
             Served::Quickly if *IS_HOT_AT_ONCE => (&mut self.quick_time, Duration::ZERO),
-            Served::Quickly => (&mut self.quick_time, cost.mul_f32(PATIENCE_SHARE).max(LEAST_PATIENCE)),
+            Served::Quickly => (&mut self.quick_time, cost.mul_f32(share).max(LEAST_PATIENCE)),
             Served::Partly => (&mut self.streak, (cost * STREAK_OVER_FULL).max(LEAST_STREAK)),
             Served::Fully => return false,
         };
         *spent += time;
         *spent >= patience && self.begin_compiling()
+    }
+
+    /// Says yes once, when as much time on quick code in one more process would repay full effort.
+    pub fn is_due_next_time(&mut self) -> bool {
+        self.quick_time >= self.compile_time.mul_f32(PATIENCE_SHARE).max(LEAST_PATIENCE)
+            && !std::mem::replace(&mut self.is_remembered, true)
     }
 
     /// Fixes the latest launch's values that look constant, if `any` may be. Returns how many fields stay open.
@@ -203,22 +215,31 @@ mod tests {
         let mut profile = ValueProfile { hopes_for_cache: true, ..ValueProfile::of(Vec::new(), 100 * MS) };
         assert!(profile.observe(&[0], 4 * MS, Served::Quickly));
         profile.missed_cache();
-        assert!(!profile.observe(&[0], 31 * MS, Served::Quickly));
-        assert!(profile.observe(&[0], 6 * MS, Served::Quickly));
+        assert!(!profile.observe(&[0], 90 * MS, Served::Quickly));
+        assert!(profile.observe(&[0], 7 * MS, Served::Quickly));
+    }
+
+    #[test]
+    fn many_short_launches_are_hot_sooner_than_a_few_long_ones() {
+        let until_hot = |launch: Duration| {
+            let mut profile = ValueProfile::of(Vec::new(), 100 * MS);
+            launch * (1..).find(|_| profile.observe(&[0], launch, Served::Quickly)).unwrap()
+        };
+        assert_eq!([30 * MS, 3 * MS].map(until_hot), [120 * MS, 42 * MS]);
     }
 
     #[test]
     fn only_a_long_launch_waits_for_full_effort_and_values_seen_to_change_stay_open() {
         let mut profile = ValueProfile::of(vec![(0, 1), (1, 1)], 100 * MS);
-        assert!(!profile.foresee(&[7, 1], 20 * MS));
-        assert!(profile.foresee(&[7, 2], 30 * MS));
-        assert!(!profile.foresee(&[7, 3], 30 * MS), "one compilation at a time");
+        assert!(!profile.foresee(&[7, 1], 50 * MS));
+        assert!(profile.foresee(&[7, 2], 60 * MS));
+        assert!(!profile.foresee(&[7, 3], 60 * MS), "one compilation at a time");
         assert_eq!(folded(&profile, Served::Quickly, true), (vec![(0, vec![7])], 1));
     }
 
     #[test]
     fn a_value_that_changes_stays_open_until_it_has_held_for_long() {
-        let mut profile = ValueProfile::of(vec![(0, 1), (1, 1), (2, 1)], 25 * MS);
+        let mut profile = ValueProfile::of(vec![(0, 1), (1, 1), (2, 1)], 10 * MS);
         let due: Vec<_> = (0..4).map(|step| profile.observe(&[7, 8, step, step], 4 * MS, Served::Quickly)).collect();
         assert_eq!(due, [false, false, true, false]);
         assert_eq!(folded(&profile, Served::Quickly, true), (vec![(0, vec![7, 8])], 1));
