@@ -52,7 +52,10 @@ static void collect(void) {
     size_t kept = 0;
     for (Launch *launch = pending; launch < pending + pending_count; launch++) {
         cl_ulong start, end;
-        if (driver->clGetEventProfilingInfo(launch->event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) ||
+        cl_int status = CL_QUEUED;
+        driver->clGetEventInfo(launch->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+        if (status != CL_COMPLETE ||
+            driver->clGetEventProfilingInfo(launch->event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) ||
             driver->clGetEventProfilingInfo(launch->event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL)) {
             pending[kept++] = *launch;
             continue;

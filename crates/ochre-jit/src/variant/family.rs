@@ -20,7 +20,7 @@ use crate::cache::{self, Key};
 
 /// The most variants of full effort in a family. The last folds no value, so it serves all that remains.
 const MOST_FULL_VARIANTS: usize = 8;
-/// A launch that would take this share of a compilation on speculative code gets the quick variant after all.
+/// A launch that would take this share of a compilation on a stand-in gets the quick variant after all.
 const SPECIALISING_SHARE: f32 = 0.05;
 
 pub(crate) struct Family {
@@ -29,8 +29,8 @@ pub(crate) struct Family {
     kernel: usize,
     shape: LaunchShape,
     first: Arc<dyn Variant>,
-    /// Whether `first` was compiled before the range was known, and the quick variant that may then follow it.
-    is_speculative: bool,
+    /// Whether `first` was not compiled for this shape, and the quick variant that may then follow it.
+    is_stand_in: bool,
     specialised: OnceLock<Arc<dyn Variant>>,
     /// The full variants that an earlier process ordered and did not live to see, with their open fields.
     overdue: Vec<(Pattern, Facts, usize)>,
@@ -72,12 +72,12 @@ pub(super) fn forced_effort(linked: &LinkedProgram) -> Option<Effort> {
 }
 
 impl Family {
-    /// A `speculative` variant takes the place of the quick variant.
+    /// A `stand_in`, which is speculative or another family's, takes the place of the quick variant for short launches.
     pub(super) fn new(
         linked: Arc<LinkedProgram>,
         kernel: usize,
         shape: LaunchShape,
-        speculative: Option<Compiled>,
+        stand_in: Option<Compiled>,
     ) -> Result<Arc<Family>> {
         let forced = forced_effort(&linked);
         let facts = shape.facts();
@@ -86,8 +86,8 @@ impl Family {
         let (finished, overdue): (Vec<_>, Vec<_>) = (recalled.into_iter().flatten())
             .partition(|(facts, _)| cache::has(linked.key(kernel, facts, Effort::Full)));
         let overdue = overdue.into_iter().map(|(facts, open_fields)| (Pattern::of(&facts), facts, open_fields));
-        let is_speculative = speculative.is_some();
-        let Compiled { variant: first, time: compile_time, is_from_cache } = speculative
+        let is_stand_in = stand_in.is_some();
+        let Compiled { variant: first, time: compile_time, is_from_cache } = stand_in
             .map_or_else(|| linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick), Step::Variant), Ok)?;
         let module = linked.program.module();
         let profile = || ValueProfile::new(module, &module.kernels[kernel], &facts, compile_time, is_from_cache);
@@ -99,7 +99,7 @@ impl Family {
             kernel,
             shape,
             first,
-            is_speculative,
+            is_stand_in,
             specialised: OnceLock::new(),
             overdue: overdue.collect(),
             first_pace: AtomicU64::new(0),
@@ -127,6 +127,10 @@ impl Family {
 
     pub fn shape(&self) -> &LaunchShape {
         &self.shape
+    }
+
+    pub(super) fn lend(&self) -> Compiled {
+        Compiled { variant: Arc::clone(self.quick()), time: self.compile_time, is_from_cache: false }
     }
 
     fn quick(&self) -> &Arc<dyn Variant> {
@@ -220,7 +224,7 @@ impl VariantSource for Family {
             log(format_args!("kernel '{}' has much work ahead, so a full variant is ordered", self.kernel_name()));
             self.remember(&facts, open_fields);
             self.compile_full(facts, open_fields, Step::Variant)
-        } else if self.is_speculative
+        } else if self.is_stand_in
             && self.specialised.get().is_none()
             && expected >= self.compile_time.mul_f32(SPECIALISING_SHARE)
         {

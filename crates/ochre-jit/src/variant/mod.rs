@@ -10,6 +10,7 @@
 //! | --- | --- |
 //! | the shape: local size, overlaps, sizes, alignment, formats | whenever the range or a memory argument changes, by [`LaunchShape::covers`] or equality |
 //! | the values that a full variant folds | against the record, each time that a device asks for code |
+//! | those of code that one family lends to another | when that is made, by [`LaunchShape::covers`] |
 //! | the arguments that a speculative variant was made for | at the first launch, by [`LaunchShape::suits_speculation`] |
 
 mod duel;
@@ -25,7 +26,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use family::Family;
-use ochre_device::{Device, Error, Request, Result, Stage, Variant, VariantSource, error};
+use ochre_device::{Device, DeviceKind, Error, Request, Result, Stage, Variant, VariantSource, error};
 use ochre_ir::launch::Facts;
 use ochre_ir::{Effort, Module};
 use ochre_os::{lock, log};
@@ -234,21 +235,27 @@ impl Variants {
     }
 
     fn find_or_compile(&self, launch: &LaunchShape, given: bool) -> Result<Arc<Family>> {
-        let shape = {
+        // Only a device that can tell how long a launch will take knows when such code will not do.
+        let lends = self.linked.device.kind() == DeviceKind::Cpu && family::forced_effort(&self.linked).is_none();
+        let (shape, borrowed) = {
             let families = lock(&self.families);
             if let Some(family) = find(&families, launch) {
                 return Ok(family);
             }
             let waited: Duration = families.iter().map(|(_, family)| family.compile_time).sum();
-            let shape =
+            let mut shape =
                 affordable_shape(launch, given && waited < COMPILE_BUDGET, families.iter().map(|(shape, _)| shape));
+            // A few work-items gain nothing from their local size, and such a launch is often a trial before large ones.
+            shape.local_size = shape.local_size.filter(|_| !(lends && shape.few_items));
             if let Some(family) = find(&families, &shape) {
                 return Ok(family);
             }
-            shape
+            let lender = families.iter().find(|(_, family)| lends && family.shape().covers(&shape));
+            (shape, lender.map(|(_, family)| family.lend()))
         };
+        let stand_in = self.take_speculative(&shape).or(borrowed);
         // Launches of other shapes go on meanwhile. Two threads that race for one shape both compile, and one wins.
-        let family = Family::new(Arc::clone(&self.linked), self.kernel, shape.clone(), self.take_speculative(&shape))
+        let family = Family::new(Arc::clone(&self.linked), self.kernel, shape.clone(), stand_in)
             .or_else(|error| self.substitute(&shape, error))?;
         let mut families = lock(&self.families);
         if let Some(first) = find(&families, &shape) {

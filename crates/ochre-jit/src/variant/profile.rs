@@ -19,6 +19,8 @@ const MANY_RUNS: u32 = 10;
 const PATIENCE_SHARE: f32 = 0.4;
 /// A launch waits for a compilation if it would take this share of that time by itself.
 const LONG_LAUNCH_SHARE: f32 = 0.55;
+/// A kernel that takes longer to compile has many branches, of which nobody can tell how few a launch will take.
+const LONGEST_WAIT: Duration = Duration::from_millis(1000);
 /// Values that have changed before must hold for this many times a compilation before they are folded.
 const STREAK_OVER_FULL: u32 = 10;
 const LEAST_STREAK: Duration = Duration::from_millis(100);
@@ -106,7 +108,9 @@ impl ValueProfile {
     /// Takes a launch that is about to be enqueued on quick code. If the answer is yes, the caller compiles at once.
     pub fn foresee(&mut self, record: &[u8], expected: Duration) -> bool {
         self.note_values(record);
-        expected >= self.compile_time.mul_f32(LONG_LAUNCH_SHARE).max(LEAST_PATIENCE) && self.begin_compiling()
+        self.compile_time <= LONGEST_WAIT
+            && expected >= self.compile_time.mul_f32(LONG_LAUNCH_SHARE).max(LEAST_PATIENCE)
+            && self.begin_compiling()
     }
 
     /// Whether no other compilation is under way.
@@ -235,6 +239,7 @@ mod tests {
         assert!(profile.foresee(&[7, 2], 60 * MS));
         assert!(!profile.foresee(&[7, 3], 60 * MS), "one compilation at a time");
         assert_eq!(folded(&profile, Served::Quickly, true), (vec![(0, vec![7])], 1));
+        assert!(!ValueProfile::of(Vec::new(), 2 * LONGEST_WAIT).foresee(&[0], 100 * LONGEST_WAIT));
     }
 
     #[test]

@@ -52,6 +52,7 @@ pub enum OneLane {
     Componentwise,
     Waits,
     Frame(u64),
+    Branches,
     FewItems,
     VectorLoops,
     Gathers,

@@ -116,6 +116,7 @@ fn vectors(arrangement: &Arrangement, tile: Tile, widest: u16, one_lane: Option<
         Some(OneLane::VectorLoops) => {
             Note::new(Level::Good, "width", "work-items run one at a time, since their own loops fill the vectors")
         }
+        Some(OneLane::Branches) => alone("vectors of so long a kernel are compiled only once it is hot"),
         Some(OneLane::Waits) => {
             alone("a loop waits on an atomic or volatile read, and lanes cannot wait for each other")
         }

@@ -1,7 +1,7 @@
 //! Chooses the number of lanes and their dimension. That takes trials: only a lowered kernel can be judged.
 
 use ochre_ir::launch::Header;
-use ochre_ir::{Block, Effort, Op};
+use ochre_ir::{Block, Effort, Module, Op, Optimization};
 
 use super::calls::{self, CallCosts};
 use super::componentwise::is_componentwise;
@@ -75,8 +75,13 @@ fn best(
     };
     let function = &module.functions[module.kernels[0].entry];
     let is_light = config.effort == Effort::Full && !survey.needs_groups() && is_componentwise(function);
-    if is_light || components::is_long_and_wide(module, config.machine) {
-        return one_lane(OneLane::Componentwise, schedule);
+    let is_wide = config.allows(Optimization::Components) && components::is_long_and_wide(module, config.machine);
+    if is_light || is_wide {
+        let (lowered, grid_strides, doubts) = one_lane(OneLane::Componentwise, schedule);
+        return (lowered, grid_strides, Doubts { is_surely_scalar: is_wide, ..doubts });
+    }
+    if config.effort == Effort::Quick && is_long_and_branchy(module) {
+        return one_lane(OneLane::Branches, schedule);
     }
     let mut best = Trial::new(kernel, first, calls);
     if best.gathers {
@@ -126,6 +131,15 @@ fn best(
         );
     }
     turned(best, first, schedule)
+}
+
+/// Masked vectors take LLVM five times as long as single work-items do, which is seconds for such a kernel.
+fn is_long_and_branchy(module: &Module) -> bool {
+    const LEAST_INSTRUCTIONS: usize = 25_000;
+    const LONGEST_AVERAGE_BLOCK: usize = 20;
+    let blocks = || module.functions.values().flat_map(|function| function.blocks.values());
+    let instructions: usize = blocks().map(|block| block.body.len()).sum();
+    instructions >= LEAST_INSTRUCTIONS && instructions <= LONGEST_AVERAGE_BLOCK * blocks().count()
 }
 
 /// Takes a trial, and notes its order if that is not the usual one.
