@@ -15,6 +15,8 @@ void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order, memory
     if (order == memory_order_relaxed || scope == memory_scope_work_item) return;
     if (order == memory_order_seq_cst) {
         FENCE(memory_order_seq_cst, scope);
+    } else if (flags == CLK_LOCAL_MEM_FENCE) {
+        __ir_local_fence();
     } else {
         FENCE(memory_order_acq_rel, scope);
     }

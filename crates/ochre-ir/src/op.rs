@@ -273,6 +273,8 @@ bitflags::bitflags! {
         const UNPADDED = 1 << 4;
         /// Every work-item of the sub-group that has not returned comes to this `Ballot` or `SubGroupShuffle`.
         const ALL_PRESENT = 1 << 5;
+        /// This `Fence` need order only the accesses to local memory.
+        const LOCAL_ONLY = 1 << 6;
     }
 }
 

@@ -42,6 +42,10 @@ impl Checker<'_> {
             ("in_global", &[pointer]) => return self.in_space(Space::Global, pointer, loc),
             ("in_local", &[pointer]) => return self.in_space(Space::Local, pointer, loc),
             ("in_private", &[pointer]) => return self.in_space(Space::Private, pointer, loc),
+            ("local_fence", []) => {
+                let fence = Op::Fence { order: Order::AcqRel, scope: Scope::WorkGroup };
+                return Some(self.flagged_instruction(fence, Flags::LOCAL_ONLY, Type::VOID, &[], loc));
+            }
             ("fence", &[order, scope]) => {
                 let (order, scope) = self.ordering(order, scope)?;
                 (Op::Fence { order, scope }, Type::VOID, &[])

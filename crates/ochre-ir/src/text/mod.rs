@@ -69,6 +69,7 @@ const FLAGS: Words<Flags> = &[
     (Flags::APPROXIMATE, "approximate"),
     (Flags::UNPADDED, "unpadded"),
     (Flags::ALL_PRESENT, "all_present"),
+    (Flags::LOCAL_ONLY, "local_only"),
 ];
 
 const LINKAGES: Words<Linkage> = &[
