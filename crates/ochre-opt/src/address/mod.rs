@@ -49,6 +49,7 @@ pub(crate) fn canonicalize(function: &mut Function, flow: &ControlFlow, context:
                 };
                 if let Some((root, sum)) = splitter.split(pointer) {
                     let mut builder = Builder { position: function[value].position, function, block };
+                    let rebuild = if target.narrow_integers { rebuild_by_steps } else { rebuild };
                     function[value].args[index] = rebuild(&mut builder, &mut widener, &dependences, root, sum);
                 }
             }
@@ -60,6 +61,24 @@ pub(crate) fn canonicalize(function: &mut Function, flow: &ControlFlow, context:
 
 fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// Where 64-bit arithmetic is dear, one instruction still extends an index, scales it and adds it to a pointer. So each
+/// term is a step of its own, and those that change least come first.
+fn rebuild_by_steps(
+    builder: &mut Builder,
+    widener: &mut IndexWidener,
+    dependences: &Dependences,
+    root: Value,
+    mut sum: Sum,
+) -> Value {
+    sum.terms.sort_by_key(|term| (dependences.of(term.value), term.value));
+    let base = sum.terms.iter().fold(root, |pointer, term| {
+        let wide = widener.wide(builder, term.value, term.zero_extends);
+        let bytes = builder.binary_with_constant(Binary::Mul, wide, term.scale as u64);
+        builder.ptr_add(pointer, bytes)
+    });
+    builder.offset(base, sum.constant)
 }
 
 fn rebuild(

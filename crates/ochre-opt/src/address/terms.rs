@@ -78,8 +78,15 @@ impl Splitter<'_> {
             }
             _ => return sum.add_term(whole),
         }
-        let changes_here = |term: &Term| self.depth > 0 && self.dependences.of(term.value).depth == self.depth;
-        let gains = is_wide || !self.narrow || parts.constant != 0 || parts.terms.iter().any(changes_here);
+        let may_count = |term: &Term| {
+            self.dependences.of(term.value).regularity <= Regularity::Strided
+                || self.function[term.value].op == Op::Param
+        };
+        let changes_here =
+            |term: &Term| self.depth > 0 && self.dependences.of(term.value).depth == self.depth && may_count(term);
+        // Neighbours that differ by a constant share a base. Scattered terms are cheaper to add up in 32 bits.
+        let shares_a_base = parts.constant != 0 && parts.terms.iter().all(may_count);
+        let gains = is_wide || !self.narrow || shares_a_base || parts.terms.iter().any(changes_here);
         if parts.terms.len() <= 1 || gains && parts.terms.len() <= MAX_TERMS / 2 + 2 {
             sum.add_sum(&parts, 1)
         } else {

@@ -60,7 +60,7 @@ impl<'a> IndexWidener<'a> {
         let Dependence { depth: loops, regularity } = self.dependences.of(value);
         let gains = depth > 0
             && if self.prefers_narrow {
-                loops > 0
+                loops > 0 && regularity <= Regularity::Strided
             } else {
                 regularity <= Regularity::Strided && (loops > 0 || regularity > Regularity::Uniform)
             };

@@ -34,8 +34,8 @@ pub(crate) fn unroll_as_asked(function: &mut Function, context: &PassContext, li
     changed
 }
 
-/// Takes a loop in canonical form and its header's exit, and returns whether it could be unrolled: that needs a constant step towards the
-/// bound. Other loops that neither hold it nor lie in it may be unrolled next with the same analyses.
+/// Takes a loop in canonical form and its header's exit, and returns whether it could be unrolled: that needs a step
+/// towards the bound. Other loops that neither hold it nor lie in it may be unrolled next with the same analyses.
 ///
 /// The caller answers for convergent operations: work-items must agree on the loop's bounds if it has any.
 pub fn unroll_by(function: &mut Function, flow: &ControlFlow, of: Loop, counted: &CountedExit, times: u32) -> bool {
@@ -74,6 +74,25 @@ pub fn unroll_by(function: &mut Function, flow: &ControlFlow, of: Loop, counted:
     true
 }
 
+/// As [`whole_iterations_test`], for a loop that counts up by a step that is not known. If that is negative or huge, the
+/// bound becomes the least integer, which no counter passes.
+fn test_for_any_step(builder: &mut Builder, counted: &CountedExit, times: u32) -> Option<(Compare, Value)> {
+    let ((op, step), ty) = (counted.counter.step.operation(), builder.ty(counted.bound));
+    let (subtract, least) = match counted.compare {
+        _ if op != Binary::Add || counted.bound_first => return None,
+        Compare::SLt => (Binary::SSubSat, !(ty.mask() >> 1) & ty.mask()),
+        Compare::ULt => (Binary::USubSat, 0),
+        _ => return None,
+    };
+    let (most, least) = (builder.constant(ty, (ty.mask() >> 1) / u64::from(times)), builder.constant(ty, least));
+    let (is_modest, span) = (
+        builder.compare(Compare::ULt, step, most),
+        builder.binary_with_constant(Binary::Mul, step, (times - 1).into()),
+    );
+    let limit = builder.binary(subtract, counted.bound, span);
+    Some((counted.compare, builder.select(is_modest, limit, least)))
+}
+
 /// The comparison and the bound that tell whether `times` more iterations will run, if the loop's own test does not.
 fn whole_iterations_test(
     builder: &mut Builder,
@@ -85,7 +104,9 @@ fn whole_iterations_test(
         return Some(None);
     }
     let ty = Some(builder.ty(counted.bound)).filter(|ty| ty.is_int())?;
-    let step = counted.counter.step.constant(builder.function)?;
+    let Some(step) = counted.counter.step.constant(builder.function) else {
+        return test_for_any_step(builder, counted, times).map(Some);
+    };
     let span = step.unsigned_abs().checked_mul((times - 1).into()).filter(|&span| span <= ty.mask() >> 1)?;
     let (compare, slack) = match counted.compare {
         _ if step == 0 || (step < 0) != counted.bound_first => return None,

@@ -44,11 +44,12 @@ impl<'a> LoopBody<'a> {
         self.loops.latches(self.which).iter().all(|&latch| self.dominators.dominates(block, latch))
     }
 
-    pub fn exits_depend_on_poll(&self, waits: &Waits) -> bool {
-        let function = self.function;
+    /// The instructions that decide whether the loop ends, and that read what another work-item may change.
+    pub fn polls_behind_exits(&self, waits: &Waits) -> Vec<Value> {
+        let (function, mut polls) = (self.function, Vec::new());
         let has_fence = self.instructions().any(|value| is_fence(function[value].op));
         if !has_fence && !self.instructions().any(|value| waits.is_poll(function, value)) {
-            return false;
+            return polls;
         }
         let mut work = Vec::new();
         for block in self.exiting_blocks() {
@@ -63,7 +64,7 @@ impl<'a> LoopBody<'a> {
                 continue;
             }
             if waits.is_poll(function, value) || (has_fence && is_shared_load(function, value)) {
-                return true;
+                polls.push(value);
             }
             let data = &function[value];
             match data.op {
@@ -78,7 +79,7 @@ impl<'a> LoopBody<'a> {
                 work.extend(writers.extract_if(.., |&mut writer| may_feed(function, writer, value)));
             }
         }
-        false
+        polls
     }
 
     /// The values that a parameter is given, and the conditions that choose between them.

@@ -56,7 +56,7 @@ impl Waits {
             let has_barrier = body.instructions().any(|value| function[value].op == Op::Barrier(Scope::WorkGroup));
             if retry::is_retry(&body) {
                 self.retries[id].push(loops.header(which));
-            } else if body.exits_depend_on_poll(self) {
+            } else if !body.polls_behind_exits(self).is_empty() {
                 self.any = true;
                 if !has_barrier {
                     self.alone.insert(id);
@@ -117,15 +117,16 @@ impl Waits {
         if !self.between_work_items() {
             return;
         }
-        let ControlFlow { cfg, loops, .. } = ControlFlow::new(function);
-        let waiting = self.headers[id].iter().filter_map(|&header| loops.headed_by(header)).map(|it| loops.blocks(it));
+        let ControlFlow { cfg, dominators, loops } = ControlFlow::new(function);
+        let waiting = self.headers[id].iter().filter_map(|&header| loops.headed_by(header));
+        let polls = |of| LoopBody::new(function, (&cfg, &dominators, &loops), of).polls_behind_exits(self);
+        let mut values: Vec<Value> = waiting.flat_map(polls).collect();
         // A callee may be called from a loop that waits.
-        for blocks in waiting.chain(is_callee.then_some(cfg.order())) {
-            let values: Vec<Value> = blocks.iter().flat_map(|&block| function[block].body.clone()).collect();
-            if values.iter().any(|&value| is_fence(function[value].op) || self.is_polling_call(function, value)) {
-                values.into_iter().for_each(|value| make_shared_load_volatile(function, value));
-            }
+        let all = instructions(function);
+        if is_callee && all.iter().any(|&it| is_fence(function[it].op) || self.is_polling_call(function, it)) {
+            values = all;
         }
+        values.into_iter().for_each(|value| make_shared_load_volatile(function, value));
     }
 
     fn is_polling_call(&self, function: &Function, value: Value) -> bool {
