@@ -118,7 +118,7 @@ def test_a_pointer_made_from_a_number_stays_generic_beside_another(tmp_path, add
 
 
 def test_a_counter_that_may_change_sign_is_tested_by_its_distance(tmp_path):
-    loop = "for (uint i = 2147483645u + (a[0] & 1); i != 2147483650u; i++) r = r * 31 + (i & 7);"
+    loop = "for (uint i = a[0]; i != 2147483650u; i += 2) r = r * 31 + (i & 7);"
     assert "$gap" in assembled(source(tmp_path, f"kernel void k(global uint *a) {{ uint r = 0; {loop} *a = r; }}"))
 
 

@@ -1,8 +1,9 @@
 //! Reading and changing code that has been written.
 
 use llvm_sys::core::*;
+use rustc_hash::FxHashMap;
 
-use super::Opcode::{self, LLVMAddrSpaceCast, LLVMGetElementPtr, LLVMPHI, LLVMShuffleVector};
+use super::Opcode::{self, LLVMAddrSpaceCast, LLVMCall, LLVMGetElementPtr, LLVMPHI, LLVMShuffleVector};
 use super::{Emitter, Func, Instruction, Label, Val};
 
 /// Walks one of LLVM's linked lists.
@@ -102,6 +103,17 @@ impl<'c> Instruction<'c> {
         Label::new(unsafe { LLVMGetIncomingBlock(self.0, index) })
     }
 
+    /// Whether this calls a function whose name starts so.
+    pub fn calls(self, prefix: &str) -> bool {
+        let mut length = 0;
+        // SAFETY: only a call is asked for its callee, whose name has so many bytes and is read at once.
+        self.opcode() == LLVMCall
+            && unsafe {
+                let name = LLVMGetValueName2(LLVMGetCalledValue(self.0), &mut length);
+                length > 0 && std::slice::from_raw_parts(name.cast(), length).starts_with(prefix.as_bytes())
+            }
+    }
+
     /// Whether this is a shuffle that gives lane 0 of its first operand in every lane.
     pub fn repeats_first_lane(self) -> bool {
         // SAFETY: only a shuffle is asked for its pattern, and only for the lanes that it has.
@@ -131,6 +143,15 @@ impl<'c> Emitter<'c> {
             blocks.flat_map(|block| list(LLVMGetFirstInstruction(block), LLVMGetNextInstruction))
         };
         self.functions().into_iter().flat_map(of_function).map(Instruction::new).collect()
+    }
+
+    /// How many operands of all instructions each value is.
+    pub fn use_counts(&self) -> FxHashMap<Val<'c>, u32> {
+        let mut counts = FxHashMap::default();
+        for (_, operand) in self.instructions().into_iter().flat_map(Instruction::operands) {
+            *counts.entry(operand).or_insert(0) += 1;
+        }
+        counts
     }
 
     /// Makes all users of an instruction use `value`. It is erased before LLVM next looks at the module.

@@ -121,7 +121,7 @@ impl<'c, B: Backend + ?Sized> Lowering<'c, B> {
         self.describe_store(self.emit.store(self.address(data, 0, pointer), value, align), access)
     }
 
-    pub(super) fn copy(&self, data: &ValueData, args: &[Val<'c>], bytes: u32, to: Access, from: Access) -> Val<'c> {
+    pub fn copy(&self, data: &ValueData, args: &[Val<'c>], bytes: u32, to: Access, from: Access) -> Val<'c> {
         let emit = self.emit;
         let (destination, source) = (self.address(data, 0, args[0]), self.address(data, 1, args[1]));
         let overloads = [emit.type_of(destination), emit.type_of(source), emit.int(32)];
@@ -132,7 +132,7 @@ impl<'c, B: Backend + ?Sized> Lowering<'c, B> {
         call
     }
 
-    pub(super) fn zero(&self, data: &ValueData, pointer: Val<'c>, bytes: u32, to: Access) -> Val<'c> {
+    pub fn zero(&self, data: &ValueData, pointer: Val<'c>, bytes: u32, to: Access) -> Val<'c> {
         let (emit, destination) = (self.emit, self.address(data, 0, pointer));
         let args = [destination, emit.zero(emit.int(8)), emit.i32(bytes), emit.bool(to.volatile)];
         let call = emit.intrinsic("llvm.memset", &[emit.type_of(destination), emit.int(32)], &args);

@@ -81,7 +81,7 @@ pub struct Lowering<'c, B: Backend + ?Sized> {
     /// The function in LLVM's module.
     pub handle: Func<'c>,
     backend: &'c B,
-    is_entry: bool,
+    pub is_entry: bool,
     objects: &'c Objects<'c>,
     functions: &'c SecondaryMap<FuncId, Option<Func<'c>>>,
     scopes: &'c AliasScopes<'c>,

@@ -59,7 +59,7 @@ fn divide<'c>(at: &Lowering<'c, Nvptx>, data: &ValueData, a: Val<'c>, b: Val<'c>
 }
 
 /// `float`, which depends on `source`, in a form whose value no compiler can find.
-fn hidden<'c>(at: &Lowering<'c, Nvptx>, source: Value, float: Val<'c>) -> Val<'c> {
+pub fn hidden<'c>(at: &Lowering<'c, Nvptx>, source: Value, float: Val<'c>) -> Val<'c> {
     if comes_from_input(at.function, source, SEARCH_DEPTH) {
         return float;
     }

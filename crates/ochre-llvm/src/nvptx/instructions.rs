@@ -1,8 +1,8 @@
 //! The instructions that a GPU has and the common lowering does not know.
 
-use ochre_ir::{Access, AtomicOp, Binary, Cast, Flags, Op, Scalar, Scope, Space, Type, ValueData};
+use ochre_ir::{Access, AtomicOp, Binary, Cast, Flags, Op, Scope, Space, Type, Value};
 
-use super::{Nvptx, approximate, asm, atomics};
+use super::{Nvptx, approximate, asm, atomics, conversions, copies, triples};
 use crate::bindings::{Opcode::*, Val};
 use crate::lower::Lowering;
 
@@ -12,10 +12,10 @@ impl Nvptx<'_> {
     pub(super) fn lower<'c>(
         &self,
         at: &Lowering<'c, Self>,
-        data: &ValueData,
+        value: Value,
         args: &[Val<'c>],
     ) -> Result<Option<Val<'c>>, String> {
-        let emit = at.emit;
+        let (emit, data) = (at.emit, &at.function[value]);
         let call = |name: &str, args: &[Val<'c>]| emit.intrinsic(name, &[], args);
         if let Some(approximation) = approximate::lower(at, data, args) {
             return Ok(Some(approximation));
@@ -59,17 +59,20 @@ impl Nvptx<'_> {
                 let load = emit.load(at.ty(data.ty), at.address(data, 0, args[0]), access.align());
                 at.describe_load(load, Access { invariant: true, ..access })
             }
+            Op::Copy { .. } | Op::Zero { .. } => return Ok(copies::in_pieces(at, data, args)),
+            Op::Load(_) => return Ok(triples::load(at, value, &self.triples, args[0])),
+            // One queue takes a multiprocessor's accesses to shared memory in order, so only the assembler has to be
+            // kept from moving them. A real fence would also wait for every global access that is in flight.
+            Op::Fence { .. } if data.flags.has(Flags::LOCAL_ONLY) => {
+                call("llvm.nvvm.bar.warp.sync", &[call("llvm.nvvm.activemask", &[])])
+            }
             Op::Prefetch => args[0],
 
             Op::Binary(Binary::FDiv) if data.ty == Type::F16 => {
                 let [a, b] = [args[0], args[1]].map(|operand| emit.cast(LLVMFPExt, operand, emit.float(32)));
                 emit.cast(LLVMFPTrunc, call("llvm.nvvm.div.rn.f", &[a, b]), emit.float(16))
             }
-            Op::Cast(op @ (Cast::FToS | Cast::FToU))
-                if data.ty.bits() <= 32 && at.function.ty(data.args[0]).scalar == Scalar::F32 =>
-            {
-                saturate_float(at, data, args[0], op == Cast::FToS)
-            }
+            Op::Cast(Cast::FToS | Cast::FToU) => return Ok(conversions::to_integer(at, data, args[0])),
 
             Op::Asm(id) => asm::lower(at, &at.module.asms[id], data, args)?,
             Op::Result(index) if matches!(at.function[data.args[0]].op, Op::Asm(_)) => {
@@ -78,18 +81,4 @@ impl Nvptx<'_> {
             _ => return Ok(None),
         }))
     }
-}
-
-/// The hardware's conversion of a float to 32 bits saturates and gives 0 for a NaN, as the IR's does.
-fn saturate_float<'c>(at: &Lowering<'c, Nvptx>, data: &ValueData, float: Val<'c>, signed: bool) -> Val<'c> {
-    let (emit, bits) = (at.emit, data.ty.bits());
-    let mut word = emit.intrinsic(if signed { "llvm.nvvm.f2i.rz" } else { "llvm.nvvm.f2ui.rz" }, &[], &[float]);
-    if bits < 32 && !data.flags.has(Flags::UNSATURATED) {
-        let most = data.ty.mask() as u32 >> u32::from(signed);
-        word = emit.apply(if signed { "llvm.smin" } else { "llvm.umin" }, &[word, emit.i32(most)]);
-        if signed {
-            word = emit.apply("llvm.smax", &[word, emit.i32(!most)]);
-        }
-    }
-    emit.resize(word, bits, signed)
 }

@@ -4,13 +4,19 @@ mod approximate;
 mod asm;
 mod atomics;
 mod bare_addresses;
+mod byte_indices;
 mod bytes;
+mod conversions;
+mod copies;
 mod ids;
 mod instructions;
+mod integer_units;
 mod local_memory;
 mod locks;
+mod logic;
 mod overflow;
 mod reconvergence;
+mod triples;
 mod workarounds;
 mod zeros;
 
@@ -61,8 +67,9 @@ const PTX_VERSIONS: [(u32, u32); 11] = [
 
 /// A vector's components are joined before any pass can move one of them away from the others.
 const FIRST_PASSES: &str = "function(infer-address-spaces,early-cse<memssa>,load-store-vectorizer)";
+/// Without `indvars`, which would make counters 64 bits wide. Ochre has widened those for which that pays.
 const PASSES: &str = "function(instcombine<no-verify-fixpoint>,simplifycfg,\
-    correlated-propagation,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),gvn,\
+    correlated-propagation,loop-mssa(loop-rotate,licm),loop(loop-deletion,loop-unroll-full),gvn,\
     loop-unroll<O3;no-partial>,sroa,instcombine<no-verify-fixpoint>,early-cse<memssa>,loop-mssa(licm),dse,\
     infer-alignment,simplifycfg,loop(canon-freeze,loop-reduce)),deadargelim,globaldce";
 
@@ -113,6 +120,17 @@ pub struct Ptx {
     pub dynamic_local_bytes: u32,
 }
 
+impl Ptx {
+    /// The text for blocks of at most so many `threads`, if the kernel was compiled for any local size. If it is known
+    /// that only so many `blocks` will share a multiprocessor, the assembler saves no registers for more.
+    pub fn bounded(&self, threads: u32, blocks: Option<u32>) -> String {
+        let blocks = blocks.map_or(String::new(), |blocks| format!("\n.minnctapersm {blocks}"));
+        let any_size = format!("\n.maxntid {}", Gpu::MAX_GROUP_SIZE);
+        let text = self.text.replacen(&any_size, &format!("{blocks}\n.maxntid {threads}"), 1);
+        text.replacen("\n.reqntid", &format!("{blocks}\n.reqntid"), 1)
+    }
+}
+
 /// Compiles the first kernel of a specialised module.
 pub fn ptx(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<Ptx, String> {
     let (compilation, entry, dynamic_local_bytes) = optimized(module, gpu, facts)?;
@@ -145,19 +163,21 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Compilation, 
     let emit = Emitter::new(&compilation);
     let mut objects = lower::define_constants(&emit, module, GLOBAL_SPACE)?;
     let local_memory = LocalMemory::new(&emit, module, kernel.entry, &mut objects)?;
+    let with_votes = reconvergence::add_votes(&module.functions[kernel.entry]).map(|entry| {
+        let mut module = module.clone();
+        module.functions[kernel.entry] = entry;
+        module
+    });
+    let voting = with_votes.as_ref().unwrap_or(module);
     let backend = Nvptx {
         kernel,
         name: lower::symbol("ochre", &kernel.name),
         facts,
         local_memory,
         may_spin: locks::may_spin(module, kernel.entry),
+        triples: triples::find(&voting.functions[kernel.entry]),
     };
-    let with_votes = reconvergence::add_votes(&module.functions[kernel.entry]).map(|entry| {
-        let mut module = module.clone();
-        module.functions[kernel.entry] = entry;
-        module
-    });
-    lower::module(&emit, &backend, with_votes.as_ref().unwrap_or(module), kernel.entry, &objects)?;
+    lower::module(&emit, &backend, voting, kernel.entry, &objects)?;
     drop(emit);
     if with_votes.is_some() {
         // The masks that the votes give are private variables.
@@ -168,6 +188,12 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Compilation, 
     bytes::convert_by_adding(&Emitter::new(&compilation));
     compilation.optimize(PASSES)?;
     zeros::select_as_integers(&Emitter::new(&compilation));
+    byte_indices::pick_with_permutes(&Emitter::new(&compilation));
+    logic::cover(&Emitter::new(&compilation));
+    compilation.optimize("function(dce)")?;
+    if gpu.architecture <= integer_units::LAST_ARCHITECTURE {
+        integer_units::balance(&Emitter::new(&compilation));
+    }
     export_much_called(&Emitter::new(&compilation));
     // The code generator infers address spaces again.
     bare_addresses::hide(&Emitter::new(&compilation));
@@ -193,6 +219,7 @@ struct Nvptx<'a> {
     facts: &'a Facts,
     local_memory: LocalMemory,
     may_spin: bool,
+    triples: triples::Lanes,
 }
 
 impl Backend for Nvptx<'_> {
@@ -247,7 +274,7 @@ impl Backend for Nvptx<'_> {
         value: Value,
         args: &[Val<'c>],
     ) -> Result<Option<Val<'c>>, String> {
-        self.lower(at, &at.function[value], args)
+        self.lower(at, value, args)
     }
 
     fn overflow_free(&self, function: &Function) -> SecondaryMap<Value, bool> {
