@@ -100,6 +100,13 @@ def test_run_shows_only_ochre_and_lets_the_cpu_stand_in():
     assert (done.stdout, done.stderr) == ("Ochre 2\n", "")
 
 
+@pytest.mark.parametrize("maker, vendor", [("nvidia", "NVIDIA Corporation"), ("intel", "Intel(R) Corporation")])
+def test_run_as_changes_the_platforms_vendor_and_not_its_name(maker, vendor):
+    script = "import pyopencl; (platform,) = pyopencl.get_platforms(); print(platform.name, platform.vendor)"
+    assert ochre("run", "--as", maker, sys.executable, "-c", script).stdout == f"Ochre {vendor}\n"
+    assert "possible values: nvidia, intel" in ochre("run", "--as", "acme", "true").stderr
+
+
 def test_run_needs_no_writable_cache(tmp_path):
     script = 'cat "$OCL_ICD_VENDORS"*.icd'
     done = ochre("run", "sh", "-c", script, XDG_CACHE_HOME=os.devnull, XDG_RUNTIME_DIR="", TMPDIR=tmp_path)

@@ -22,6 +22,9 @@ pub struct Arguments {
     /// Do not explain failed calls, build logs, crashes and Ctrl-C
     #[arg(short, long)]
     quiet: bool,
+    /// Give this maker as the platform's vendor, for programs that choose their kernels by it
+    #[arg(long = "as", value_name = "VENDOR", value_parser = ["nvidia", "intel"])]
+    vendor: Option<String>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -32,7 +35,7 @@ pub fn run(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, String> {
     if arguments.quiet {
         command.env_remove(COMMAND_VARIABLE);
     }
-    let cause = command.exec();
+    let cause = command.envs(arguments.vendor.as_ref().map(|vendor| ("OCHRE_AS", vendor))).exec();
     Ok(ExitCode::from(explain_failure(&arguments.command[0], &cause)))
 }
 

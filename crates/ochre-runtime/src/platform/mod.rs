@@ -94,12 +94,26 @@ impl Platform {
             cl::CL_PLATFORM_PROFILE => info.text(PROFILE),
             cl::CL_PLATFORM_VERSION => info.text(VERSION),
             cl::CL_PLATFORM_NUMERIC_VERSION => info.value(NUMERIC_VERSION),
-            cl::CL_PLATFORM_NAME | cl::CL_PLATFORM_VENDOR => info.text(NAME),
+            cl::CL_PLATFORM_NAME => info.text(NAME),
+            cl::CL_PLATFORM_VENDOR => info.text(vendor()),
             cl::CL_PLATFORM_EXTENSIONS => info.text(features::EXTENSIONS.join(" ")),
             cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => info.list(&features::with_versions(features::EXTENSIONS)),
             cl::CL_PLATFORM_HOST_TIMER_RESOLUTION => info.value(1u64),
             cl::CL_PLATFORM_ICD_SUFFIX_KHR => info.text("OCHRE"),
             _ => info.unknown(name),
+        }
+    }
+}
+
+/// Programs choose their kernels by the platform's vendor, and `OCHRE_AS` lets users have those of another.
+fn vendor() -> &'static str {
+    match std::env::var("OCHRE_AS").unwrap_or_default().to_ascii_lowercase().as_str() {
+        "" => NAME,
+        "nvidia" => "NVIDIA Corporation",
+        "intel" => "Intel(R) Corporation",
+        other => {
+            ochre_os::log(format_args!("OCHRE_AS is {other:?}, which is neither nvidia nor intel; it is ignored"));
+            NAME
         }
     }
 }
