@@ -54,7 +54,7 @@ def test_mistakes_with_arguments_are_explained(log, ctx, queue):
     assert "has been released" in log()
 
     scratch = cl.Kernel(program, "scratch")
-    scratch.set_arg(0, cl.LocalMemory(queue.device.local_mem_size + 1))
+    scratch.set_arg(0, cl.LocalMemory(queue.device.local_mem_size + (1 << 20)))
     fails(STATUS.OUT_OF_RESOURCES, launch, queue, scratch, (4,))
     assert "bytes of local memory" in log()
 

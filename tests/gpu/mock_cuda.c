@@ -16,6 +16,7 @@ enum { NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
 /* The tests read and set these. */
 int mock_starts, mock_launches, mock_fault_at_launch, mock_last_threads, mock_refuses_context, mock_allocations;
 int mock_instances, mock_live_graphs, mock_graph_launches, mock_changed_nodes, mock_refuses_graphs;
+uint64_t mock_used_bytes;
 
 typedef struct Work {
     struct Work *next;
@@ -34,7 +35,7 @@ typedef struct { Side from, to; size_t width, height, depth; } Copy;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Work *first, **last = &first;
-static uint64_t submitted, completed, used;
+static uint64_t submitted, completed;
 static Range ranges[4096];
 static int fault;
 static _Thread_local void *contexts[16];
@@ -72,11 +73,11 @@ static int look_at(Mark *mark) {
 }
 
 static int allocate(uint64_t *address, size_t size, uint64_t bit) {
-    if (used + size > MEMORY) return OUT_OF_MEMORY;
+    if (mock_used_bytes + size > MEMORY) return OUT_OF_MEMORY;
     Range *range = range_of(0, 0);
     *address = (uint64_t)aligned_alloc(512, size + 511 & ~511) | bit;
     *range = (Range){*address, size};
-    used += size, mock_allocations++;
+    mock_used_bytes += size, mock_allocations++;
     return 0;
 }
 
@@ -84,7 +85,7 @@ static int release(uint64_t address) {
     Range *range = range_of(address, 1);
     while (look_at(&(Mark){submitted})) {}
     free(HOST(address));
-    used -= range->size;
+    mock_used_bytes -= range->size;
     *range = (Range){0, 0};
     return 0;
 }
@@ -135,12 +136,12 @@ int cuDevicePrimaryCtxRetain(void **context, int device) {
 int cuCtxPushCurrent_v2(void *context) { return contexts[++depth] = context, 0; }
 int cuCtxPopCurrent_v2(void **context) { return *context = contexts[depth--], 0; }
 int cuCtxGetCurrent(void **context) { return *context = contexts[depth], 0; }
-int cuCtxCreate_v2(void **context, unsigned flags, int device) { return cuCtxPushCurrent_v2(*context = &used); }
+int cuCtxCreate_v2(void **context, unsigned flags, int device) { return cuCtxPushCurrent_v2(*context = &mock_used_bytes); }
 
 int cuMemAlloc_v2(uint64_t *address, size_t size) { ENTER; return allocate(address, size, DEVICE_BIT); }
 int cuMemHostAlloc(uint64_t *address, size_t size, unsigned flags) { ENTER; return allocate(address, size, 0); }
 int cuMemAllocManaged(uint64_t *address, size_t size, unsigned flags) { ENTER; return allocate(address, size, 0); }
-int cuMemGetInfo_v2(size_t *available, size_t *total) { ENTER; return *available = MEMORY - used, *total = MEMORY, 0; }
+int cuMemGetInfo_v2(size_t *available, size_t *total) { ENTER; return *available = MEMORY - mock_used_bytes, *total = MEMORY, 0; }
 /* The bytes that have been prefetched to the host, and to the GPU. */
 uint64_t mock_prefetched[2];
 int cuMemPrefetchAsync(uint64_t address, size_t size, int device, Mark *stream) {
@@ -194,6 +195,7 @@ int cuStreamWaitEvent(Mark *stream, Mark *event, unsigned flags) {
     if (stream->number < event->number) stream->number = event->number;
     return 0;
 }
+int cuLaunchHostFunc(Mark *stream, void (*function)(void *), void *data) { ENTER; return function(data), 0; }
 int cuEventCreate(Mark **event, unsigned flags) { ENTER; return *event = calloc(1, sizeof(Mark)), 0; }
 int cuEventRecord(Mark *event, Mark *stream) { ENTER; return *event = *stream, 0; }
 int cuEventQuery(Mark *event) { ENTER; return look_at(event); }

@@ -44,15 +44,15 @@ def test_replays_after_the_first_are_one_graph_that_updates_change_in_place(coun
 
 
 def test_a_graph_moves_to_the_form_that_was_timed_fastest(count, queue):
-    commands, _ = record_kernels(queue, 1 << 24, 2)
+    commands, _ = record_kernels(queue, 1 << 19, 2)
     turns, deadline = [], time.monotonic() + 50
     # To the mock, fewer threads are faster.
-    while len(turns) < 20 or not all(in_graph and threads <= 1 << 23 for in_graph, threads in turns[-20:]):
+    while len(turns) < 20 or not all(in_graph and threads <= 1 << 18 for in_graph, threads in turns[-20:]):
         assert time.monotonic() < deadline, set(turns)
         before = count("graph_launches").value
         commands.enqueue().wait()
         turns.append((count("graph_launches").value > before, count("last_threads").value))
-    assert (True, 1 << 24) in turns and count("instances").value == 1
+    assert (True, 1 << 19) in turns and count("instances").value == 1
 
 
 @pytest.mark.parametrize("refused", [0, 1])

@@ -1,5 +1,6 @@
 """What only a GPU's kernels do."""
 
+import ctypes
 import os
 import time
 from pathlib import Path
@@ -13,7 +14,7 @@ pytestmark = real_gpu
 
 
 @pytest.mark.parametrize("own_bytes", [4, 100_000])
-def test_all_local_memory_can_be_used(ctx, run, own_bytes):
+def test_all_local_memory_can_be_used(run, own_bytes):
     source = """
     kernel void k(local uint *given, uint given_words, global uint *out) {
         local uint own[WORDS];
@@ -25,7 +26,9 @@ def test_all_local_memory_can_be_used(ctx, run, own_bytes):
         for (uint i = 0; i < given_words; i++) sum += given[i];
         out[me] = sum + (given == 0) + (own == 0);
     }"""
-    own, given = own_bytes // 4, (ctx.devices[0].local_mem_size - own_bytes - 256) // 4
+    cuda, limit, shared_memory_per_block = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), 97
+    assert cuda.cuDeviceGetAttribute(ctypes.byref(limit), shared_memory_per_block, 0) == 0
+    own, given = own_bytes // 4, (limit.value - 1024 - own_bytes - 256) // 4
     if given <= 0:
         pytest.skip("this GPU has too little local memory")
     out = np.zeros(256, np.uint32)

@@ -84,9 +84,9 @@ def test_a_hot_kernel_settles_on_the_form_that_was_timed_fastest(tmp_path):
     # To the mock, fewer threads are faster.
     while len(counts) < 20 or set(counts[-20:]) != {min(counts)} or counts[-1] == counts[0]:
         assert time.monotonic() < deadline, set(counts)
-        kernel(queue, (1 << 24,), None, buffer, np.int64(0)).wait()
+        kernel(queue, (1 << 19,), None, buffer, np.int64(0)).wait()
         counts.append(threads.value)
-    assert counts[0] == 1 << 24 and counts[-1] <= 1 << 23
+    assert counts[0] == 1 << 19 and counts[-1] <= 1 << 18
 
 
 def test_a_gpu_that_cuda_hides_is_not_listed(tmp_path, capfd):
@@ -115,8 +115,45 @@ def test_a_fault_gives_an_error_and_the_cpu_goes_on(tmp_path, capfd):
     for far in (1 << 40, 0):
         with pytest.raises(cl.Error):
             launch(gpu, far)
-    assert "a kernel used an address outside its memory" in capfd.readouterr().err
+    assert "kernel 'k' used an address outside its memory" in capfd.readouterr().err
     assert (launch(cpu) == 2).all()
+
+
+@pytest.mark.skipif(DEVICE == "gpu", reason="a real GPU may finish the first kernel at any time")
+@pytest.mark.parametrize("waits, culprit", [(True, "kernel 'bad' used"), (False, "one of the kernels 'bad', 'k' used")])
+def test_a_fault_names_the_kernels_that_may_have_been_running(tmp_path, capfd, waits, culprit):
+    os.environ["OCHRE_LOG"] = "1"
+    fault_at = ctypes.c_int.in_dll(load_mock(tmp_path), "mock_fault_at_launch")
+    queue = cl.CommandQueue(cl.Context(devices()[:1]))
+    program, buffer = (
+        cl.Program(queue.context, DOUBLE + DOUBLE.replace("void k", "void bad")).build(),
+        buffer_of(queue, ONES),
+    )
+    good, bad, fault_at.value = program.k, program.bad, 3
+    with pytest.raises(cl.Error):
+        for kernel in (bad, good, bad):
+            done = kernel(queue, ONES.shape, None, buffer, np.int64(0))
+            if waits:
+                done.wait()
+        queue.finish()
+    log = capfd.readouterr().err
+    assert culprit in log and "`ochre check`" in log
+
+
+@pytest.mark.skipif(DEVICE == "gpu", reason="the mock shows what has been waited for")
+def test_releasing_a_large_buffer_waits_for_no_queue_and_frees_it_when_they_are_done(tmp_path):
+    cuda = load_mock(tmp_path)
+    context = cl.Context(devices()[:1])
+    busy, other = cl.CommandQueue(context), cl.CommandQueue(context)
+    large, small = cl.Buffer(context, 0, 300 << 20), cl.Buffer(context, 0, 4096)
+    cl.enqueue_fill_buffer(other, large, np.int32(0), 0, 4).wait()
+    for _ in range(20):
+        cl.enqueue_fill_buffer(busy, small, np.int32(0), 0, 4)
+    used = ctypes.c_uint64.in_dll(cuda, "mock_used_bytes")
+    large.release()
+    assert used.value >= 300 << 20
+    busy.finish()
+    assert used.value < 300 << 20
 
 
 @pytest.mark.whole_gpu

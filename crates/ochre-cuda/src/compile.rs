@@ -4,13 +4,17 @@ use std::sync::OnceLock;
 
 use ochre_device::{Error, Request, Result, Stage, bail, error, timed};
 use ochre_gpu::{Form, Machine, Schedule, Schedules};
-use ochre_ir::{Effort, Module, Target};
-use ochre_llvm::Gpu;
+use ochre_ir::analysis::ControlFlow;
+use ochre_ir::launch::{Facts, Header};
+use ochre_ir::{Effort, Module, ParamKind, Target};
+use ochre_llvm::{Gpu, Ptx};
+use ochre_opt::Program;
 use ochre_profile::Note;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::private_frames;
-use crate::target::{self, MAX_PRIVATE_BYTES};
+use crate::parallel;
+use crate::target::{self, LEAST_BLOCK_SLOTS, MAX_PRIVATE_BYTES};
 
 pub const TARGET: Target = Target { sub_group_size: 32, ..Target::GPU };
 
@@ -19,14 +23,17 @@ pub const TARGET: Target = Target { sub_group_size: 32, ..Target::GPU };
 pub struct Model {
     pub gpu: Gpu,
     pub multiprocessors: u32,
+    /// The local memory that a group may have.
+    pub local_bytes: u64,
 }
 
 impl Model {
     /// An H100 under CUDA 12.
-    pub const OFFLINE: Model = Model { gpu: Gpu { architecture: 90, ptx_version: 80 }, multiprocessors: 132 };
+    pub const OFFLINE: Model =
+        Model { gpu: Gpu { architecture: 90, ptx_version: 80 }, multiprocessors: 132, local_bytes: 226 << 10 };
 
     pub fn machine(self) -> Machine {
-        target::machine(self.multiprocessors)
+        Machine { local_bytes: self.local_bytes, ..target::machine(self.multiprocessors) }
     }
 
     /// Names this model and the choice of schedules, for the disk cache.
@@ -35,22 +42,36 @@ impl Model {
     }
 }
 
-/// A variant in PTX.
+/// A variant in PTX, or in machine code as the disk cache keeps it.
 #[derive(Serialize, Deserialize)]
-pub struct Compiled {
+pub struct Compiled<Code> {
+    pub name: String,
     /// Ways to run it that give the same results. The first is the one to start with.
-    pub forms: Vec<PtxForm>,
+    pub forms: Vec<CompiledForm<Code>>,
     /// Whether the parameter is the launch record's address, and not the record.
     pub indirect_record: bool,
+    /// Whether its full variant is soon compiled, and may have forms that are much faster.
+    pub is_small: bool,
+    pub has_loops: bool,
+    /// `OCHRE_GPU_SCHEDULE` has chosen its form, so there is no race.
+    pub is_forced: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct PtxForm {
-    pub ptx: String,
-    pub entry: String,
+pub struct CompiledForm<Code> {
     pub schedule: Schedule,
+    /// For ever larger blocks, whose threads have ever fewer registers.
+    pub tiers: Vec<CompiledTier<Code>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CompiledTier<Code> {
+    pub most_threads: u32,
+    pub code: Code,
+    pub entry: String,
     /// The dynamic shared memory that it needs besides that of its arguments.
     pub dynamic_local_bytes: u32,
+    pub takes_dynamic_memory: bool,
     /// The bytes of private objects that it keeps in memory.
     pub private_bytes: u32,
 }
@@ -66,19 +87,62 @@ fn schedules() -> Result<Schedules> {
     choice.clone().map_err(|cause| failed(format!("OCHRE_GPU_SCHEDULE: {cause}")))
 }
 
+/// Programs time their first launches to tune themselves, and a launch cannot move to better code while it runs. So even
+/// a quick variant is fully optimised; it only knows less of the launch, and has one form.
+fn optimizing_effort(request: Request<'_>) -> Effort {
+    if request.program.module().settings.opt_disable { request.effort } else { Effort::Full }
+}
+
 fn optimize(request: Request<'_>, model: Model) -> Module {
     timed("opt", || {
-        let mut module = ochre_opt::specialize(request.program, request.kernel, request.facts, &TARGET, request.effort);
+        let effort = optimizing_effort(request);
+        let mut module = ochre_opt::specialize(request.program, request.kernel, request.facts, &TARGET, effort);
         ochre_gpu::narrow_sub_groups(&mut module, request.facts, &model.machine());
+        ochre_gpu::make_room_for_overruns(&mut module, request.facts, &model.machine());
         ochre_gpu::mark_whole_warps(&mut module.functions[module.kernels[0].entry], request.facts, &model.machine());
         module
     })
 }
 
-fn forms(request: Request<'_>, model: Model) -> Result<Vec<Form>> {
-    let (module, schedules) = (optimize(request, model), schedules()?);
-    let make = || ochre_gpu::forms(module, request.facts, request.effort, &model.machine(), schedules);
-    Ok(if request.effort == Effort::Full { timed("merge", make) } else { make() })
+fn forms(module: Module, request: Request<'_>, model: Model) -> Result<Vec<Form>> {
+    let schedules = schedules()?;
+    let make =
+        |schedules| ochre_gpu::forms(module, request.facts, optimizing_effort(request), &model.machine(), schedules);
+    Ok(match request.effort {
+        Effort::Quick => make(Schedules::Forced(Schedule::PLAIN)),
+        Effort::Full => timed("merge", || make(schedules)),
+    })
+}
+
+/// The largest group in which the kernel has all the registers that it wants.
+pub fn largest_good_group(program: &Program, kernel: usize, model: Model) -> u32 {
+    let request = Request { program, kernel, facts: &Facts::default(), effort: Effort::Quick, schedule: "" };
+    ochre_gpu::largest_good_group(&optimize(request, model), &model.machine()).min(Gpu::MAX_GROUP_SIZE)
+}
+
+/// The sizes of block to assemble a form for. Code that any block can run has only 64 registers, so small blocks get
+/// code of their own.
+fn tiers(form: &Form, machine: &Machine) -> Vec<u32> {
+    if let Some(size) = form.facts.local_size() {
+        return vec![size.iter().product()];
+    }
+    let good = ochre_gpu::largest_good_group(&form.module, machine).min(Gpu::MAX_GROUP_SIZE);
+    let mut sizes = vec![machine.registers_per_group / machine.registers_per_thread, good, Gpu::MAX_GROUP_SIZE];
+    sizes.dedup();
+    sizes
+}
+
+/// The blocks that a multiprocessor holds at once, if the range or their local memory makes them so few that each thread
+/// can have 64 registers or more. The assembler sees neither.
+fn few_blocks(facts: &Facts, threads: u32, dynamic_local_bytes: u32, machine: &Machine) -> Option<u32> {
+    let groups =
+        |dim: u32| Some(facts.read(Header::END_GROUP + 8 * dim, 8)? - facts.read(Header::FIRST_GROUP + 8 * dim, 8)?);
+    let grid = (0..3).try_fold(1, |blocks: u64, dim| blocks.checked_mul(groups(dim)?));
+    let by_range = grid.map(|blocks| blocks.div_ceil(machine.multiprocessors.into()));
+    let by_memory = machine.local_bytes.checked_div(dynamic_local_bytes.into());
+    let blocks = u32::try_from(by_range.into_iter().chain(by_memory).min()?).ok()?.max(1);
+    let fit = Gpu::MAX_GROUP_SIZE / threads.next_multiple_of(machine.warp_size);
+    (blocks <= fit.min(LEAST_BLOCK_SLOTS)).then_some(blocks)
 }
 
 /// NVIDIA's driver accepts some frames that are far too large, and the kernel then faults.
@@ -91,15 +155,35 @@ fn private_bytes(ptx: &str) -> Result<u32> {
     })
 }
 
-pub fn compile(request: Request<'_>, model: Model) -> Result<Compiled> {
-    let lower = |Form { schedule, module, facts }| {
-        let ptx = timed("llvm", || ochre_llvm::ptx(&module, &model.gpu, &facts)).map_err(failed)?;
-        let (dynamic_local_bytes, private_bytes) = (ptx.dynamic_local_bytes, private_bytes(&ptx.text)?);
-        Ok(PtxForm { ptx: ptx.text, entry: ptx.entry, schedule, dynamic_local_bytes, private_bytes })
+/// `finish` makes the code to keep of each text of PTX.
+pub fn compile<Code: Send + Sync>(
+    request: Request<'_>,
+    model: Model,
+    finish: impl Fn(String) -> Result<Code> + Sync,
+) -> Result<Compiled<Code>> {
+    let (machine, kernel) = (&model.machine(), &request.program.kernels()[request.kernel]);
+    let has_local_arguments = kernel.params.iter().any(|param| param.kind == ParamKind::Local);
+    let lower = |form: &Form| {
+        let lower_tier = |&most_threads: &u32| {
+            let with_copies = ochre_gpu::copy_tables(&form.module, most_threads, machine);
+            let module = with_copies.as_ref().unwrap_or(&form.module);
+            let ptx = timed("llvm", || ochre_llvm::ptx(module, &model.gpu, &form.facts)).map_err(failed)?;
+            let blocks = few_blocks(&form.facts, most_threads, ptx.dynamic_local_bytes, machine);
+            let (private_bytes, code) = (private_bytes(&ptx.text)?, finish(ptx.bounded(most_threads, blocks))?);
+            let Ptx { entry, dynamic_local_bytes, .. } = ptx;
+            let takes_dynamic_memory = has_local_arguments || dynamic_local_bytes > 0;
+            Ok(CompiledTier { most_threads, code, entry, dynamic_local_bytes, takes_dynamic_memory, private_bytes })
+        };
+        Ok(CompiledForm { schedule: form.schedule, tiers: parallel::map(&tiers(form, machine), lower_tier)? })
     };
+    let module = optimize(request, model);
     Ok(Compiled {
-        forms: forms(request, model)?.into_iter().map(lower).collect::<Result<_>>()?,
-        indirect_record: request.program.kernels()[request.kernel].record_size > Gpu::MAX_DIRECT_RECORD,
+        name: kernel.name.clone(),
+        indirect_record: kernel.record_size > Gpu::MAX_DIRECT_RECORD,
+        is_small: ochre_gpu::is_small(&module) && request.facts.local_size().is_some(),
+        has_loops: module.functions.values().any(|function| !ControlFlow::new(function).loops.is_empty()),
+        is_forced: schedules()? != Schedules::Proposed,
+        forms: parallel::map(&forms(module, request, model)?, lower)?,
     })
 }
 
@@ -108,7 +192,7 @@ pub fn explain(request: Request<'_>, model: Model) -> Result<Vec<Note>> {
     let module = optimize(request, model);
     // LLVM unrolls too, and so may take an array out of memory after all.
     let keeps_arrays = module.functions.values().any(|function| !function.slots.is_empty())
-        && compile(request, model)?.forms[0].private_bytes > 0;
+        && compile(request, model, Ok)?.forms[0].tiers[0].private_bytes > 0;
     Ok(ochre_gpu::explain(&module, request.facts, &model.machine(), keeps_arrays))
 }
 
@@ -118,8 +202,13 @@ pub fn emit(request: Request<'_>, stage: Stage, model: Model) -> Result<String> 
         Stage::Simd => bail!(InvalidValue, "a GPU runs work-items as threads, so it has no vectorized stage"),
         Stage::Llvm => {
             let text = |form: &Form| ochre_llvm::gpu_llvm_text(&form.module, &model.gpu, &form.facts);
-            forms(request, model)?.iter().map(text).collect::<Result<_, _>>().map_err(failed)
+            forms(optimize(request, model), request, model)?.iter().map(text).collect::<Result<_, _>>().map_err(failed)
         }
-        Stage::Assembly => Ok(compile(request, model)?.forms.into_iter().map(|form| form.ptx).collect()),
+        Stage::Assembly => {
+            // A launch's forms are all shown. With no range there is no launch, and the first will do.
+            let shown = if request.facts.read(Header::END_GROUP, 8).is_some() { usize::MAX } else { 1 };
+            let forms = compile(request, model, Ok)?.forms.into_iter().take(shown);
+            Ok(forms.filter_map(|mut form| Some(form.tiers.pop()?.code)).collect())
+        }
     }
 }

@@ -3,15 +3,16 @@
 //! It is the primary context, which a host that uses CUDA itself has too. It is current only inside Ochre's calls.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard, Weak};
 
-use ochre_device::Result;
+use ochre_device::{Code, Error, Result};
 
 use crate::clock::Clock;
 use crate::describe::Hardware;
-use crate::driver::{ContextHandle, Driver, EventHandle};
+use crate::driver::{ContextHandle, Driver, EventHandle, Status};
 use crate::fence::CudaStream;
 use crate::memory::Spares;
+use crate::suspects;
 
 pub struct CudaContext {
     pub handle: ContextHandle,
@@ -24,6 +25,8 @@ pub struct CudaContext {
     streams: Mutex<Vec<Weak<CudaStream>>>,
     /// Read while a kernel is launched, and written while the GPU is kept idle.
     launching: RwLock<()>,
+    /// Who was running when a fault was first seen, in words.
+    culprit: OnceLock<String>,
 }
 
 /// The driver, while a context is current on this thread.
@@ -47,6 +50,7 @@ impl CudaContext {
             clock: Clock::default(),
             streams: Mutex::default(),
             launching: RwLock::default(),
+            culprit: OnceLock::new(),
         })
     }
 
@@ -61,6 +65,24 @@ impl CudaContext {
 }
 
 impl Current {
+    /// As [`Driver::check`], but a fault names its kernel.
+    #[inline]
+    pub fn check(&self, status: Status, action: &str) -> Result<()> {
+        status.ok().map_err(|status| self.error(status, Code::OutOfResources, action))
+    }
+
+    #[cold]
+    pub fn error(&self, status: Status, code: Code, action: &str) -> Error {
+        // The last owner of a stream waits for it, which may find the fault again: so these outlive the blaming.
+        let streams = self.streams();
+        let blame = || suspects::in_words(streams.iter().flat_map(|stream| stream.suspects().names()).collect());
+        self.blaming(status.fault().map_or("", |_| self.context.culprit.get_or_init(blame)), status, code, action)
+    }
+
+    fn streams(&self) -> Vec<Arc<CudaStream>> {
+        ochre_os::lock(&self.context.streams).iter().filter_map(Weak::upgrade).collect()
+    }
+
     pub fn add_stream(&self) -> Result<Arc<CudaStream>> {
         let stream = Arc::new(CudaStream::new(self)?);
         let mut streams = ochre_os::lock(&self.context.streams);
@@ -78,10 +100,18 @@ impl Current {
     /// For the calls in which CUDA would wait for every running kernel, and spin. This sleeps first instead.
     pub fn when_idle<T>(&self, call: impl FnOnce() -> T) -> T {
         let _no_launch = self.context.launching.write().unwrap_or_else(PoisonError::into_inner);
-        let streams = ochre_os::lock(&self.context.streams).clone();
         // After a fault nothing runs, and the call finds the error for itself.
-        streams.iter().filter_map(Weak::upgrade).for_each(|stream| _ = stream.wait(self));
+        self.streams().iter().for_each(|stream| _ = stream.wait(self));
         call()
+    }
+
+    /// As [`Current::when_idle`], but makes no call if it would have to wait.
+    pub fn if_idle(&self, call: impl FnOnce()) {
+        if let Ok(_no_launch) = self.context.launching.try_write()
+            && self.streams().iter().all(|stream| stream.is_idle(self) != Ok(false))
+        {
+            call();
+        }
     }
 }
 

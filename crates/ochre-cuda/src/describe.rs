@@ -48,7 +48,7 @@ pub fn offline() -> (Result<Hardware>, Description) {
         target_id: Model::OFFLINE.id(),
         extensions: EXTENSIONS.into(),
         max_allocation: 78 << 30,
-        local_memory: (227 << 10) - LOCAL_MEMORY_SLACK,
+        local_memory: Model::OFFLINE.local_bytes,
         ..unavailable("NVIDIA GPU (offline)".into())
     };
     (Err(error!(DeviceNotAvailable, "this GPU exists only to show code")), description)
@@ -104,12 +104,14 @@ pub fn query(ordinal: usize) -> Result<(Hardware, Description)> {
 
     let (major, minor) = (get(Attribute::Major)?, get(Attribute::Minor)?);
     let gpu = Gpu::choose(10 * major + minor, version).map_err(|cause| error!(DeviceNotAvailable, "{cause}"))?;
+    let shared_memory = get(Attribute::SharedMemoryPerBlock)?;
+    let local_bytes = u64::from(shared_memory) - LOCAL_MEMORY_SLACK;
     let hardware = Hardware {
         driver,
         device,
         capability: 10 * major + minor,
-        model: Model { gpu, multiprocessors: get(Attribute::Multiprocessors)? },
-        shared_memory: get(Attribute::SharedMemoryPerBlock)?,
+        model: Model { gpu, multiprocessors: get(Attribute::Multiprocessors)?, local_bytes },
+        shared_memory,
         max_pitch: get(Attribute::MaxPitch)? as usize,
     };
     let words = |words: &[u32]| words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>();
@@ -147,7 +149,7 @@ pub fn query(ordinal: usize) -> Result<(Hardware, Description)> {
         max_allocation: (memory - (memory / 8).min(2 << 30)) as u64,
         error_correction: get(Attribute::ErrorCorrection)? != 0,
         cache_size: get(Attribute::CacheSize)?.into(),
-        local_memory: u64::from(hardware.shared_memory) - LOCAL_MEMORY_SLACK,
+        local_memory: local_bytes,
         ..unavailable(name)
     };
     Ok((hardware, description))

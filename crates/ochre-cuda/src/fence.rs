@@ -1,7 +1,7 @@
 //! CUDA's streams and events, and waiting for them.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use ochre_device::{Fence, Result, error};
@@ -9,12 +9,14 @@ use ochre_os::lock;
 
 use crate::context::{CudaContext, Current};
 use crate::driver::{EventHandle, Status, StreamHandle};
+use crate::suspects::Suspects;
 
 /// A wait spins this long, which covers a short kernel, and then sleeps between looks.
 const SPIN: Duration = Duration::from_micros(400);
 /// Each sleep is this share of the wait so far, so sleeping adds little to any wait.
 const SLEEP_DIVISOR: u32 = 128;
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+const PAUSE: Duration = Duration::from_micros(100);
 
 /// Waits until `is_complete`. CUDA's own waits either spin for ever or add an interrupt to every event.
 pub fn wait_until(mut is_complete: impl FnMut() -> Result<bool>) -> Result<()> {
@@ -38,6 +40,7 @@ pub struct CudaStream {
     pub handle: StreamHandle,
     /// Host memory that the work before each event may still read, oldest first.
     lent: Mutex<VecDeque<(CudaEvent, Vec<u8>)>>,
+    suspects: Mutex<Suspects>,
 }
 
 impl CudaStream {
@@ -45,12 +48,31 @@ impl CudaStream {
         const NON_BLOCKING: u32 = 1;
         let mut handle = StreamHandle::default();
         cuda.check((cuda.create_stream)(&mut handle, NON_BLOCKING), "make a stream")?;
-        Ok(CudaStream { context: cuda.context, handle, lent: Mutex::default() })
+        Ok(CudaStream { context: cuda.context, handle, lent: Mutex::default(), suspects: Mutex::default() })
     }
 
-    fn is_idle(&self, cuda: &Current) -> Result<bool> {
+    pub fn suspects(&self) -> MutexGuard<'_, Suspects> {
+        lock(&self.suspects)
+    }
+
+    /// Holds later work back for a moment. CUDA takes 50 µs over a function's first launch, which would else lie between
+    /// the event at its start and the kernel, and count as the kernel's time.
+    pub fn pause(&self, cuda: &Current) -> Result<()> {
+        extern "C" fn sleep(_: *mut std::ffi::c_void) {
+            std::thread::sleep(PAUSE);
+        }
+        // SAFETY: the stream is this one's own, and Ochre's library is never unloaded.
+        cuda.check(unsafe { (cuda.call_host)(self.handle, sleep, std::ptr::null_mut()) }, "time a launch")
+    }
+
+    pub fn is_idle(&self, cuda: &Current) -> Result<bool> {
+        let launches = self.suspects().launches();
         // SAFETY: the stream is this one's own.
-        completion(cuda, unsafe { (cuda.query_stream)(self.handle) })
+        let is_idle = completion(cuda, unsafe { (cuda.query_stream)(self.handle) })?;
+        if is_idle {
+            self.suspects().clear_through(launches);
+        }
+        Ok(is_idle)
     }
 
     pub fn wait(&self, cuda: &Current) -> Result<()> {
@@ -142,21 +164,20 @@ pub struct GpuFence {
     /// When a timed fence was made, on the host's clock.
     made: Option<u64>,
     time: OnceLock<Result<u64>>,
+    /// The stream's launches before it.
+    launches: u64,
 }
 
 impl GpuFence {
-    pub fn new(stream: &Arc<CudaStream>, timed: bool) -> Result<GpuFence> {
-        let fence = GpuFence {
+    pub fn new(stream: &Arc<CudaStream>, timed: bool) -> GpuFence {
+        GpuFence {
             stream: Arc::clone(stream),
             event: OnceLock::new(),
             outcome: OnceLock::new(),
             made: timed.then(ochre_os::now),
             time: OnceLock::new(),
-        };
-        if timed {
-            fence.event(&stream.context.enter()?)?;
+            launches: stream.suspects().launches(),
         }
-        Ok(fence)
     }
 
     pub fn is_known_complete(&self) -> bool {
@@ -181,6 +202,9 @@ impl GpuFence {
             Some(event) => event.as_ref().map_err(Clone::clone).and_then(|event| event.is_complete(cuda)),
             None => self.stream.is_idle(cuda),
         };
+        if progress == Ok(true) {
+            self.stream.suspects().clear_through(self.launches);
+        }
         if progress != Ok(false) {
             self.outcome.get_or_init(|| progress.clone().map(drop));
         }
@@ -198,7 +222,7 @@ impl Fence for GpuFence {
             return outcome.clone();
         }
         let cuda = self.stream.context.enter()?;
-        wait_until(|| self.poll(&cuda))
+        wait_until(|| self.poll(&cuda)).inspect(|()| crate::memory::free_released(&cuda))
     }
 
     fn time(&self) -> Result<u64> {

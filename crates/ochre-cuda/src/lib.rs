@@ -9,8 +9,10 @@ mod driver;
 mod fence;
 mod kernel;
 mod memory;
+mod parallel;
 mod replay;
 mod stream;
+mod suspects;
 mod target;
 mod transfer;
 
@@ -23,7 +25,7 @@ use context::CudaContext;
 use describe::Hardware;
 pub use discover::reasons_for_missing_gpus;
 use ochre_device::{
-    Allocation, Description, Device, DeviceKind, Placement, Request, Result, Stage, Stream, Variant, error,
+    Allocation, Description, Device, DeviceKind, Placement, Request, Result, Stage, Stream, Variant, error, timed,
 };
 use ochre_ir::Effort;
 use ochre_ir::launch::Facts;
@@ -96,7 +98,9 @@ impl Device for Gpu {
     }
 
     fn compile(&self, request: Request<'_>) -> Result<Vec<u8>> {
-        let stored = kernel::Stored::new(self.context()?, compile::compile(request, self.model()?)?)?;
+        let context = self.context()?;
+        let assemble = |ptx: String| timed("assemble", || kernel::assemble(&context.enter()?, &ptx));
+        let stored = compile::compile(request, self.model()?, assemble)?;
         postcard::to_stdvec(&stored).map_err(|cause| error!(OutOfHostMemory, "cannot store the kernel: {cause}"))
     }
 
@@ -123,6 +127,18 @@ impl Device for Gpu {
             })?;
         }
         Ok(())
+    }
+
+    fn largest_good_group(&self, program: &Program, kernel: usize) -> Result<usize> {
+        Ok(compile::largest_good_group(program, kernel, self.model()?) as usize)
+    }
+
+    fn good_local_memory(&self) -> u64 {
+        self.description().local_memory.min(target::GOOD_LOCAL_BYTES)
+    }
+
+    fn gains_from_local_sizes(&self) -> bool {
+        false
     }
 
     fn choose_local_size(&self, _: &Program, _: usize, global_size: [u64; 3]) -> [u32; 3] {

@@ -1,6 +1,7 @@
 //! Device memory, pinned host memory, and managed memory, whose pages move between the two.
 //!
 //! Freeing any makes CUDA wait for every running kernel, and pinning is slow, so some blocks are kept for reuse.
+//! The others are freed as soon as the GPU is seen to be idle, or an allocation needs their room.
 //! A spare block is handed out at once, so a [`MemoryBlock`] may be dropped only when no work that uses it is left.
 
 use std::collections::VecDeque;
@@ -14,6 +15,7 @@ use crate::driver::{DeviceAttribute, Status};
 
 const MOST_SPARE_BYTES: usize = 256 << 20;
 const MOST_SPARE_BLOCKS: usize = 256;
+const MOST_RELEASED_BYTES: usize = 2 << 30;
 const LARGEST_SPARE: usize = 64 << 20;
 /// `CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP`: the kernels of every GPU can reach it.
 const REACHABLE_BY_ALL: u32 = 1 | 2;
@@ -58,6 +60,8 @@ struct Raw {
 pub struct Spares {
     blocks: VecDeque<Raw>,
     bytes: usize,
+    /// Those that are not kept, and wait to be freed.
+    released: Vec<Raw>,
 }
 
 impl Spares {
@@ -66,11 +70,21 @@ impl Spares {
     }
 
     fn take(&mut self, size: usize, side: Side) -> Option<Raw> {
-        self.remove(self.blocks.iter().rposition(|raw| (raw.size, raw.side) == (size, side))?)
+        let fits = |raw: &Raw| (raw.size, raw.side) == (size, side);
+        let released = self.released.iter().position(fits).map(|index| self.released.swap_remove(index));
+        released.or_else(|| self.remove(self.blocks.iter().rposition(fits)?))
     }
 
-    fn take_excess(&mut self) -> Option<Raw> {
-        if self.bytes > MOST_SPARE_BYTES || self.blocks.len() > MOST_SPARE_BLOCKS { self.remove(0) } else { None }
+    fn add(&mut self, raw: Raw) {
+        if raw.size > LARGEST_SPARE {
+            return self.released.push(raw);
+        }
+        self.bytes += raw.size;
+        self.blocks.push_back(raw);
+        while self.bytes > MOST_SPARE_BYTES || self.blocks.len() > MOST_SPARE_BLOCKS {
+            let oldest = self.remove(0);
+            self.released.extend(oldest);
+        }
     }
 }
 
@@ -88,6 +102,10 @@ impl MemoryBlock {
         if let Some(raw) = lock(&context.spare_memory).take(size, side) {
             return Ok(MemoryBlock { context, raw });
         }
+        // Pinned memory that piles up would starve the host before CUDA refuses any.
+        if lock(&context.spare_memory).released.iter().map(|raw| raw.size).sum::<usize>() > MOST_RELEASED_BYTES {
+            cuda.when_idle(|| free_all_released(&cuda));
+        }
         let mut address = 0;
         let mut allocate = || match side {
             Side::Device => (cuda.allocate)(&mut address, size),
@@ -97,7 +115,7 @@ impl MemoryBlock {
         let mut status = allocate();
         if status == Status::OUT_OF_MEMORY {
             let spares = std::mem::take(&mut *lock(&context.spare_memory));
-            spares.blocks.into_iter().for_each(|raw| free(&cuda, raw));
+            cuda.when_idle(|| spares.blocks.into_iter().chain(spares.released).for_each(|raw| free(&cuda, raw)));
             status = allocate();
         }
         if status != Status::SUCCESS {
@@ -125,16 +143,21 @@ impl Drop for MemoryBlock {
     fn drop(&mut self) {
         let Ok(cuda) = self.context.enter() else { return };
         let raw = Raw { ..self.raw };
-        if raw.size > LARGEST_SPARE {
-            return free(&cuda, raw);
-        }
-        let mut spares = lock(&self.context.spare_memory);
-        spares.bytes += raw.size;
-        spares.blocks.push_back(raw);
-        let excess: Vec<Raw> = std::iter::from_fn(|| spares.take_excess()).collect();
-        drop(spares);
-        excess.into_iter().for_each(|raw| free(&cuda, raw));
+        lock(&self.context.spare_memory).add(raw);
+        free_released(&cuda);
     }
+}
+
+/// Frees the blocks that wait for it, unless a kernel is running.
+pub fn free_released(cuda: &Current) {
+    if !lock(&cuda.context.spare_memory).released.is_empty() {
+        cuda.if_idle(|| free_all_released(cuda));
+    }
+}
+
+fn free_all_released(cuda: &Current) {
+    let released = std::mem::take(&mut lock(&cuda.context.spare_memory).released);
+    released.into_iter().for_each(|raw| free(cuda, raw));
 }
 
 /// This fails only after a fault, which has been reported.
@@ -144,5 +167,5 @@ fn free(cuda: &Current, raw: Raw) {
     }
     let free = if raw.side == Side::Host { cuda.free_host } else { cuda.free };
     // SAFETY: `MemoryBlock::new` made the allocation with the matching call, and its last owner gives it up here.
-    let _ = cuda.when_idle(|| unsafe { free(raw.address) });
+    let _ = unsafe { free(raw.address) };
 }

@@ -17,11 +17,13 @@ pub struct GpuStream {
     raw: Arc<CudaStream>,
     /// The fence that no work has followed yet.
     last_fence: Mutex<Option<Arc<GpuFence>>>,
+    /// The fence at the start of the next work, until it is placed.
+    start: Mutex<Option<Arc<GpuFence>>>,
 }
 
 impl GpuStream {
     pub fn new(context: &'static CudaContext) -> Result<GpuStream> {
-        Ok(GpuStream { raw: context.enter()?.add_stream()?, last_fence: Mutex::new(None) })
+        Ok(GpuStream { raw: context.enter()?.add_stream()?, last_fence: Mutex::default(), start: Mutex::default() })
     }
 
     /// Makes the stream ready to take more work.
@@ -34,7 +36,12 @@ impl GpuStream {
         {
             fence.event(&cuda)?;
         }
-        Ok(cuda)
+        self.place_start(&cuda).map(|()| cuda)
+    }
+
+    fn place_start(&self, cuda: &Current) -> Result<()> {
+        let start = lock(&self.start).take();
+        start.map_or(Ok(()), |fence| fence.event(cuda).map(drop))
     }
 
     /// Work that has failed counts as complete, and its memory may be reused at once. But a part of it may have started.
@@ -56,11 +63,14 @@ impl Stream for GpuStream {
     }
 
     unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress> {
+        let start = if let Work::Launch(_) = work { lock(&self.start).take() } else { None };
         let cuda = self.extend()?;
         let transfer = Transfer { cuda: &cuda, stream: &self.raw };
         let progress = match *work {
             // SAFETY: the caller keeps the variant, and the memory that the record names, until the work is complete.
-            Work::Launch(launch) => unsafe { GpuVariant::of(launch).launch(&cuda, &self.raw, launch) },
+            Work::Launch(launch) => unsafe {
+                GpuVariant::of(launch).launch(&cuda, &self.raw, launch, start.as_deref())
+            },
             // SAFETY: the caller keeps the memory until the work is complete.
             Work::Copy { from, to, extent } => unsafe { transfer.copy(from, to, extent) },
             // SAFETY: as above.
@@ -86,14 +96,21 @@ impl Stream for GpuStream {
 
     fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {
         if timed {
-            return Ok(Some(Arc::new(GpuFence::new(&self.raw, true)?)));
+            let (cuda, fence) = (self.raw.context.enter()?, GpuFence::new(&self.raw, true));
+            self.place_start(&cuda)?;
+            fence.event(&cuda)?;
+            return Ok(Some(Arc::new(fence)));
         }
         let mut last = lock(&self.last_fence);
         let fence = match last.take() {
             Some(fence) => fence,
-            None => Arc::new(GpuFence::new(&self.raw, false)?),
+            None => Arc::new(GpuFence::new(&self.raw, false)),
         };
         Ok(Some(Arc::clone(last.insert(fence)) as _))
+    }
+
+    fn start_fence(&self) -> Result<Option<Arc<dyn Fence>>> {
+        Ok(Some(Arc::clone(lock(&self.start).insert(Arc::new(GpuFence::new(&self.raw, true)))) as _))
     }
 
     fn wait_for(&self, fence: &dyn Fence) -> Result<()> {

@@ -6,6 +6,10 @@ use crate::TARGET;
 
 /// What every NVIDIA GPU allows a thread.
 pub const MAX_PRIVATE_BYTES: u64 = 512 << 10;
+/// Programs fill the local memory that a device reports. With this much, several groups still share a multiprocessor.
+pub const GOOD_LOCAL_BYTES: u64 = 48 << 10;
+/// Every multiprocessor has room for this many blocks, if nothing else limits them.
+pub const LEAST_BLOCK_SLOTS: u32 = 16;
 
 /// Sizes are from the table of compute capabilities in NVIDIA's programming guide, and hold from 7.0 on. The rest are
 /// estimates: they only choose the forms that get timed, and `bench/yardstick.py --device gpu` shows their effect.
@@ -17,9 +21,13 @@ pub const fn machine(multiprocessors: u32) -> Machine {
         threads_to_hide_latency: 256,
         best_group_size: 256,
         deepest_group: 64,
+        registers_per_group: 64 << 10,
+        registers_per_thread: 256,
         widest_access_bytes: 16,
         sector_bytes: 32,
         bank_bytes: 4,
+        // The least of any, which a real device replaces.
+        local_bytes: 63 << 10,
         // Two such blocks fit the smallest multiprocessor, which has 64 KB.
         merged_local_bytes: 32 << 10,
         // The driver reserves this for every thread that the GPU can hold: 1 GB on an H100.

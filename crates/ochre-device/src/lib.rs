@@ -63,6 +63,21 @@ pub trait Device: Send + Sync {
         Ok(())
     }
 
+    /// The largest work-group that a kernel advises. Larger ones run too, up to the device's limit, but may be slow.
+    fn largest_good_group(&self, _program: &Program, _kernel: usize) -> Result<usize> {
+        Ok(self.description().max_work_group_size)
+    }
+
+    /// The local memory that the device advises a work-group to keep within. The description has the limit.
+    fn good_local_memory(&self) -> u64 {
+        self.description().local_memory
+    }
+
+    /// Whether code for one local size is so much better that each is worth a wait for the compiler.
+    fn gains_from_local_sizes(&self) -> bool {
+        true
+    }
+
     /// A local size for a launch that names none. It divides `global_size`, which has no zero.
     fn choose_local_size(&self, program: &Program, kernel: usize, global_size: [u64; 3]) -> [u32; 3];
 
@@ -94,6 +109,15 @@ pub trait Variant: Any + Send + Sync {
     fn expected_time(&self, _header: &Header, _record: &[u8]) -> Option<std::time::Duration> {
         None
     }
+
+    /// Whether a kernel whose first launch is like this should have its full variant from the start.
+    fn merits_full_variant(&self, _header: &Header) -> bool {
+        false
+    }
+
+    /// Tells a full variant, before it runs, of the one that it takes over from. A device that races forms by itself
+    /// keeps that one in the race.
+    fn follow(&self, _earlier: &dyn Variant) {}
 
     /// The choices that shaped its code, in the device's own words.
     fn schedule(&self) -> &str {
@@ -232,6 +256,11 @@ pub trait Stream: Send + Sync {
     /// A device whose work is always [`Progress::Done`] has none.
     fn fence(&self, _timed: bool) -> Result<Option<Arc<dyn Fence>>> {
         Ok(None)
+    }
+
+    /// A timed fence that the device may place as late as the start of the next work. Only its time is asked for.
+    fn start_fence(&self) -> Result<Option<Arc<dyn Fence>>> {
+        self.fence(true)
     }
 
     /// Holds later work back until a fence of another stream of this device is complete, without blocking the host.

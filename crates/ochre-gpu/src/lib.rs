@@ -5,14 +5,18 @@
 
 #![forbid(unsafe_code)]
 
+mod ahead;
 mod explain;
 mod local_size;
 mod machine;
 mod merge;
 mod narrow;
+mod overruns;
 mod polls;
+mod pressure;
 mod propose;
 mod schedule;
+mod tables;
 mod unroll;
 mod warps;
 
@@ -24,11 +28,18 @@ pub use machine::{Costs, Machine};
 pub use merge::Merger;
 pub use narrow::narrow_sub_groups;
 use ochre_ir::launch::Facts;
-use ochre_ir::{Effort, Module, Optimization};
+use ochre_ir::{Effort, IrStage, Module, Optimization, debug_verify};
+pub use overruns::make_room_for_overruns;
+pub use pressure::largest_good_group;
 pub use schedule::{Among, Schedule, Schedules};
+pub use tables::copy_tables;
 pub use warps::mark_whole_warps;
 
+/// A larger kernel is not compiled twice for its tiles.
+const MOST_INSTRUCTIONS_AHEAD: usize = 8000;
+
 /// A kernel under one schedule. Its local and group ids are those of threads and blocks.
+#[derive(Clone)]
 pub struct Form {
     pub schedule: Schedule,
     pub module: Module,
@@ -42,17 +53,58 @@ pub fn forms(mut module: Module, facts: &Facts, effort: Effort, machine: &Machin
     let merger = (effort == Effort::Full).then(|| Merger::new(&module, facts, machine)).flatten();
     let mut forms = merger.map_or_else(Vec::new, |merger| match schedules {
         Schedules::Proposed => propose::promising_forms(&merger),
-        Schedules::Forced(schedule) => Vec::from_iter(merger.apply(schedule)),
+        Schedules::Forced(schedule) => Vec::from_iter(merger.apply(Schedule { ahead: false, ..schedule })),
         Schedules::Random(seed) => Vec::from_iter(draw(&merger, seed).and_then(|schedule| merger.apply(schedule))),
     });
-    if schedules == Schedules::Proposed || forms.is_empty() {
-        forms.insert(0, Form { schedule: Schedule::PLAIN, module, facts: facts.clone() });
+    if forms.is_empty() {
+        forms.push(Form { schedule: Schedule::PLAIN, module, facts: facts.clone() });
     }
-    for Form { module, .. } in &mut forms {
-        let by_size = !module.settings.disabled.contains(Optimization::PartialUnroll);
-        module.functions.values_mut().for_each(|function| unroll::mark_loops(function, effort, by_size));
+    match schedules {
+        Schedules::Proposed => forms.extend(Vec::from_iter(forms.iter().filter_map(|form| form.ahead(machine)))),
+        Schedules::Forced(Schedule { ahead: false, .. }) => {}
+        Schedules::Forced(_) | Schedules::Random(_) => {
+            if let Some(ahead) = forms[0].ahead(machine) {
+                forms[0] = ahead;
+            }
+        }
     }
+    forms.iter_mut().for_each(|form| form.unroll(effort));
     forms
+}
+
+impl Form {
+    /// The same with its tiles loaded a round ahead, if it has any.
+    pub fn ahead(&self, machine: &Machine) -> Option<Form> {
+        let size = self.facts.local_size().filter(|_| instructions(&self.module) <= MOST_INSTRUCTIONS_AHEAD)?;
+        let threads: u32 = size.iter().product();
+        let registers = (machine.registers_per_group / threads).min(machine.registers_per_thread);
+        let mut form = Form { schedule: Schedule { ahead: true, ..self.schedule }, ..self.clone() };
+        let function = &mut form.module.functions[self.module.kernels[0].entry];
+        // A quarter of the registers, of four bytes each.
+        ahead::load_ahead(function, registers.into()).then_some(())?;
+        ochre_opt::compact(function);
+        debug_verify(function, IrStage::WorkItem, "load ahead");
+        Some(form)
+    }
+
+    pub fn unroll(&mut self, effort: Effort) {
+        let may_choose = !self.module.settings.disabled.contains(Optimization::PartialUnroll);
+        for function in self.module.functions.values_mut() {
+            if may_choose && effort == Effort::Full {
+                unroll::unroll_strided_loops(function);
+            }
+            unroll::mark_loops(function, effort, may_choose);
+        }
+    }
+}
+
+/// Whether a kernel is small enough to get forms with several work-items to a thread.
+pub fn is_small(module: &Module) -> bool {
+    instructions(module) <= merge::MOST_INSTRUCTIONS
+}
+
+fn instructions(module: &Module) -> usize {
+    module.functions.values().flat_map(|function| function.blocks.values()).map(|block| block.body.len()).sum()
 }
 
 fn draw(merger: &Merger, seed: u64) -> Option<Schedule> {

@@ -11,6 +11,9 @@ pub struct Machine {
     pub best_group_size: u32,
     /// The most work-items that a group may have along its third dimension.
     pub deepest_group: u32,
+    /// The registers of four bytes that a group may have, and one thread. Both are powers of two.
+    pub registers_per_group: u32,
+    pub registers_per_thread: u32,
 
     /// The widest access that a thread can make at once.
     pub widest_access_bytes: u64,
@@ -19,6 +22,8 @@ pub struct Machine {
     /// One bank of local memory. There are as many banks as a warp has threads.
     pub bank_bytes: u64,
 
+    /// The most local memory that a block may have.
+    pub local_bytes: u64,
     /// The most local memory that a block may need for several work-groups.
     pub merged_local_bytes: u64,
     /// The most private memory that a thread may need for several work-items.

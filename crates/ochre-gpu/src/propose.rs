@@ -8,15 +8,18 @@ use crate::{Among, Form, Machine, Merger, Schedule};
 
 /// A schedule is tried if its price is below this share of the plain kernel's.
 const WORTH_TRYING: f64 = 0.97;
+/// Below this share it runs before any has been timed.
+const WORTH_STARTING_WITH: f64 = 0.79;
 /// Bounds the time that the back end spends on one form.
 const MOST_INSTRUCTIONS: usize = 2400;
 /// What every loop is taken to run, so that inner code outweighs the code around it.
 const ASSUMED_TRIPS: f64 = 16.0;
 
-/// The cheapest form of each kind, if it promises anything, the better first. Only a measurement can tell which is
-/// fastest.
+/// The plain form, and the cheapest of each kind that promises anything, the likeliest first. Only a measurement can tell
+/// which is fastest.
 pub fn promising_forms(merger: &Merger) -> Vec<Form> {
-    let ceiling = WORTH_TRYING * price(merger, merger.function(), Schedule::PLAIN);
+    let plain_price = price(merger, merger.function(), Schedule::PLAIN);
+    let ceiling = WORTH_TRYING * plain_price;
     let cheapest = |among| {
         let schedules = Schedule::all().filter(|&schedule| schedule.among == among && is_sensible(merger, schedule));
         let priced = schedules
@@ -25,6 +28,7 @@ pub fn promising_forms(merger: &Merger) -> Vec<Form> {
         priced.filter(|(price, _)| *price < ceiling).min_by(|a, b| a.0.total_cmp(&b.0))
     };
     let mut found: Vec<_> = [Among::Groups, Among::Items].into_iter().filter_map(cheapest).collect();
+    found.push((WORTH_STARTING_WITH * plain_price, merger.plain()));
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
     found.into_iter().map(|(_, form)| form).collect()
 }

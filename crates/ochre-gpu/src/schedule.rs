@@ -19,30 +19,32 @@ pub enum Among {
     Groups,
 }
 
-/// As text it is `plain`, or such as `items=4x1x1` or `groups=2x2x1`.
+/// As text it is `plain`, or such as `items=4x1x1` or `groups=2x2x1`, and then perhaps `+ahead`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Schedule {
     pub among: Among,
     /// How many work-items a thread has along each dimension.
     pub factors: [u32; 3],
+    /// Whether loops load their next tile while they work on this one.
+    pub ahead: bool,
 }
 
 impl Schedule {
     /// One work-item to a thread.
-    pub const PLAIN: Schedule = Schedule { among: Among::Groups, factors: [1; 3] };
+    pub const PLAIN: Schedule = Schedule { among: Among::Groups, factors: [1; 3], ahead: false };
 
-    /// Every schedule but the plain one.
+    /// Every schedule that gives a thread several work-items, and loads nothing ahead.
     pub fn all() -> impl Iterator<Item = Schedule> {
         let factors =
             FACTORS.into_iter().flat_map(|z| FACTORS.into_iter().flat_map(move |y| FACTORS.map(|x| [x, y, z])));
         let schedules = [Among::Groups, Among::Items]
             .into_iter()
-            .flat_map(move |among| factors.clone().map(move |factors| Schedule { among, factors }));
+            .flat_map(move |among| factors.clone().map(move |factors| Schedule { among, factors, ahead: false }));
         schedules.filter(|schedule| (2..=MOST_COPIES).contains(&schedule.copies()))
     }
 
     /// The work-items of one thread.
-    pub(crate) fn copies(self) -> u32 {
+    pub fn copies(self) -> u32 {
         self.factors.iter().product()
     }
 
@@ -74,10 +76,11 @@ impl Schedule {
     /// For people, such as "4x1x1 work-items a thread".
     pub fn in_words(self) -> String {
         let [x, y, z] = self.factors;
+        let ahead = if self.ahead { ", loading tiles ahead" } else { "" };
         match self.among {
-            _ if self == Schedule::PLAIN => "one work-item a thread".into(),
-            Among::Items => format!("{x}x{y}x{z} work-items a thread"),
-            Among::Groups => format!("{x}x{y}x{z} work-groups a block"),
+            _ if self.copies() == 1 => format!("one work-item a thread{ahead}"),
+            Among::Items => format!("{x}x{y}x{z} work-items a thread{ahead}"),
+            Among::Groups => format!("{x}x{y}x{z} work-groups a block{ahead}"),
         }
     }
 }
@@ -90,10 +93,11 @@ pub(crate) fn local_arguments_stride(size: u32) -> u32 {
 impl fmt::Display for Schedule {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [x, y, z] = self.factors;
+        let ahead = if self.ahead { "+ahead" } else { "" };
         match self.among {
-            _ if *self == Schedule::PLAIN => write!(out, "plain"),
-            Among::Items => write!(out, "items={x}x{y}x{z}"),
-            Among::Groups => write!(out, "groups={x}x{y}x{z}"),
+            _ if self.copies() == 1 => write!(out, "plain{ahead}"),
+            Among::Items => write!(out, "items={x}x{y}x{z}{ahead}"),
+            Among::Groups => write!(out, "groups={x}x{y}x{z}{ahead}"),
         }
     }
 }
@@ -114,13 +118,14 @@ impl FromStr for Schedules {
 
     /// Takes nothing, a schedule, or `random:SEED`.
     fn from_str(text: &str) -> Result<Schedules, String> {
-        let forced = Schedule::all().chain([Schedule::PLAIN]).find(|schedule| schedule.to_string() == text);
+        let both_ways = |schedule| [schedule, Schedule { ahead: true, ..schedule }];
+        let forced = Schedule::all().chain([Schedule::PLAIN]).flat_map(both_ways).find(|it| it.to_string() == text);
         let random = text.strip_prefix("random:").and_then(|seed| seed.parse().ok());
         let proposed = text.is_empty().then_some(Schedules::Proposed);
         proposed.or(forced.map(Schedules::Forced)).or(random.map(Schedules::Random)).ok_or_else(|| {
             format!(
                 "'{text}' is no schedule; use plain, items=XxYxZ, groups=XxYxZ or random:SEED, \
-                 with factors of {FACTORS:?} whose product is from 2 to {MOST_COPIES}"
+                 with factors of {FACTORS:?} whose product is from 2 to {MOST_COPIES}, and +ahead after it to load tiles ahead"
             )
         })
     }

@@ -8,7 +8,8 @@
 //! around a barrier, so there the factor must divide the trip count.
 
 use cranelift_entity::SecondaryMap;
-use ochre_ir::{Binary, Effort, Function, Op, Unroll};
+use ochre_ir::analysis::CountedExit;
+use ochre_ir::{Binary, Block, Effort, Function, Op, Space, Unroll, ValueData};
 
 /// The instructions that `#pragma unroll` may add to one loop, and to a function.
 const ASKED_FOR_A_LOOP: usize = 8000;
@@ -23,6 +24,50 @@ fn limits(effort: Effort) -> (usize, usize) {
         Effort::Quick => (160, 4),
         Effort::Full => (320, 16),
     }
+}
+
+/// The instructions of a strided loop that is copied, and how many times.
+const LARGEST_STRIDED: usize = 48;
+const STRIDED_COPIES: u32 = 4;
+/// The same for a loop that [walks a buffer](walks_a_buffer).
+const LARGEST_WALK: usize = 20;
+const WALK_COPIES: u32 = 8;
+
+/// Unrolls loops that read global memory at a long or unknown step, such as `for (; i < n; i += get_global_size(0))`.
+/// LLVM cannot count their trips, and would leave one load in flight at a time.
+pub fn unroll_strided_loops(function: &mut Function) {
+    let flow = ochre_opt::canonicalize_loops(function);
+    let counters = flow.counters(function);
+    for of in flow.loops.iter().filter(|&of| flow.loops.children(of).is_empty() && flow.loops.blocks(of).len() == 2) {
+        let Some(counted) = counters.header_exit(of) else { continue };
+        let body = || flow.loops.blocks(of).iter().flat_map(|&block| &function[block].body).map(|&it| &function[it]);
+        let is_short_step = counted.counter.step.constant(function).is_some_and(|step| step.unsigned_abs() < 32);
+        if function[flow.loops.header(of)].unroll == Unroll::Auto
+            && !is_short_step
+            && counted.passes(function).is_none()
+            && body().count() <= LARGEST_STRIDED
+            && body().any(|data| reads_input(function, data))
+            && !body().any(|data| data.op.is_convergent() || matches!(data.op, Op::Call(_)))
+        {
+            ochre_opt::unroll_by(function, &flow, of, counted, STRIDED_COPIES);
+        }
+    }
+}
+
+fn reads_input(function: &Function, data: &ValueData) -> bool {
+    matches!(data.op, Op::Load(access) if access.invariant) && function.ty(data.args[0]).space() == Some(Space::Global)
+}
+
+/// A short loop over a buffer, from a constant to an argument. Those are mostly long, and wait for memory in every round.
+fn walks_a_buffer(function: &Function, blocks: &[Block], counted: &CountedExit) -> bool {
+    let body = || blocks.iter().flat_map(|&block| &function[block].body).map(|&value| &function[value]);
+    let bound = &function[counted.bound];
+    blocks.len() == 2
+        && matches!(bound.op, Op::Load(_) if function.ty(bound.args[0]).space() == Some(Space::Launch))
+        && function[counted.counter.first].op.is_literal()
+        && body().count() <= LARGEST_WALK
+        && body().any(|data| reads_input(function, data))
+        && !body().any(|data| data.op.is_convergent())
 }
 
 /// Without `may_choose`, this only keeps `#pragma unroll` within bounds.
@@ -59,6 +104,10 @@ pub fn mark_loops(function: &mut Function, effort: Effort, may_choose: bool) {
             // Besides the loop's own test.
             let branches = blocks.iter().filter(|&&block| function[block].end.edges().len() > 1).count() > 1;
             unroll = by_size(body(), branches, count, effort);
+        }
+        let walks = || counters.header_exit(of).is_some_and(|counted| walks_a_buffer(function, blocks, counted));
+        if may_choose && unroll == Unroll::Auto && effort == Effort::Full && walks() {
+            unroll = Unroll::By(WALK_COPIES);
         }
         function[header].unroll = unroll;
         if let Some(parent) = flow.loops.parent(of) {

@@ -16,8 +16,8 @@ const LISTED_NAMES: usize = 20;
 
 pub struct Executable {
     linked: Arc<LinkedProgram>,
-    /// For each kernel: its variants, and whether its usage has been worked out.
-    kernels: Vec<(Variants, OnceLock<()>)>,
+    /// For each kernel: its variants, whether its usage has been worked out, and its largest good group.
+    kernels: Vec<(Variants, OnceLock<()>, OnceLock<usize>)>,
     /// The block of variables and its aligned address, from the first launch on.
     variables: Mutex<Option<(Box<dyn Allocation>, u64)>>,
 }
@@ -43,7 +43,7 @@ impl Executable {
 
         let (device, listing) = (Arc::clone(&target.device), listing(program.module()));
         let linked = Arc::new(LinkedProgram { device, program, key, listing, on_variant: target.on_variant });
-        let kernel = |index| (Variants::new(Arc::clone(&linked), index), OnceLock::new());
+        let kernel = |index| (Variants::new(Arc::clone(&linked), index), OnceLock::new(), OnceLock::new());
         let kernels = (0..linked.program.kernels().len()).map(kernel).collect();
         let executable = Executable { linked, kernels, variables: Mutex::default() };
         if executable.kernels.len() == 1 {
@@ -96,6 +96,16 @@ impl Executable {
         let found = globals.find(|(_, global)| global.space == ochre_ir::Space::Global && global.name == name);
         let place = found.and_then(|(id, global)| Some((self.program().variables().offset(id)?, global.size)));
         place.map(|(offset, size)| Ok((self.variables()? + offset, size))).transpose()
+    }
+
+    /// See [`Device::largest_good_group`].
+    pub fn largest_good_group(&self, kernel: usize) -> Result<usize> {
+        let (known, device) = (&self.kernels[kernel].2, &self.linked.device);
+        if let Some(&size) = known.get() {
+            return Ok(size);
+        }
+        let size = crate::compiler::run(|| device.largest_good_group(self.program(), kernel))?;
+        Ok(*known.get_or_init(|| size))
     }
 
     /// The address of the program-scope variables, which the first call gives their first values. 0 if there are none.

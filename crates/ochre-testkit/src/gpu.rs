@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use fastrand::Rng;
 use ochre_cuda::TARGET;
-use ochre_gpu::{Machine, Merger};
+use ochre_gpu::{Form, Machine, Merger, Schedule};
 use ochre_ir::launch::Facts;
 use ochre_ir::{Effort, Module};
 use ochre_llvm::Gpu;
@@ -41,6 +41,16 @@ impl Test {
                         let schedules = rng.choose_multiple(merger.legal_schedules(), FORMS_PER_LAUNCH);
                         schedules.into_iter().filter_map(|schedule| merger.apply(schedule)).collect()
                     });
+                    let plain = Form { schedule: Schedule::PLAIN, module: module.clone(), facts: facts.clone() };
+                    let mut rewritten = plain.ahead(&MACHINE).unwrap_or(plain);
+                    rewritten.unroll(Effort::Full);
+                    let rewritten =
+                        ochre_gpu::copy_tables(&rewritten.module, u32::MAX, &MACHINE).unwrap_or(rewritten.module);
+                    interpret(job, &rewritten, contents.clone())
+                        .and_then(|found| run.compare(&found, &after))
+                        .map_err(|fault| format!("{fault}, with its loops and tables rewritten"))?;
+                    let forms: Vec<Form> =
+                        forms.into_iter().map(|form: Form| form.ahead(&MACHINE).unwrap_or(form)).collect();
                     for form in &forms {
                         interpret(Job { plan: Some(form.schedule), ..job }, &form.module, contents.clone())
                             .and_then(|found| run.compare(&found, &after))

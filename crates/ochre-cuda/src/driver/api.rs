@@ -206,6 +206,7 @@ functions! {
         destroy_stream = cuStreamDestroy_v2(StreamHandle);
         query_stream = cuStreamQuery(StreamHandle);
         stream_wait = cuStreamWaitEvent(StreamHandle, EventHandle, c_uint);
+        call_host = cuLaunchHostFunc(StreamHandle, extern "C" fn(*mut c_void), *mut c_void);
         record_event = cuEventRecord(EventHandle, StreamHandle);
         query_event = cuEventQuery(EventHandle);
         elapsed = cuEventElapsedTime(&mut f32, EventHandle, EventHandle);

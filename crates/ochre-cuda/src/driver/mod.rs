@@ -27,7 +27,7 @@ impl Status {
     }
 
     /// What a kernel did, if this is one of the faults after which CUDA refuses all work.
-    fn fault(self) -> Option<&'static str> {
+    pub fn fault(self) -> Option<&'static str> {
         Some(match self.0 {
             700 | 717 => "used an address outside its memory",
             702 => "ran longer than the display's watchdog allows",
@@ -119,13 +119,21 @@ impl Driver {
 
     #[cold]
     pub fn error(&self, status: Status, code: Code, action: &str) -> Error {
+        self.blaming("a kernel", status, code, action)
+    }
+
+    /// As [`Driver::error`], with the words for whoever is to blame for a fault.
+    pub fn blaming(&self, culprit: &str, status: Status, code: Code, action: &str) -> Error {
         let (mut name, mut text) = (std::ptr::null(), std::ptr::null());
         let _ = ((self.error_name)(status, &mut name), (self.error_text)(status, &mut text));
         // SAFETY: CUDA gives a static string, or leaves null for a status that it does not know.
         let read = |text: *const c_char| (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy());
         let name = read(name).unwrap_or_else(|| format!("CUDA error {}", status.0).into());
         match status.fault() {
-            Some(deed) => error!(OutOfResources, "a kernel {deed} ({name}), so this process cannot use the GPU again"),
+            Some(deed) => error!(
+                OutOfResources,
+                "{culprit} {deed} ({name}), so this process cannot use the GPU again; `ochre check` finds the line"
+            ),
             None => Error::new(code, format_args!("cannot {action}: {} ({name})", read(text).unwrap_or_default())),
         }
     }

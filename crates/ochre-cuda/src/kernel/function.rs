@@ -1,56 +1,97 @@
 //! One form of a kernel, as machine code.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ochre_device::Result;
+use ochre_device::{Result, ensure};
 use ochre_gpu::Schedule;
 use ochre_ir::launch::Header;
 
 use super::assemble::CudaModule;
 use super::resources::Resources;
-use crate::compile::PtxForm;
+use crate::compile::{CompiledForm, CompiledTier};
 use crate::context::Current;
 use crate::driver::{DeviceAttribute, FunctionAttribute, FunctionHandle, Geometry};
 use crate::fence::CudaStream;
 
 pub struct CudaFunction {
+    pub name: Arc<str>,
+    /// For ever larger blocks, whose threads have ever fewer registers.
+    tiers: Vec<Tier>,
+    schedule: Schedule,
+    is_fresh: AtomicBool,
+}
+
+struct Tier {
+    most_threads: u32,
     module: CudaModule,
     handle: FunctionHandle,
-    schedule: Schedule,
     dynamic_local_bytes: u32,
     private_bytes: u32,
-    /// Set once it may use all the shared memory that there is, which it has to ask for.
-    unlimited: AtomicBool,
+}
+
+impl Tier {
+    fn load(cuda: &Current, compiled: &CompiledTier<Vec<u8>>) -> Result<Tier> {
+        let (module, handle) = CudaModule::load(cuda, &compiled.code, &compiled.entry)?;
+        let CompiledTier { most_threads, dynamic_local_bytes, private_bytes, .. } = *compiled;
+        let tier = Tier { most_threads, module, handle, dynamic_local_bytes, private_bytes };
+        if !compiled.takes_dynamic_memory {
+            return Ok(tier);
+        }
+        // A function has to ask for more than 48 KB of shared memory.
+        let rest = cuda.context.hardware.shared_memory - tier.attribute(cuda, FunctionAttribute::StaticSharedBytes)?;
+        // SAFETY: the module keeps the function loaded.
+        let status =
+            unsafe { (cuda.set_function_attribute)(handle, FunctionAttribute::MostDynamicSharedBytes, rest as i32) };
+        cuda.check(status, "give the kernel its local memory").map(|()| tier)
+    }
+
+    fn attribute(&self, cuda: &Current, attribute: FunctionAttribute) -> Result<u32> {
+        // SAFETY: `self.module` keeps the function loaded.
+        cuda.ask("ask what a kernel needs", |answer| unsafe {
+            (cuda.function_attribute)(answer, attribute, self.handle)
+        })
+    }
+}
+
+impl PartialEq for CudaFunction {
+    fn eq(&self, other: &CudaFunction) -> bool {
+        std::ptr::eq(self, other)
+    }
 }
 
 impl CudaFunction {
-    /// `image` is the machine code for `form`.
-    pub fn load(cuda: &Current, form: &PtxForm, image: &[u8]) -> Result<CudaFunction> {
-        let (module, handle) = cuda.when_idle(|| CudaModule::load(cuda, image, &form.entry))?;
-        let PtxForm { schedule, dynamic_local_bytes, private_bytes, .. } = *form;
-        Ok(CudaFunction {
-            module,
-            handle,
-            schedule,
-            dynamic_local_bytes,
-            private_bytes,
-            unlimited: AtomicBool::new(false),
-        })
+    /// CUDA waits in this for every running kernel.
+    pub fn load(cuda: &Current, name: &Arc<str>, form: &CompiledForm<Vec<u8>>) -> Result<CudaFunction> {
+        ensure!(!form.tiers.is_empty(), OutOfResources, "the stored kernel has no code");
+        let tiers = form.tiers.iter().map(|tier| Tier::load(cuda, tier)).collect::<Result<_>>()?;
+        Ok(CudaFunction { name: Arc::clone(name), tiers, schedule: form.schedule, is_fresh: true.into() })
     }
 
-    pub fn handle(&self) -> FunctionHandle {
-        self.handle
+    pub fn schedule(&self) -> Schedule {
+        self.schedule
     }
 
-    /// The sizes to launch it with, which it is made ready for.
+    /// Whether it has yet to be launched.
+    pub fn is_fresh(&self) -> bool {
+        self.is_fresh.load(Relaxed)
+    }
+
+    fn tier(&self, block: [u32; 3]) -> &Tier {
+        let too_small = self.tiers.partition_point(|tier| tier.most_threads < block.iter().product());
+        &self.tiers[too_small.min(self.tiers.len() - 1)]
+    }
+
+    pub fn handle(&self, geometry: Geometry) -> FunctionHandle {
+        self.tier(geometry.block).handle
+    }
+
+    /// The sizes to launch it with.
     #[inline]
-    pub fn geometry(&self, cuda: &Current, header: &Header) -> Result<Geometry> {
+    pub fn geometry(&self, header: &Header) -> Geometry {
         let header = self.schedule.on_hardware(header);
-        let shared_bytes = self.dynamic_local_bytes + header.local_arguments_size;
-        if shared_bytes > 0 {
-            self.lift_shared_limit(cuda)?;
-        }
-        Ok(Geometry { grid: header.end_group.map(|blocks| blocks as u32), block: header.local_size, shared_bytes })
+        let shared_bytes = self.tier(header.local_size).dynamic_local_bytes + header.local_arguments_size;
+        Geometry { grid: header.end_group.map(|blocks| blocks as u32), block: header.local_size, shared_bytes }
     }
 
     /// # Safety
@@ -60,66 +101,45 @@ impl CudaFunction {
         &self,
         cuda: &Current,
         stream: &CudaStream,
-        header: &Header,
+        geometry: Geometry,
         parameter: *const u8,
     ) -> Result<()> {
-        let Geometry { grid: [x, y, z], block: [width, height, depth], shared_bytes: shared } =
-            self.geometry(cuda, header)?;
+        let Geometry { grid: [x, y, z], block: [width, height, depth], shared_bytes: shared } = geometry;
         let _launching = cuda.launching();
-        let (function, none) = (self.handle, std::ptr::null());
+        let (function, none) = (self.handle(geometry), std::ptr::null());
         // SAFETY: the caller's promise, and the stream's owner is alive. CUDA copies the one parameter during the call.
         let status =
             unsafe { (cuda.launch)(function, x, y, z, width, height, depth, shared, stream.handle, &parameter, none) };
-        cuda.check(status, "launch the kernel")
+        cuda.check(status, "launch the kernel")?;
+        stream.suspects().add(&self.name);
+        self.is_fresh.store(false, Relaxed);
+        Ok(())
     }
 
     /// A header with no groups stands for any range.
     pub fn resources(&self, header: &Header) -> Result<Resources> {
-        let (cuda, header) = (self.module.context.enter()?, self.schedule.on_hardware(header));
-        let (threads, dynamic) =
-            (header.local_size.iter().product(), self.dynamic_local_bytes + header.local_arguments_size);
-        if dynamic > 0 {
-            self.lift_shared_limit(&cuda)?;
-        }
+        let geometry = self.geometry(header);
+        let (tier, threads, dynamic) =
+            (self.tier(geometry.block), geometry.block.iter().product(), geometry.shared_bytes);
+        let cuda = tier.module.context.enter()?;
         let hardware = &cuda.context.hardware;
-        let own = |attribute| self.attribute(&cuda, attribute);
+        let own = |attribute| tier.attribute(&cuda, attribute);
         let most = |attribute| cuda.attribute(hardware.device, attribute);
-        // SAFETY: `self.module` keeps the function loaded.
+        // SAFETY: the module keeps the function loaded.
         let blocks =
-            |answer: &mut _| unsafe { (cuda.active_blocks)(answer, self.handle, threads as i32, dynamic as usize) };
+            |answer: &mut _| unsafe { (cuda.active_blocks)(answer, tier.handle, threads as i32, dynamic as usize) };
         Ok(Resources {
             schedule: self.schedule,
             registers: own(FunctionAttribute::Registers)?,
             frame: own(FunctionAttribute::FrameBytes)?,
-            arrays: self.private_bytes,
+            arrays: tier.private_bytes,
             threads,
             shared: own(FunctionAttribute::StaticSharedBytes)? + dynamic,
             blocks: cuda.ask("ask how many blocks fit", blocks)?,
             most_threads: most(DeviceAttribute::ThreadsPerMultiprocessor)?,
             most_shared: most(DeviceAttribute::SharedMemoryPerMultiprocessor)?,
-            grid: Some(header.end_group.iter().product()).filter(|&blocks| blocks > 0),
+            grid: Some(geometry.grid.map(u64::from).iter().product()).filter(|&blocks| blocks > 0),
             multiprocessors: hardware.model.multiprocessors,
         })
-    }
-
-    fn attribute(&self, cuda: &Current, attribute: FunctionAttribute) -> Result<u32> {
-        // SAFETY: `self.module` keeps the function loaded.
-        cuda.ask("ask what a kernel needs", |answer| unsafe {
-            (cuda.function_attribute)(answer, attribute, self.handle)
-        })
-    }
-
-    fn lift_shared_limit(&self, cuda: &Current) -> Result<()> {
-        if self.unlimited.load(Ordering::Acquire) {
-            return Ok(());
-        }
-        let rest = cuda.context.hardware.shared_memory - self.attribute(cuda, FunctionAttribute::StaticSharedBytes)?;
-        // SAFETY: `self.module` keeps the function loaded.
-        let status = unsafe {
-            (cuda.set_function_attribute)(self.handle, FunctionAttribute::MostDynamicSharedBytes, rest as i32)
-        };
-        cuda.check(status, "give the kernel its local memory")?;
-        self.unlimited.store(true, Ordering::Release);
-        Ok(())
     }
 }

@@ -1,13 +1,14 @@
 //! Times a few of a variant's launches. That finds its fastest form, and tells the runtime what the variant costs.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ochre_device::{Launch, Result};
-use ochre_gpu::Schedule;
 use ochre_os::{lock, log};
 
+use super::function::CudaFunction;
+use super::trials::Trials;
 use crate::context::Current;
 use crate::fence::{CudaEvent, CudaStream};
 
@@ -17,31 +18,34 @@ const GPU_WORTH: f64 = 8.0;
 const OVERHEAD: f64 = 8000.0;
 /// Launches are timed ever more rarely, down to one in this many.
 const RAREST: usize = 1024;
-/// The launches that each of several forms gets before the fastest is kept.
-const TRIALS: usize = 3;
+/// The likeliest form runs so many launches, or so many nanoseconds, before the others get their turns. A short program
+/// would not repay those.
+const LAUNCHES_BEFORE_TRIALS: usize = 64;
+const TIME_BEFORE_TRIALS: f64 = 100e6;
 
-pub struct Meter {
-    schedules: Vec<Schedule>,
-    state: Mutex<State>,
-}
+/// `OCHRE_HOT` has tests reach every form in a few launches.
+static IS_HURRIED: LazyLock<bool> = LazyLock::new(|| ochre_os::switch_is_on("OCHRE_HOT"));
+
+pub struct Meter(Mutex<State>);
 
 struct Sample {
     before: CudaEvent,
     after: CudaEvent,
-    form: usize,
-    is_trial: bool,
+    /// The form, if this is one of its trials.
+    trial: Option<usize>,
     groups: f64,
 }
 
-#[derive(Default)]
 struct State {
+    /// The variant's own forms, and then perhaps the code that it follows.
+    forms: Vec<Arc<CudaFunction>>,
+    own_forms: usize,
     launches: usize,
-    trials_started: usize,
     /// Those that are still running, oldest first.
     samples: VecDeque<Sample>,
-    /// The form and the nanoseconds of each trial so far.
-    trials: Vec<(usize, f64)>,
+    trials: Trials,
     fastest: usize,
+    latest: usize,
     nanoseconds_per_group: Option<f64>,
     /// The groups that were launched before there was an estimate.
     uncharged_groups: f64,
@@ -54,6 +58,15 @@ impl State {
         let nanoseconds = self.nanoseconds_per_group? * std::mem::take(&mut self.uncharged_groups) * GPU_WORTH;
         Some(Duration::from_nanos(nanoseconds as u64))
     }
+
+    fn report(&self, launch: &Launch) {
+        for (form, function) in self.forms.iter().enumerate() {
+            let (name, time, schedule) = (launch.kernel_name(), self.trials.score(form) / 1e3, function.schedule());
+            let words = if form < self.own_forms { schedule.in_words() } else { "its first code".into() };
+            let verdict = if form == self.fastest { ", and is kept" } else { "" };
+            log(format_args!("kernel '{name}' with {words} ({schedule}) takes {time:.1} us{verdict}"));
+        }
+    }
 }
 
 fn groups(launch: &Launch) -> f64 {
@@ -62,82 +75,94 @@ fn groups(launch: &Launch) -> f64 {
 }
 
 impl Meter {
-    pub fn new(schedules: Vec<Schedule>) -> Meter {
-        Meter { schedules, state: Mutex::default() }
+    /// The likeliest form comes first.
+    pub fn new(forms: Vec<Arc<CudaFunction>>) -> Meter {
+        Meter(Mutex::new(State {
+            trials: Trials::new(forms.len(), *IS_HURRIED),
+            own_forms: forms.len(),
+            forms,
+            launches: 0,
+            samples: VecDeque::new(),
+            fastest: 0,
+            latest: 0,
+            nanoseconds_per_group: None,
+            uncharged_groups: 0.0,
+        }))
     }
 
-    fn trials(&self) -> usize {
-        if self.schedules.len() > 1 { self.schedules.len() * TRIALS } else { 0 }
+    /// Adds the code that this variant follows to its race, before the first launch.
+    pub fn add_earlier(&self, earlier: &Meter) {
+        let (function, mut state) = (earlier.latest().1, lock(&self.0));
+        state.forms.push(function);
+        state.trials = Trials::new(state.forms.len(), *IS_HURRIED);
     }
 
-    /// Calls `start` with the form, one of the first `ready`, that is to put `launch` on the stream.
+    /// The form that the latest launch ran in, with its number.
+    pub fn latest(&self) -> (usize, Arc<CudaFunction>) {
+        let state = lock(&self.0);
+        (state.latest, Arc::clone(&state.forms[state.latest]))
+    }
+
+    /// Calls `start` with the form that is to put `launch` on the stream.
     pub fn measure(
         &self,
         cuda: &Current,
         stream: &CudaStream,
         launch: &Launch,
-        ready: usize,
-        start: impl FnOnce(usize) -> Result<()>,
+        is_profiled: bool,
+        start: impl FnOnce(&CudaFunction) -> Result<()>,
     ) -> Result<()> {
-        let groups = groups(launch);
-        let mut state = lock(&self.state);
-        self.collect(&mut state, cuda, launch)?;
+        let (groups, mut state) = (groups(launch), self.collect(cuda, launch)?);
         state.launches += 1;
-        let is_trial = state.trials_started < self.trials().min(ready * TRIALS);
-        let form = if is_trial { state.trials_started / TRIALS } else { state.fastest.min(ready - 1) };
-        state.trials_started += usize::from(is_trial);
+        if state.launches == 1 && state.forms.len() > 1 {
+            log(format_args!("kernel '{}' has several forms to race", launch.kernel_name()));
+        }
+        let time = state.nanoseconds_per_group.unwrap_or(0.0) * groups * state.launches as f64;
+        let has_waited = state.launches > LAUNCHES_BEFORE_TRIALS || time > TIME_BEFORE_TRIALS || *IS_HURRIED;
+        let trial = if has_waited { state.trials.start() } else { None };
+        state.latest = trial.unwrap_or(state.fastest);
         let is_due = state.launches.is_power_of_two() || state.launches.is_multiple_of(RAREST);
-        let is_timed = is_trial || is_due && state.samples.is_empty();
-        let cost = state.cost(groups);
+        let is_timed = trial.is_some() || is_due && state.samples.is_empty();
+        let (function, cost) = (Arc::clone(&state.forms[state.latest]), state.cost(groups));
         drop(state);
 
+        if function.is_fresh() && (is_profiled || trial.is_some()) {
+            stream.pause(cuda)?;
+        }
         let before = is_timed.then(|| CudaEvent::record(cuda, stream, true)).transpose()?;
-        start(form)?;
+        start(&function)?;
         if let Some(before) = before {
             let after = CudaEvent::record(cuda, stream, true)?;
-            lock(&self.state).samples.push_back(Sample { before, after, form, is_trial, groups });
+            lock(&self.0).samples.push_back(Sample { before, after, trial, groups });
         }
         cost.into_iter().for_each(|time| launch.charge(time));
         Ok(())
     }
 
     /// The form to keep to, unless [`Meter::measure`] has one to time. If `has_run`, the launch is charged for.
-    pub fn settled(&self, cuda: &Current, launch: &Launch, ready: usize, has_run: bool) -> Result<Option<usize>> {
-        let mut state = lock(&self.state);
-        self.collect(&mut state, cuda, launch)?;
-        let is_settled = state.launches > 0 && state.trials_started >= self.trials().min(ready * TRIALS);
-        let (form, cost) = (state.fastest.min(ready - 1), has_run.then(|| state.cost(groups(launch))).flatten());
+    pub fn settled(&self, cuda: &Current, launch: &Launch, has_run: bool) -> Result<Option<Arc<CudaFunction>>> {
+        let mut state = self.collect(cuda, launch)?;
+        let is_settled = state.launches > 0 && state.trials.have_all_started();
+        let function = is_settled.then(|| Arc::clone(&state.forms[state.fastest]));
+        let cost = has_run.then(|| state.cost(groups(launch))).flatten();
         drop(state);
         cost.into_iter().for_each(|time| launch.charge(time));
-        Ok(is_settled.then_some(form))
+        Ok(function)
     }
 
-    fn collect(&self, state: &mut State, cuda: &Current, launch: &Launch) -> Result<()> {
+    fn collect(&self, cuda: &Current, launch: &Launch) -> Result<MutexGuard<'_, State>> {
+        let mut state = lock(&self.0);
         while let Some(sample) = state.samples.front()
             && sample.after.is_complete(cuda)?
         {
-            let (form, is_trial, time) =
-                (sample.form, sample.is_trial, sample.after.since(cuda, &sample.before)? as f64);
+            let (trial, time) = (sample.trial, sample.after.since(cuda, &sample.before)? as f64);
             state.nanoseconds_per_group = Some((time - OVERHEAD).max(0.0) / sample.groups);
             state.samples.pop_front();
-            if is_trial {
-                state.trials.push((form, time));
-                state.fastest = state.trials.iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |trial| trial.0);
-                if state.trials.len() == self.trials() {
-                    self.report(state, launch);
-                }
+            if let Some(fastest) = trial.and_then(|form| state.trials.finish(form, time)) {
+                state.fastest = fastest;
+                state.report(launch);
             }
         }
-        Ok(())
-    }
-
-    fn report(&self, state: &State, launch: &Launch) {
-        for (form, schedule) in self.schedules.iter().enumerate() {
-            let times = state.trials.iter().filter(|trial| trial.0 == form).map(|trial| trial.1);
-            let (name, least) = (launch.kernel_name(), times.fold(f64::INFINITY, f64::min) / 1e3);
-            let verdict = if form == state.fastest { ", and is kept" } else { "" };
-            let words = schedule.in_words();
-            log(format_args!("kernel '{name}' with {words} ({schedule}) takes {least:.1} us{verdict}"));
-        }
+        Ok(state)
     }
 }

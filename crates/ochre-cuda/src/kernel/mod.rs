@@ -5,106 +5,67 @@ mod function;
 mod meter;
 mod resources;
 mod stalls;
+mod trials;
 
 use std::any::Any;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use ochre_device::{Allocation, Launch, Progress, Result, Variant, error, timed};
+use ochre_device::{Allocation, Launch, Progress, Result, Variant, ensure};
 use ochre_ir::launch::Header;
 use ochre_os::log;
 use ochre_profile::Note;
-use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use crate::compile::Compiled;
 use crate::context::{CudaContext, Current};
-use crate::fence::CudaStream;
+use crate::fence::{CudaStream, GpuFence};
 use crate::memory::{MemoryBlock, Side};
-use assemble::assemble;
-use function::CudaFunction;
+pub use assemble::assemble;
+pub use function::CudaFunction;
 use meter::Meter;
 pub use resources::private_frames;
 
-/// A variant as the disk cache keeps it.
-#[derive(Serialize, Deserialize)]
-pub struct Stored {
-    compiled: Compiled,
-    /// The machine code of the first form, in place of its PTX.
-    first_image: Vec<u8>,
-}
-
-impl Stored {
-    pub fn new(context: &'static CudaContext, mut compiled: Compiled) -> Result<Stored> {
-        let ptx = std::mem::take(&mut compiled.forms[0].ptx);
-        Ok(Stored { compiled, first_image: timed("assemble", || assemble(&context.enter()?, &ptx))? })
-    }
-}
+/// A launch of so many work-items fills any GPU several times over, and shows that the program has much work of this kind.
+const LARGE_LAUNCH: u64 = 1 << 20;
+/// The work-items that one with a loop counts as.
+const WEIGHT_OF_A_LOOP: u64 = 16;
 
 pub struct GpuVariant {
-    /// One for each form, filled from the start.
-    functions: Arc<[OnceLock<CudaFunction>]>,
     indirect_record: bool,
+    is_small: bool,
+    has_loops: bool,
+    is_forced: bool,
     meter: Meter,
-    latest_form: AtomicU8,
 }
 
 impl Variant for GpuVariant {
+    fn merits_full_variant(&self, header: &Header) -> bool {
+        let weight = if self.has_loops { WEIGHT_OF_A_LOOP } else { 1 };
+        self.is_small && header.global_size.into_iter().fold(weight, u64::saturating_mul) >= LARGE_LAUNCH
+    }
+
+    fn follow(&self, earlier: &dyn Variant) {
+        if let Some(earlier) = (earlier as &dyn Any).downcast_ref::<GpuVariant>().filter(|_| !self.is_forced) {
+            self.meter.add_earlier(&earlier.meter);
+        }
+    }
+
     fn latest_form(&self) -> u8 {
-        self.latest_form.load(Ordering::Relaxed)
+        self.meter.latest().0 as u8
     }
 
     fn resources(&self, header: &Header) -> Vec<Note> {
-        let function = self.functions[usize::from(self.latest_form())].get();
-        let resources = function.and_then(|function| function.resources(header).map_err(log).ok());
-        resources.map_or_else(Vec::new, |resources| resources.notes())
-    }
-}
-
-/// One form of a kernel, which stays loaded while this lives.
-#[derive(Clone)]
-pub struct LoadedForm {
-    functions: Arc<[OnceLock<CudaFunction>]>,
-    form: usize,
-}
-
-impl LoadedForm {
-    pub fn function(&self) -> &CudaFunction {
-        self.functions[self.form].get().expect("only a form that is loaded is chosen")
-    }
-}
-
-impl PartialEq for LoadedForm {
-    fn eq(&self, other: &LoadedForm) -> bool {
-        Arc::ptr_eq(&self.functions, &other.functions) && self.form == other.form
+        self.meter.latest().1.resources(header).map_err(log).map_or_else(|()| Vec::new(), |it| it.notes())
     }
 }
 
 impl GpuVariant {
-    /// The first form is ready at once; the others are assembled in the background.
-    pub fn load(context: &'static CudaContext, Stored { compiled, first_image }: Stored) -> Result<GpuVariant> {
-        let Compiled { forms, indirect_record } = compiled;
-        let first = forms.first().ok_or_else(|| error!(OutOfResources, "the stored kernel has no code"))?;
-        let functions: Arc<[OnceLock<CudaFunction>]> = forms.iter().map(|_| OnceLock::new()).collect();
-        let _ = functions[0].set(CudaFunction::load(&context.enter()?, first, &first_image)?);
-        let meter = Meter::new(forms.iter().map(|form| form.schedule).collect());
-        if forms.len() > 1 {
-            log(format_args!("{} more forms are ordered", forms.len() - 1));
-            let functions = Arc::downgrade(&functions);
-            let load_rest = move || {
-                for (index, form) in forms.iter().enumerate().skip(1) {
-                    let Some(functions) = functions.upgrade() else { return };
-                    match context.enter().and_then(|cuda| CudaFunction::load(&cuda, form, &assemble(&cuda, &form.ptx)?))
-                    {
-                        Ok(function) => drop(functions[index].set(function)),
-                        Err(cause) => return log(format_args!("cannot try {}: {cause}", form.schedule.in_words())),
-                    }
-                    log(format_args!("the form with {} is ready", form.schedule.in_words()));
-                }
-            };
-            ochre_os::spawn("ochre-assemble", load_rest).unwrap_or_else(log);
-        }
-        Ok(GpuVariant { functions, indirect_record, meter, latest_form: AtomicU8::new(0) })
+    pub fn load(context: &'static CudaContext, compiled: Compiled<Vec<u8>>) -> Result<GpuVariant> {
+        let Compiled { name, forms, indirect_record, is_small, has_loops, is_forced } = compiled;
+        ensure!(!forms.is_empty(), OutOfResources, "the stored kernel has no code");
+        let (cuda, name) = (context.enter()?, Arc::from(name));
+        let load = || forms.iter().map(|form| CudaFunction::load(&cuda, &name, form).map(Arc::new)).collect();
+        let functions: Result<Vec<_>> = cuda.when_idle(load);
+        Ok(GpuVariant { indirect_record, is_small, has_loops, is_forced, meter: Meter::new(functions?) })
     }
 
     #[inline]
@@ -116,46 +77,46 @@ impl GpuVariant {
         !self.indirect_record
     }
 
-    fn ready_forms(&self) -> usize {
-        self.functions.iter().map_while(OnceLock::get).count()
-    }
-
     /// The code for launches that are not timed. There is none while [`GpuVariant::launch`] has timing to do.
-    pub fn settled(&self, cuda: &Current, launch: &Launch) -> Result<Option<LoadedForm>> {
-        let form = self.meter.settled(cuda, launch, self.ready_forms(), false)?;
-        Ok(form.map(|form| LoadedForm { functions: Arc::clone(&self.functions), form }))
+    pub fn settled(&self, cuda: &Current, launch: &Launch) -> Result<Option<Arc<CudaFunction>>> {
+        self.meter.settled(cuda, launch, false)
     }
 
     /// Counts a launch that has been made with `code`, and says whether that is still the settled code.
-    pub fn account(&self, cuda: &Current, launch: &Launch, code: &LoadedForm) -> Result<bool> {
-        let form = self.meter.settled(cuda, launch, self.ready_forms(), true)?;
-        Ok(Arc::ptr_eq(&self.functions, &code.functions) && form == Some(code.form))
+    pub fn account(&self, cuda: &Current, launch: &Launch, code: &CudaFunction) -> Result<bool> {
+        Ok(self.meter.settled(cuda, launch, true)?.is_some_and(|settled| *settled == *code))
     }
 
+    /// `start` is a fence that is to be placed as close before the kernel as can be.
+    ///
     /// # Safety
     ///
     /// This kernel, and the memory that the launch's record names, outlive the launch.
-    pub unsafe fn launch(&self, cuda: &Current, stream: &CudaStream, launch: &Launch) -> Result<Progress> {
+    pub unsafe fn launch(
+        &self,
+        cuda: &Current,
+        stream: &CudaStream,
+        launch: &Launch,
+        start: Option<&GpuFence>,
+    ) -> Result<Progress> {
         let record = launch.record();
-        let ready: SmallVec<[&CudaFunction; 3]> = self.functions.iter().map_while(OnceLock::get).collect();
-        let start = |parameter| {
-            let start_form = |form: usize| {
-                self.latest_form.store(form as u8, Ordering::Relaxed);
+        let run = |parameter| {
+            self.meter.measure(cuda, stream, launch, start.is_some(), |function| {
+                let geometry = function.geometry(launch.header());
+                start.map(|fence| fence.event(cuda)).transpose()?;
                 // SAFETY: the caller's promise. The parameter is the record or its address, as the code expects.
-                unsafe { ready[form].start(cuda, stream, launch.header(), parameter) }
-            };
-            self.meter.measure(cuda, stream, launch, ready.len(), start_form)
+                unsafe { function.start(cuda, stream, geometry, parameter) }
+            })
         };
         if !self.indirect_record {
-            return start(record.as_ptr()).map(|()| Progress::Running);
+            return run(record.as_ptr()).map(|()| Progress::Running);
         }
         // So large a record is rare enough to wait for, and that tells when its copy may be freed.
         let copy = MemoryBlock::new(cuda.context, record.len(), Side::Device)?;
         let address = copy.address();
         // SAFETY: both sides have the record's size, and are kept until the wait below.
         let status = unsafe { (cuda.copy_to_device)(address, record.as_ptr(), record.len(), stream.handle) };
-        let started =
-            cuda.check(status, "pass the kernel's arguments").and_then(|()| start((&raw const address).cast()));
+        let started = cuda.check(status, "pass the kernel's arguments").and_then(|()| run((&raw const address).cast()));
         stream.wait(cuda).and(started).map(|()| Progress::Done)
     }
 }

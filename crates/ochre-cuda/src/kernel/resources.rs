@@ -3,14 +3,14 @@
 use ochre_gpu::Schedule;
 use ochre_profile::{Level, Note};
 
+use crate::target::LEAST_BLOCK_SLOTS;
+
 const WARP: u32 = crate::TARGET.sub_group_size;
 /// What every multiprocessor has, and the steps in which a warp gets its registers.
 const REGISTERS: u32 = 65536;
 const REGISTER_STEP: u32 = 256;
 /// The shared memory that each block takes for itself.
 const RESERVED_SHARED_BYTES: u32 = 1024;
-/// Every multiprocessor has room for this many blocks, if nothing else limits them.
-const LEAST_BLOCK_SLOTS: u32 = 16;
 
 /// NVIDIA's figures for one form of a kernel and one local size. Sizes are in bytes.
 pub struct Resources {
@@ -35,7 +35,7 @@ impl Resources {
     pub fn notes(&self) -> Vec<Note> {
         let mut notes =
             vec![Note::new(Level::Note, "registers", format!("{} a thread", self.registers)), self.occupancy()];
-        if self.schedule != Schedule::PLAIN {
+        if self.schedule.copies() > 1 {
             notes.push(Note::new(
                 Level::Good,
                 "merged",

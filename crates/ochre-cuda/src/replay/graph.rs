@@ -1,6 +1,7 @@
 //! A CUDA graph that is one chain of nodes.
 
 use std::ptr::null;
+use std::sync::Arc;
 
 use ochre_device::Result;
 use ochre_os::log;
@@ -8,11 +9,11 @@ use ochre_os::log;
 use crate::context::{CudaContext, Current};
 use crate::driver::{Copy3d, FillNode, Geometry, GraphHandle, InstanceHandle, KernelNode, NodeHandle, Status};
 use crate::fence::CudaStream;
-use crate::kernel::LoadedForm;
+use crate::kernel::CudaFunction;
 
 #[derive(PartialEq)]
 pub enum Node {
-    Launch { code: LoadedForm, geometry: Geometry, record: Box<[u8]> },
+    Launch { code: Arc<CudaFunction>, geometry: Geometry, record: Box<[u8]> },
     Copy(Copy3d),
     Fill(FillNode),
 }
@@ -26,18 +27,18 @@ pub struct Graph {
     /// The instance's nodes as they are now. They keep their code loaded.
     nodes: Vec<Node>,
     /// So does this, for the template's nodes that the instance no longer has.
-    first_code: Vec<LoadedForm>,
+    first_code: Vec<Arc<CudaFunction>>,
 }
 
 /// CUDA copies the record during `call`.
 fn with_launch(
-    code: &LoadedForm,
+    code: &CudaFunction,
     geometry: Geometry,
     record: &[u8],
     call: impl FnOnce(&KernelNode) -> Status,
 ) -> Status {
     let parameter = record.as_ptr();
-    call(&KernelNode { function: code.function().handle(), geometry, parameters: &parameter, extra: null() })
+    call(&KernelNode { function: code.handle(geometry), geometry, parameters: &parameter, extra: null() })
 }
 
 impl Graph {
@@ -102,7 +103,14 @@ impl Graph {
     pub unsafe fn launch(&self, cuda: &Current, stream: &CudaStream) -> Result<()> {
         let _launching = cuda.launching();
         // SAFETY: the caller's promise, and both handles' owners are alive.
-        cuda.check(unsafe { (cuda.launch_graph)(self.instance, stream.handle) }, "launch a CUDA graph")
+        cuda.check(unsafe { (cuda.launch_graph)(self.instance, stream.handle) }, "launch a CUDA graph")?;
+        let mut suspects = stream.suspects();
+        for node in &self.nodes {
+            if let Node::Launch { code, .. } = node {
+                suspects.add(&code.name);
+            }
+        }
+        Ok(())
     }
 }
 

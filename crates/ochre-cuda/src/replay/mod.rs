@@ -76,7 +76,7 @@ impl Graphs {
                     kernel if !kernel.is_quick() => None,
                     kernel => {
                         let Some(code) = kernel.settled(cuda, launch)? else { return Ok(false) };
-                        let geometry = code.function().geometry(cuda, launch.header())?;
+                        let geometry = code.geometry(launch.header());
                         Some(Node::Launch { code, geometry, record: launch.record().into() })
                     }
                 },

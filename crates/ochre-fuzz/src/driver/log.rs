@@ -10,13 +10,10 @@ pub struct Progress {
     variants_ordered: u32,
     variants_compiled: u32,
     variants_run: u32,
-    /// A GPU's forms other than the first.
-    forms_ordered: u32,
-    forms_ready: u32,
     /// In a race, each form of a variant runs a few times.
     races_ordered: u32,
     races_decided: u32,
-    forms_raced: u32,
+    merged_forms: u32,
     /// The latest one that was drawn at random.
     pub schedule: Option<String>,
     latest: VecDeque<String>,
@@ -37,16 +34,12 @@ impl Progress {
         if let Some(schedule) = line.strip_prefix("the schedule that is drawn:") {
             self.schedule = Some(schedule.trim().to_owned());
         }
-        if let Some(count) = line.strip_suffix(" more forms are ordered") {
-            self.forms_ordered += count.parse::<u32>().map_err(|_| format!("the log has no count in `{line}`"))?;
-            self.races_ordered += 1;
-        }
+        self.merged_forms += u32::from(line.contains(") takes ") && !line.contains("(plain"));
         let counters = [
             ("a full variant is ordered", &mut self.variants_ordered),
             ("(effort Full", &mut self.variants_compiled),
             ("moves to a full variant", &mut self.variants_run),
-            (" is ready", &mut self.forms_ready),
-            (") takes ", &mut self.forms_raced),
+            ("several forms to race", &mut self.races_ordered),
             ("and is kept", &mut self.races_decided),
         ];
         for (phrase, counter) in counters {
@@ -56,7 +49,7 @@ impl Progress {
     }
 
     pub fn is_compiling(&self) -> bool {
-        self.variants_compiled < self.variants_ordered || self.forms_ready < self.forms_ordered
+        self.variants_compiled < self.variants_ordered
     }
 
     /// Whether the first full variant has been compiled, and has yet to run.
@@ -74,7 +67,7 @@ impl Progress {
 
     /// How many forms with several work-items to a thread have run in races.
     pub fn merged_forms(&self) -> u32 {
-        self.forms_raced.saturating_sub(self.races_decided)
+        self.merged_forms
     }
 
     /// The last lines, each on an indented line of its own.

@@ -30,6 +30,7 @@ use ochre_ir::{Function, IrStage, Module, debug_verify};
 use crate::schedule::local_arguments_stride;
 use crate::{Among, Form, Machine, Schedule};
 use lockstep::Lockstep;
+pub use outline::MOST_INSTRUCTIONS;
 use outline::Outline;
 
 /// The part of a launch that a merged kernel is compiled for. All of it fits 31 bits.
@@ -98,6 +99,10 @@ impl<'a> Merger<'a> {
 
     pub(crate) fn instructions(&self) -> usize {
         self.outline.instructions
+    }
+
+    pub(crate) fn plain(&self) -> Form {
+        Form { schedule: Schedule::PLAIN, module: self.module.clone(), facts: self.facts.clone() }
     }
 
     pub fn legal_schedules(&self) -> Vec<Schedule> {

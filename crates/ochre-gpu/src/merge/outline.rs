@@ -5,7 +5,7 @@ use ochre_ir::analysis::{Cfg, Dominators, Loops};
 use ochre_ir::{Block, Edge, Function, Module, Op, Scope, Space, Terminator, Value, ValueData};
 
 /// A larger kernel keeps the GPU busy as it is.
-const MOST_INSTRUCTIONS: usize = 1000;
+pub const MOST_INSTRUCTIONS: usize = 1000;
 
 pub struct Outline {
     /// The kernel's entry. Its last block is its only exit.

@@ -34,6 +34,7 @@ pub(crate) struct Family {
     specialised: OnceLock<Arc<dyn Variant>>,
     /// The full variants that an earlier process ordered and did not live to see, with their open fields.
     overdue: Vec<(Pattern, Facts, usize)>,
+    has_launched: AtomicBool,
     /// The bits of the pace of its latest lap, or 0.
     first_pace: AtomicU64,
     pub(super) compile_time: Duration,
@@ -102,6 +103,7 @@ impl Family {
             is_stand_in,
             specialised: OnceLock::new(),
             overdue: overdue.collect(),
+            has_launched: false.into(),
             first_pace: AtomicU64::new(0),
             compile_time,
             full,
@@ -180,6 +182,7 @@ impl Family {
             let (pattern, pace) = (Pattern::of(&facts), f64::from_bits(self.first_pace.load(Relaxed)));
             // Only a device that names rivals reports laps, and it names none where their times would mean nothing.
             let quick = (pace > 0.0 && !variant.rivals().is_empty()).then(|| (Arc::clone(self.quick()), pace));
+            variant.follow(&**self.quick());
             let race = Race::new(variant, time, standing, quick);
             slot.get_or_init(|| FullVariant { pattern, open_fields, facts, race, has_run: false.into() });
         }
@@ -219,7 +222,10 @@ impl VariantSource for Family {
         if self.best_full(record).is_some() {
             return;
         }
-        let expected = self.quick().expected_time(header, record.bytes()).unwrap_or_default();
+        let expected = match !self.has_launched.swap(true, Relaxed) && self.first.merits_full_variant(header) {
+            true => Duration::MAX,
+            false => self.quick().expected_time(header, record.bytes()).unwrap_or_default(),
+        };
         let outcome = if let Some((facts, open_fields)) = self.due_before(record, expected) {
             log(format_args!("kernel '{}' has much work ahead, so a full variant is ordered", self.kernel_name()));
             self.remember(&facts, open_fields);

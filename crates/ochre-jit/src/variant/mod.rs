@@ -243,8 +243,13 @@ impl Variants {
                 return Ok(family);
             }
             let waited: Duration = families.iter().map(|(_, family)| family.compile_time).sum();
-            let mut shape =
-                affordable_shape(launch, given && waited < COMPILE_BUDGET, families.iter().map(|(shape, _)| shape));
+            let local_sizes = match self.linked.device.gains_from_local_sizes() {
+                true if given && waited < COMPILE_BUDGET => GIVEN_LOCAL_SIZES,
+                true => CHOSEN_LOCAL_SIZES,
+                // A launch of a few work-items is a program's test, and others will follow.
+                false => usize::from(!launch.few_items),
+            };
+            let mut shape = affordable_shape(launch, local_sizes, families.iter().map(|(shape, _)| shape));
             // A few work-items gain nothing from their local size, and such a launch is often a trial before large ones.
             shape.local_size = shape.local_size.filter(|_| !(lends && shape.few_items));
             if let Some(family) = find(&families, &shape) {
@@ -285,7 +290,7 @@ fn find(families: &[(LaunchShape, Arc<Family>)], wanted: &LaunchShape) -> Option
 /// The shape to run a launch with, given those that have been compiled: its own, until there are too many.
 fn affordable_shape<'a>(
     launch: &LaunchShape,
-    given: bool,
+    most_local_sizes: usize,
     compiled: impl Iterator<Item = &'a LaunchShape> + Clone,
 ) -> LaunchShape {
     let compiled = compiled.filter(|shape| shape.words == launch.words);
@@ -301,9 +306,10 @@ fn affordable_shape<'a>(
     shape.zero_offset &= compiled.clone().all(|old| old.zero_offset);
     // A kernel that has had large ranges is not one that gives each work-item a long run.
     shape.few_items &= compiled.clone().all(|old| old.few_items);
-    let sized = compiled.filter(|old| old.local_size.is_some() && old.same_arguments(&shape));
-    let limit = if given { GIVEN_LOCAL_SIZES } else { CHOSEN_LOCAL_SIZES };
-    if sized.clone().all(|old| *old != shape) && sized.count() >= limit {
+    // The groups at a range's edge have a general family, which counts only where no second size is worth compiling.
+    let counts = |old: &LaunchShape| old.local_size.is_some() || most_local_sizes == 1;
+    let sized = compiled.filter(|old| counts(old) && old.same_arguments(&shape));
+    if sized.clone().all(|old| *old != shape) && sized.count() >= most_local_sizes {
         // Ranges that keep changing will not stay small.
         (shape.local_size, shape.few_items) = (None, false);
     }
@@ -326,7 +332,8 @@ mod tests {
     fn play(launches: impl Iterator<Item = LaunchShape>, given: bool) -> Vec<LaunchShape> {
         let mut compiled = Vec::new();
         for launch in launches {
-            let shape = affordable_shape(&launch, given, compiled.iter());
+            let shape =
+                affordable_shape(&launch, if given { GIVEN_LOCAL_SIZES } else { CHOSEN_LOCAL_SIZES }, compiled.iter());
             assert!(shape.covers_arguments(&launch));
             assert!(shape.local_size.is_none() || shape.local_size == launch.local_size);
             if !compiled.contains(&shape) {

@@ -73,7 +73,7 @@ impl Kernel {
         let required = executable.kernels()[place].required_local_size.unwrap_or([0; 3]);
         match name {
             cl::CL_KERNEL_GLOBAL_WORK_SIZE => out.value(self.largest_range(device)?),
-            cl::CL_KERNEL_WORK_GROUP_SIZE => out.value(self.most_work_items(device)),
+            cl::CL_KERNEL_WORK_GROUP_SIZE => out.value(self.most_work_items(device)?),
             cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out.value(required.map(|size| size as usize)),
             cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 out.value(device.description().preferred_work_group_multiple)
@@ -90,16 +90,22 @@ impl Kernel {
         }
     }
 
-    fn most_work_items(&self, device: &DeviceId) -> usize {
-        let required = self.definition().required_local_size.map(|size| size.into_iter().fold(1, u64::saturating_mul));
-        device.description().max_work_group_size.min(required.map_or(usize::MAX, |items| items as usize))
+    fn most_work_items(&self, device: &DeviceId) -> Result<usize> {
+        let (definition, most) = (self.definition(), device.description().max_work_group_size);
+        match (definition.required_local_size, self.on(device)) {
+            (Some(size), _) => Ok(most.min(size.into_iter().fold(1, u64::saturating_mul) as usize)),
+            (None, Ok((executable, place))) if definition.required_sub_groups.is_none() => {
+                executable.largest_good_group(place)
+            }
+            (None, _) => Ok(most),
+        }
     }
 
     /// `input` is the query's input value, which some queries ignore.
     pub fn sub_group_info(&self, device: Option<&DeviceId>, name: u32, input: &[u8], out: Info) -> Result<()> {
         let device = self.subject(device)?;
         let (executable, place) = self.on(device).unwrap_or((&self.attachment.executables[0], self.places[0]));
-        let (kernel, most_items) = (&executable.kernels()[place], self.most_work_items(device));
+        let (kernel, most_items) = (&executable.kernels()[place], self.most_work_items(device)?);
         let size = device.description().target.for_kernel(kernel).sub_group_size as usize;
         let required_size = kernel.required_sub_group_size.unwrap_or(0) as usize;
         // The product of the input's numbers, of which there may be up to `most`.

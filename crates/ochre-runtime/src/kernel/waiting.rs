@@ -15,6 +15,8 @@ use crate::DeviceId;
 
 /// Only the latest kernels are looked at, so that a first launch costs the same however many there are.
 const MOST_WAITING: usize = 64;
+/// A kernel that may never run takes no more than one part in so many of a device's own memory.
+const MOST_OF_MEMORY: u64 = 4;
 
 #[derive(Default)]
 pub(crate) struct Waiting(Mutex<VecDeque<Weak<Kernel>>>);
@@ -28,10 +30,9 @@ impl Waiting {
         kernels.push_back(Arc::downgrade(kernel));
     }
 
-    /// Call it at a kernel's first launch. A device with memory of its own is left out: it would have to allocate.
+    /// Call it at a kernel's first launch.
     pub fn compile_ahead(&self, device: &DeviceId) {
-        let description = device.description();
-        if !description.host_memory || description.compute_units < 2 {
+        if device.description().compute_units < 2 {
             return;
         }
         // No lock is held while a kernel may be dropped.
@@ -51,12 +52,20 @@ impl Kernel {
             return false;
         }
         let Some(memories) = self.all_memories(&arguments) else { return true };
-        if let Ok((executable, place)) = self.on(device)
+        if self.can_bind_early(&memories, device)
+            && let Ok((executable, place)) = self.on(device)
             && let Ok(shape) = self.shape_of_arguments(&mut arguments, &memories, device)
         {
             executable.variants(place).speculate(shape);
         }
         false
+    }
+
+    /// A device with memory of its own has to allocate the buffers, which must not take what the program needs there.
+    fn can_bind_early(&self, memories: &[Arc<crate::Mem>], device: &DeviceId) -> bool {
+        let (description, bytes) = (device.description(), memories.iter().map(|it| it.size() as u64).sum::<u64>());
+        description.host_memory
+            || self.context().devices().len() == 1 && bytes <= description.global_memory / MOST_OF_MEMORY
     }
 
     /// The memory objects, if there are some and nothing that a shape depends on is missing.

@@ -83,7 +83,7 @@ impl DeviceId {
             CL_DEVICE_MAX_MEM_ALLOC_SIZE => info.value(own.max_allocation),
             CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => info.value(own.cache_size),
             CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => info.value(own.cache_line),
-            CL_DEVICE_LOCAL_MEM_SIZE => info.value(own.local_memory),
+            CL_DEVICE_LOCAL_MEM_SIZE => info.value(self.backend().good_local_memory()),
             CL_DEVICE_LOCAL_MEM_TYPE => info.value(if own.dedicated_local_memory { CL_LOCAL } else { CL_GLOBAL }),
             CL_DEVICE_ERROR_CORRECTION_SUPPORT => info.bool(own.error_correction),
             CL_DEVICE_HOST_UNIFIED_MEMORY => info.bool(own.host_memory),

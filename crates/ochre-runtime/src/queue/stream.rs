@@ -127,7 +127,7 @@ impl StreamGuard<'_> {
                 crate::memory::acquire_all(task, queue.place, stream)?;
             }
             times.started = queue.clock();
-            let fence = if queue.profiles() { stream.fence(true)? } else { None };
+            let fence = if queue.profiles() { stream.start_fence()? } else { None };
             let _submitting = queue.streams[self.index].record.as_ref().map(|record| record.submitting(command_type));
             if task.submit(stream)? == Progress::Running || behind {
                 return Ok(Submitted::Running(Start { times, fence }));
