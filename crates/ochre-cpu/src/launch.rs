@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use ochre_device::running::{self, LineTable};
-use ochre_device::{Launch, Result, Variant, error};
+use ochre_device::{Launch, Result, Variant, compilers, error};
 use ochre_ir::launch::Header;
 use ochre_llvm::LoadedCode;
 use ochre_os::{Mapping, PAGE, lock, now, stack_room};
@@ -34,6 +34,8 @@ const TIME_PER_THREAD: u64 = 8_000;
 /// Timing a launch this short would add much to it, so one in [`TRIVIAL_SAMPLE`] stands for the others.
 const TRIVIAL_TIME: u64 = 500;
 const TRIVIAL_SAMPLE: u64 = 7;
+/// About how long a thread waits for a processor that it shares.
+const TIME_SLICE: u64 = 3_000_000;
 /// A box takes at least so long, to repay its claim, and at most so long, to let better code or another worker in.
 const SHORTEST_BOX: u64 = 1_500;
 const LONGEST_BOX: u64 = 10_000_000;
@@ -46,6 +48,8 @@ const TILES_PER_THREAD: u64 = 2;
 
 /// What the functions of the host that a kernel calls, and a signal's handler, may take of its stack.
 const HOST_STACK: usize = 128 << 10;
+/// A masked store with no lane takes hundreds of cycles, for as long as its page has never been written.
+const TOUCHED_SCRATCH: usize = 256 << 10;
 /// A thread keeps scratch memory of up to this size for the next launch.
 const KEPT_SCRATCH: usize = 32 << 20;
 
@@ -172,7 +176,6 @@ pub unsafe fn run(launch: &Launch, units: &Range<u32>) -> Result<()> {
     let grid = code.grid(launch);
     let (groups, items) = (grid.groups(), grid.groups() * group_size(launch.header()));
     let most_slots = groups.min(units.len() as u64);
-    let slots_for = |time: Option<u64>| time.map_or(most_slots, |time| (time / TIME_PER_THREAD).clamp(1, most_slots));
     let mut estimate = code.estimate(items).filter(|_| !code.artifact.groups_wait);
     let mut runner = GroupRunner::new(launch, code)?;
     let (mut done, mut time) = (0, 0);
@@ -198,7 +201,7 @@ pub unsafe fn run(launch: &Launch, units: &Range<u32>) -> Result<()> {
     }
     let mut uncharged = if is_trivial { time * TRIVIAL_SAMPLE } else { time };
     if done < groups {
-        let slots = slots_for(estimate) as usize;
+        let slots = estimate.map_or(most_slots, |time| useful_slots(time, most_slots)) as usize;
         let division = Division::new(launch, code, done..groups, slots, estimate);
         let runner = Mutex::new(runner);
         let help = |share| {
@@ -232,6 +235,13 @@ pub unsafe fn run(launch: &Launch, units: &Range<u32>) -> Result<()> {
     }
     launch.charge(Duration::from_nanos(uncharged));
     Ok(())
+}
+
+/// The threads for work of this length. One that shared a processor with a compiler would hold a short launch up.
+fn useful_slots(time: u64, most: u64) -> u64 {
+    let taken = if time / most < TIME_SLICE { compilers::count() } else { 0 };
+    let free = compute_units().saturating_sub(taken).max(1);
+    (time / TIME_PER_THREAD).clamp(1, most.min(free.into()))
 }
 
 /// A launch that several threads work on. A piece is a run of groups that is never split.
@@ -349,10 +359,13 @@ impl<'a> GroupRunner<'a> {
             self.scratch = SCRATCH.try_with(Cell::take).ok().flatten();
         }
         if size > self.scratch.as_ref().map_or(0, Mapping::size) {
-            self.scratch = Some(crate::memory::map(|| Mapping::new(size)).map_err(|cause| {
+            let scratch = crate::memory::map(|| Mapping::new(size)).map_err(|cause| {
                 let name = self.launch.kernel_name();
                 error!(OutOfResources, "a work-group of kernel '{name}' needs {size} bytes of private memory: {cause}")
-            })?);
+            })?;
+            // SAFETY: the mapping is new, and at least this large.
+            unsafe { scratch.start().write_bytes(0, size.min(TOUCHED_SCRATCH)) };
+            self.scratch = Some(scratch);
         }
         (self.code, self.own_stack) = (code, own_stack);
         Ok(())

@@ -4,6 +4,7 @@
 //! [`Work`] on a [`Stream`]: either inside `submit`, as the CPU does, or later and in order, as a GPU does.
 
 mod compile;
+pub mod compilers;
 mod description;
 mod error;
 mod launch;

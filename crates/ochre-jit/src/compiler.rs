@@ -30,6 +30,7 @@ pub fn run<R: Send>(body: impl FnOnce() -> Result<R> + Send) -> Result<R> {
         check_room(LEAST_STACK + HEAP_RESERVE + GRANTED_HEAP)?;
     }
     let _no_fork = ochre_os::hold_off_fork();
+    let _running = ochre_device::compilers::Running::begin();
     let outcome = ochre_os::on_large_stack(c"ochre-compile", stack, || {
         IS_COMPILING.set(true);
         body()

@@ -43,7 +43,7 @@ impl Limits {
                 // array in memory is far dearer, and better code cannot take over in the middle of a launch.
                 unroll: match target.slow_private_memory {
                     true => Budget { plain: 48, asked: 200, array: 1200, total: 6000, barriers },
-                    false => Budget { plain: 32, asked: 48, array: 100, total: 400, barriers },
+                    false => Budget { plain: 32, asked: 160, array: 100, total: 400, barriers },
                 },
                 selected_elements,
             },

@@ -19,6 +19,9 @@ pub struct Machine {
     pub shuffle_bytes: u32,
     /// The least that the system maps. One byte that can be read shows that its whole page can.
     pub page_bytes: u64,
+    /// The first cache keeps so many lines whose addresses are multiples of so many bytes apart.
+    pub cache_ways: u16,
+    pub cache_way_bytes: u64,
     /// What a launch has to read, or write to one buffer, to be taken as more than the caches keep.
     pub cached_bytes: u64,
     /// How many bytes ahead of a sweep its lines are asked for.

@@ -11,6 +11,8 @@ impl Machine {
         gathers: false,
         shuffle_bytes: 16,
         page_bytes: 4096,
+        cache_ways: 8,
+        cache_way_bytes: 4096,
         cached_bytes: 12 << 20,
         prefetch_bytes: 2048,
         costs: &COSTS,

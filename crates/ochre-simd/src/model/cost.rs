@@ -1,7 +1,7 @@
 //! What instructions cost, by a machine's table.
 
 use ochre_ir::analysis::neighbours::moved_type;
-use ochre_ir::analysis::{Shapes, likely};
+use ochre_ir::analysis::{OrderedFlow, Shapes, likely};
 use ochre_ir::{Binary, Block, Cast, Function, Op, Type, Unary, Value};
 
 use super::tiling::Estimate;
@@ -67,8 +67,8 @@ pub fn of_vector(function: &Function, shapes: &Shapes, value: Value, lanes: u16,
 }
 
 /// The cycles for one work-item's share of an average instruction.
-pub fn pace(estimate: &Estimate, lanes: u16) -> Option<f32> {
-    Some((estimate.cycles / estimate.instructions.max(1.0) / f32::from(lanes)).min(SCALAR_PACE))
+pub fn pace(estimate: &Estimate, lanes: u16) -> f32 {
+    (estimate.cycles / estimate.instructions.max(1.0) / f32::from(lanes)).min(SCALAR_PACE)
 }
 
 /// The registers that a vector takes, if its elements have 64 bits or if they have fewer.
@@ -116,6 +116,14 @@ pub fn is_gather(function: &Function, shapes: &Shapes, value: Value) -> bool {
     let is_far = |step: i64| step.unsigned_abs() > DENSE_ELEMENTS * moved_type(function, value).bytes();
     matches!(function[value].op, Op::Load(_) | Op::Store(_))
         && shapes[function[value].args[0]].step().is_none_or(is_far)
+}
+
+/// Whether the lanes of an access in a loop all fall into one set of the first cache, as rows of 1,024 floats do.
+pub fn crowds_cache(function: &Function, flow: &OrderedFlow, shapes: &Shapes, machine: &Machine) -> bool {
+    let in_loops = flow.order.iter().filter(|&&block| flow.loops.innermost(block).is_some());
+    let gathers = in_loops.flat_map(|&block| &function[block].body).filter(|&&it| is_gather(function, shapes, it));
+    let mut steps = gathers.filter_map(|&gather| shapes[function[gather].args[0]].step());
+    steps.any(|step| step.unsigned_abs().is_multiple_of(machine.cache_way_bytes))
 }
 
 /// What is saved when a block is skipped, by the widest of vectors.

@@ -1,13 +1,12 @@
 //! Chooses the number of lanes and their dimension. That takes trials: only a lowered kernel can be judged.
 
 use ochre_ir::launch::Header;
-use ochre_ir::{Block, Effort, Module, Op, Optimization};
+use ochre_ir::{Effort, Module, Optimization};
 
 use super::calls::{self, CallCosts};
 use super::componentwise::is_componentwise;
-use super::cost;
 use super::rivals::Doubts;
-use super::tiling::{self, Estimate};
+use super::trial::Trial;
 use crate::explain::remark::{self, OneLane, Remark};
 use crate::lower::arrangement::{Arrangement, Walk};
 use crate::lower::{Lowered, Surveyed, pause};
@@ -16,9 +15,9 @@ use crate::{Schedule, components};
 /// The model is rough, so lanes along y or z, and single work-items, must take less than these shares of the time.
 const OTHER_ORDER_GAIN: f32 = 0.65;
 const SCALAR_GAIN: f32 = 0.8;
-/// The same if work-items would walk through memory far apart, which costs the caches more than the model knows.
+/// The same if work-items would write their way through memory far apart, which costs the caches more than the model
+/// knows; and the share below which vectors of such work-items are not worth a race.
 const WALKING_SCALAR_GAIN: f32 = 1.3;
-/// Below this share, vectors are not worth a race.
 const SURE_SCALAR_GAIN: f32 = 0.45;
 /// With more lanes at work and no gathers, vectors are sure to win.
 const FEW_LANES: f32 = 4.0;
@@ -33,22 +32,25 @@ const SHORTEST_OTHER_ROW: u64 = 4;
 
 /// Lowers a kernel as the schedule says, and fills in the choices that it left open.
 pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Doubts) {
-    let waits = kernel.survey.waits.between_work_items();
-    let widest = schedule.lanes.unwrap_or(kernel.config.machine.lanes());
+    let Surveyed { module, survey, config, .. } = kernel;
+    let widest = schedule.lanes.unwrap_or(config.machine.lanes());
     let first = kernel.arrange(widest, schedule.order);
-    let callees = kernel.survey.functions.split_last().map_or(&[][..], |(_, callees)| callees);
-    let calls = &calls::costs(kernel.module, callees, first.lanes, kernel.config.machine);
+    let callees = survey.functions.split_last().map_or(&[][..], |(_, callees)| callees);
+    let chooser = Chooser { kernel, calls: &calls::costs(module, callees, first.lanes, config.machine) };
     let is_open = schedule.lanes.is_none() && schedule.order.is_none();
-    let (mut lowered, grid_strides, mut doubts) = if kernel.survey.in_step().is_some() || first.lanes == 1 {
-        if waits && first.lanes == 1 {
-            remark::note(Default::default(), Remark::OneLane(OneLane::Waits));
-        }
-        (kernel.lower(first), Vec::new(), Doubts { has_loops: true, ..Doubts::default() })
-    } else if is_open {
-        best(kernel, first, calls, schedule)
+    let Trial { mut lowered, grid_strides, mut doubts, .. } = if survey.in_step().is_some() {
+        Trial::unjudged(kernel.lower(first))
+    } else if survey.waits.between_work_items() {
+        remark::note(Default::default(), Remark::OneLane(OneLane::Waits));
+        Trial::unjudged(kernel.lower(first))
+    } else if is_open && first.lanes > 1 {
+        let best = chooser.best(first);
+        let Arrangement { lanes, dims, .. } = best.lowered.arrangement;
+        schedule.lanes = (lanes < first.lanes).then_some(lanes);
+        schedule.order = (lanes > 1 && dims != first.dims).then_some(dims);
+        best
     } else {
-        let trial = Trial::new(kernel, first, calls);
-        (trial.lowered, trial.grid_strides, trial.doubts)
+        chooser.try_out(first)
     };
     schedule.lanes.get_or_insert(widest);
     let pauses = schedule.pause.unwrap_or(true) && lowered.frame.size() <= LARGEST_PAUSED_FRAME;
@@ -56,81 +58,86 @@ pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Doubts) {
     if pauses {
         grid_strides.into_iter().for_each(|header| pause::insert(&mut lowered, header));
     }
-    doubts.possible_lanes = kernel.arrange(kernel.config.machine.lanes(), None).lanes;
+    doubts.possible_lanes = kernel.arrange(config.machine.lanes(), None).lanes;
     (lowered, doubts)
 }
 
-/// The kernel in its cheapest arrangement, with the headers of its grid-stride loops.
-fn best(
-    kernel: Surveyed,
-    first: Arrangement,
-    calls: &CallCosts,
-    schedule: &mut Schedule,
-) -> (Lowered, Vec<Block>, Doubts) {
-    let Surveyed { module, survey, config, .. } = kernel;
-    let one_lane = |why: OneLane, schedule: &mut Schedule| {
-        remark::note(Default::default(), Remark::OneLane(why));
-        schedule.lanes = Some(1);
-        (kernel.lower(kernel.arrange(1, None)), Vec::new(), Doubts::default())
-    };
-    let function = &module.functions[module.kernels[0].entry];
-    let is_light = config.effort == Effort::Full && !survey.needs_groups() && is_componentwise(function);
-    let is_wide = config.allows(Optimization::Components) && components::is_long_and_wide(module, config.machine);
-    if is_light || is_wide {
-        let (lowered, grid_strides, doubts) = one_lane(OneLane::Componentwise, schedule);
-        return (lowered, grid_strides, Doubts { is_surely_scalar: is_wide, ..doubts });
+struct Chooser<'a> {
+    kernel: Surveyed<'a>,
+    calls: &'a CallCosts,
+}
+
+impl Chooser<'_> {
+    fn try_out(&self, arrangement: Arrangement) -> Trial {
+        Trial::new(self.kernel, arrangement, self.calls)
     }
-    if config.effort == Effort::Quick && is_long_and_branchy(module) {
-        return one_lane(OneLane::Branches, schedule);
-    }
-    let mut best = Trial::new(kernel, first, calls);
-    if best.gathers {
-        let orders = OTHER_ORDERS.into_iter().filter(|order| order[0] != first.dims[0]);
-        let others = orders.map(|order| kernel.arrange(config.machine.lanes(), Some(order)));
-        let dimensions = config.facts.read(Header::WORK_DIM, 4).unwrap_or(1) as usize;
-        let others = others.filter(|other| {
-            let is_long = other.longest_row().map_or(other.walk == Walk::Range, |row| row >= SHORTEST_OTHER_ROW);
-            other.walk != Walk::Linear && other.dims[0] < dimensions && is_long
-        });
-        let other = others.map(|other| Trial::new(kernel, other, calls)).min_by(|a, b| a.cycles.total_cmp(&b.cycles));
-        best = other.filter(|other| other.cycles < OTHER_ORDER_GAIN * best.cycles).unwrap_or(best);
-    }
-    let frame = best.lowered.frame.size();
-    if frame > LARGEST_VECTOR_FRAME {
-        return one_lane(OneLane::Frame(frame), schedule);
-    }
-    if !best.gathers && !config.facts.few_items && best.lowered.arrangement.busy_lanes() > FEW_LANES {
-        return turned(best, first, schedule);
-    }
-    let alone = kernel.lower(kernel.arrange(1, None));
-    let estimate = tiling::estimate(&alone.probe(kernel.small), 1, config.machine, calls);
-    let Estimate { cycles, has_vector_loops, .. } = estimate;
-    if cycles < if best.walks { WALKING_SCALAR_GAIN } else { SCALAR_GAIN } * best.cycles {
-        if remark::is_on() && !config.facts.few_items {
-            let (probe, flow, shapes) = best.lowered.probe(kernel.small);
-            remark::observed(&probe, &flow, &shapes);
+
+    /// The kernel in its cheapest arrangement.
+    fn best(&self, first: Arrangement) -> Trial {
+        let Surveyed { module, survey, config, small } = self.kernel;
+        let function = &module.functions[module.kernels[0].entry];
+        let is_light = config.effort == Effort::Full && !survey.needs_groups() && is_componentwise(function);
+        let is_wide = config.allows(Optimization::Components) && components::is_long_and_wide(module, config.machine);
+        if is_light || is_wide {
+            return self.one_lane(OneLane::Componentwise, is_wide);
         }
+        if config.effort == Effort::Quick && is_long_and_branchy(module) {
+            return self.one_lane(OneLane::Branches, false);
+        }
+        let vectors = self.best_vectors(first);
+        let frame = vectors.lowered.frame.size();
+        if frame > LARGEST_VECTOR_FRAME {
+            return self.one_lane(OneLane::Frame(frame), false);
+        }
+        let may_lose = vectors.gathers || config.facts.few_items || vectors.busy_lanes() <= FEW_LANES;
+        let alone = may_lose.then(|| self.try_out(self.kernel.arrange(1, None)));
+        let gain = if vectors.walks { WALKING_SCALAR_GAIN } else { SCALAR_GAIN };
+        let Some(mut alone) = alone.filter(|alone| alone.cycles < gain * vectors.cycles) else {
+            if vectors.lowered.arrangement.dims != first.dims {
+                remark::note(Default::default(), Remark::Turned { from: first.dims[0] });
+            }
+            return vectors;
+        };
         let why = match () {
             () if config.facts.few_items => OneLane::FewItems,
-            () if has_vector_loops => OneLane::VectorLoops,
+            () if alone.doubts.has_vector_loops => OneLane::VectorLoops,
             () => OneLane::Gathers,
         };
+        if remark::is_on() && matches!(why, OneLane::Gathers) {
+            let (probe, flow, shapes) = vectors.lowered.probe(small);
+            remark::observed(&probe, &flow, &shapes);
+        }
         remark::note(Default::default(), Remark::OneLane(why));
-        schedule.lanes = Some(1);
-        let (has_loops, is_surely_scalar) = (best.doubts.has_loops, cycles < SURE_SCALAR_GAIN * best.cycles);
-        return (
-            alone,
-            Vec::new(),
-            Doubts {
-                has_loops,
-                has_vector_loops,
-                is_surely_scalar,
-                pace: cost::pace(&estimate, 1),
-                ..Doubts::default()
-            },
-        );
+        alone.doubts.is_surely_scalar = vectors.walks && alone.cycles < SURE_SCALAR_GAIN * vectors.cycles;
+        alone
     }
-    turned(best, first, schedule)
+
+    fn one_lane(&self, why: OneLane, is_surely_scalar: bool) -> Trial {
+        remark::note(Default::default(), Remark::OneLane(why));
+        let lowered = self.kernel.lower(self.kernel.arrange(1, None));
+        Trial { doubts: Doubts { is_surely_scalar, ..Doubts::default() }, ..Trial::unjudged(lowered) }
+    }
+
+    fn best_vectors(&self, first: Arrangement) -> Trial {
+        let (config, usual) = (self.kernel.config, self.try_out(first));
+        if !usual.gathers {
+            return usual;
+        }
+        let dimensions = config.facts.read(Header::WORK_DIM, 4).unwrap_or(1) as usize;
+        let orders = OTHER_ORDERS.into_iter().filter(|order| order[0] != first.dims[0] && order[0] < dimensions);
+        let others = orders.map(|order| self.kernel.arrange(config.machine.lanes(), Some(order))).filter(|other| {
+            let is_long = other.longest_row().map_or(other.walk == Walk::Range, |row| row >= SHORTEST_OTHER_ROW);
+            other.walk != Walk::Linear && is_long
+        });
+        let other = others.map(|other| self.try_out(other)).min_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        match other.filter(|other| other.cycles < OTHER_ORDER_GAIN * usual.cycles) {
+            Some(other) => other,
+            None if usual.crowds_cache && first.lanes > config.machine.cache_ways => {
+                Trial { cycles: usual.cycles, ..self.try_out(self.kernel.arrange(config.machine.cache_ways, None)) }
+            }
+            None => usual,
+        }
+    }
 }
 
 /// Masked vectors take LLVM five times as long as single work-items do, which is seconds for such a kernel.
@@ -140,52 +147,4 @@ fn is_long_and_branchy(module: &Module) -> bool {
     let blocks = || module.functions.values().flat_map(|function| function.blocks.values());
     let instructions: usize = blocks().map(|block| block.body.len()).sum();
     instructions >= LEAST_INSTRUCTIONS && instructions <= LONGEST_AVERAGE_BLOCK * blocks().count()
-}
-
-/// Takes a trial, and notes its order if that is not the usual one.
-fn turned(best: Trial, first: Arrangement, schedule: &mut Schedule) -> (Lowered, Vec<Block>, Doubts) {
-    if best.lowered.arrangement.dims != first.dims {
-        remark::note(Default::default(), Remark::Turned { from: first.dims[0] });
-        schedule.order = Some(best.lowered.arrangement.dims);
-    }
-    (best.lowered, best.grid_strides, best.doubts)
-}
-
-/// An arrangement over vectors, as the cost model sees it. Cycles are those of one work-item.
-struct Trial {
-    lowered: Lowered,
-    cycles: f32,
-    /// Some access has lanes that lie far apart.
-    gathers: bool,
-    /// Some such access is a store in a loop.
-    walks: bool,
-    /// The headers of the grid-stride loops.
-    grid_strides: Vec<Block>,
-    doubts: Doubts,
-}
-
-impl Trial {
-    fn new(kernel: Surveyed, arrangement: Arrangement, calls: &CallCosts) -> Trial {
-        let (lowered, config) = (kernel.lower(arrangement), kernel.config);
-        let probed = lowered.probe(kernel.small);
-        let estimate = tiling::estimate(&probed, arrangement.lanes, config.machine, calls);
-        let (probe, flow, shapes) = probed;
-        let (mut gathers, mut walks) = (false, false);
-        for &block in &flow.order {
-            for &value in &probe[block].body {
-                let calls_gathers = matches!(probe[value].op, Op::Call(callee) if calls[callee].gathers);
-                let is_gather = cost::is_gather(&probe, &shapes, value);
-                gathers |= calls_gathers || is_gather;
-                walks |= is_gather && probe[value].op.writes_memory() && flow.loops.innermost(block).is_some();
-            }
-        }
-        Trial {
-            cycles: estimate.cycles / if config.facts.few_items { 1.0 } else { arrangement.busy_lanes() },
-            gathers,
-            walks,
-            grid_strides: pause::find(&probe, &flow, &shapes),
-            doubts: Doubts { pace: cost::pace(&estimate, arrangement.lanes), ..Doubts::of(&probe, &flow, &shapes) },
-            lowered,
-        }
-    }
 }

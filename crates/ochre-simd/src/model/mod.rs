@@ -9,3 +9,4 @@ mod inner;
 pub mod layout;
 pub mod rivals;
 pub mod tiling;
+mod trial;

@@ -24,7 +24,7 @@ pub struct Doubts {
     pub is_surely_scalar: bool,
     /// The cycles for one work-item's share of an average instruction, if the model has looked.
     pub pace: Option<f32>,
-    /// The lanes that vectors could have, for a kernel that runs one work-item at a time.
+    /// The most lanes that vectors could have.
     pub possible_lanes: u16,
 }
 
@@ -63,6 +63,7 @@ pub fn rivals(chosen: &Schedule, largest: Tile, doubts: Doubts) -> Vec<Schedule>
     if doubts.is_irregular {
         rivals.push(Schedule { order: None, ..with_lanes(1) });
         rivals.extend((largest.vectors() > 1).then(|| tiled(1, 1)));
+        rivals.extend((lanes < doubts.possible_lanes).then(|| with_lanes(2 * lanes)));
         rivals.extend((lanes > LEAST_HALVED_LANES).then(|| with_lanes(lanes / 2)));
     }
     rivals.extend(

@@ -67,11 +67,11 @@ pub fn choose(
         None => 1.0,
     };
     let plain = model.cost(single).unwrap_or(0.0);
-    let mut best = (single, plain);
+    let (mut best, is_crowded) = ((single, plain), cost::crowds_cache(function, flow, shapes, machine));
     for vectors in (1..=MOST_VECTORS.ilog2()).map(|power| 1 << power) {
         let tiles =
             (0..=u16::ilog2(vectors)).map(|power| Tile { along: vectors >> power, across: 1 << power, ..single });
-        let costs = tiles.filter_map(|tile| {
+        let costs = tiles.filter(|tile| tile.along == 1 || !is_crowded).filter_map(|tile| {
             let along = if tile.along > 1 { left_over(row, tile.lanes * tile.along) } else { 0.0 };
             let edge = (along + left_over(rows, tile.across)).min(1.0);
             Some((tile, model.cost(tile)? * (1.0 - edge) + plain * edge))
@@ -89,10 +89,14 @@ fn is_global_access(function: &Function, value: Value) -> bool {
         && function.ty(function[value].args[0]).space() == Some(Space::Global)
 }
 
+pub fn is_global_store(function: &Function, value: Value) -> bool {
+    is_global_access(function, value) && function[value].op.writes_memory()
+}
+
 fn stores_in_loop(function: &Function, flow: &OrderedFlow) -> bool {
     let in_loops = flow.order.iter().filter(|&&block| flow.loops.innermost(block).is_some());
     let mut values = in_loops.flat_map(|&block| &function[block].body);
-    values.any(|&value| is_global_access(function, value) && function[value].op.writes_memory())
+    values.any(|&value| is_global_store(function, value))
 }
 
 /// How many buffers are read outside all loops at addresses that differ between lanes, and how many are written.

@@ -1,0 +1,26 @@
+//! Counts the compilers that are running, each of which takes a processor from the kernels.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+static RUNNING: AtomicU32 = AtomicU32::new(0);
+
+/// Counts while it lives. Hold off `fork` for as long.
+pub struct Running(());
+
+impl Running {
+    pub fn begin() -> Running {
+        RUNNING.fetch_add(1, Relaxed);
+        Running(())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        RUNNING.fetch_sub(1, Relaxed);
+    }
+}
+
+#[inline]
+pub fn count() -> u32 {
+    RUNNING.load(Relaxed)
+}
