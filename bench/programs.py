@@ -4,14 +4,13 @@
     programs.py ochre=target/release/libochre.so intel=.../libintelocl.so pocl=.../libpocl.so.2
 
 Every figure is a time, so the lead is the best peer's over the first driver's and above 1 is ahead. Disk caches start
-empty. It needs Debian's clpeak, ffmpeg and libclblast1, and hashcat on PATH or named by --hashcat.
+empty. It needs Debian's clpeak, ffmpeg and libclblast1.
 """
 
 import argparse
 import ctypes as C
 import os
 import re
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -77,20 +76,6 @@ def clpeak(vendors: str) -> Result:
     return figures
 
 
-def hashcat(vendors: str, program: Path, name: str, mode: int, hashes: float) -> Result:
-    """The time for so many hashes at the benchmark's rate, and how long the whole benchmark takes."""
-    home = Path(vendors, "hashcat")
-    home.mkdir()
-    shutil.copy(program, home)  # a copy keeps its kernel cache beside itself
-    for entry in (program.resolve().parent.parent / "share/hashcat").iterdir():
-        (home / entry.name).symlink_to(entry)
-    options = "-D 1 --force --hwmon-disable --backend-ignore-cuda --machine-readable --quiet".split()
-    start = perf_counter()
-    text = output_of(vendors, home / program.name, "-b", "-m", mode, *options)
-    whole = perf_counter() - start
-    return {f"hashcat {name}": hashes / float(text.split()[-1].split(":")[-1]), f"hashcat {name}, cold start": whole}
-
-
 def sgemm_times(vendors: str, n: int, seconds: float) -> list[float]:
     """The times of CLBlast's products of two n by n matrices, repeated for so long. The first includes the build."""
     device, rng = Device(vendors, "cpu"), np.random.default_rng(1)
@@ -136,17 +121,13 @@ def ffmpeg(vendors: str) -> Result:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("drivers", nargs="+", metavar="NAME=LIBRARY")
-    parser.add_argument("--hashcat", type=Path, default=Path(shutil.which("hashcat") or "hashcat"))
-    parser.add_argument("--only", help="any of launches,kernels,clpeak,md5,sha256,bcrypt,sgemm,cache,ffmpeg")
+    parser.add_argument("--only", help="any of launches,kernels,clpeak,sgemm,cache,ffmpeg")
     options = parser.parse_args()
     drivers = {n: os.path.abspath(p) if "/" in p else p for n, p in (d.split("=", 1) for d in options.drivers)}
     races: dict[str, tuple[Callable[..., Result], tuple[object, ...]]] = {
         "launches": (changing_launches, ()),
         "kernels": (many_kernels, ()),
         "clpeak": (clpeak, ()),
-        "md5": (hashcat, (options.hashcat, "MD5", 0, 1e9)),
-        "sha256": (hashcat, (options.hashcat, "SHA-256", 1400, 1e8)),
-        "bcrypt": (hashcat, (options.hashcat, "bcrypt", 3200, 1e3)),
         "sgemm": (sgemm, ()),
         "cache": (cached_sgemm, ()),
         "ffmpeg": (ffmpeg, ()),
