@@ -71,7 +71,8 @@ def hashcat(vendors: str, kind: str, program: Path, mode: int) -> Result:
     rate = float(run("--benchmark", "--machine-readable").split()[-1].split(":")[-1])
     example = dict(re.findall(r'"example_(hash|pass)": "([^"]*)"', run("--hash-info", "--machine-readable")))
     (home / "hash").write_text(example["hash"] + "\n")
-    mask, fixed_load = "?l?l" + example["pass"][2:], ("-n", "1", "-u", "1024")
+    # With a load below the device's vector width, hashcat's kernels write past their buffers.
+    mask, fixed_load = "?l?l" + example["pass"][2:], ("-n", "16" if kind == "cpu" else "1", "-u", "1024")
     found = run("-O", "-a", "3", "--potfile-disable", "--outfile-format", "2", *fixed_load, str(home / "hash"), mask)
     return {"time": 1e9 / rate} if example["pass"] in found.split() else {"error": f"no password in {found!r}"}
 
