@@ -67,8 +67,8 @@ extern "C" fn handle(number: c_int, info: &mut libc::siginfo_t, context: &mut li
     let is_handled = !matches!(old.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN);
     let is_fault = matches!(number, libc::SIGSEGV | libc::SIGBUS) && info.si_code > 0;
     let kind = match number {
-        // SAFETY: a fault has an address.
         _ if is_fault => {
+            // SAFETY: a fault has an address.
             Some(Kind::BadAccess((info.si_code != libc::SI_KERNEL).then(|| unsafe { info.si_addr() }.addr())))
         }
         libc::SIGINT => Some(Kind::Interrupt),

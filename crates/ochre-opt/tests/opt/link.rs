@@ -1,6 +1,6 @@
 //! Symbols, errors, variables and usage.
 
-use ochre_ir::{Location, Module, Position};
+use ochre_ir::{Location, Module};
 use ochre_opt::{Program, link, link_library};
 
 use crate::harness::{KERNEL, Setup, TextLibrary, parse, small_numbers};

@@ -19,8 +19,11 @@ use crate::program::print_unfinished;
 const MOST_NAMED: usize = 8;
 const SECONDS_TO_PRINT: u32 = 10;
 
-/// The launches that a GPU has been given and that nobody has seen end, oldest first, each with its time.
-static IN_FLIGHT: PerProcess<Mutex<BTreeMap<u64, (Arc<dyn VariantSource>, u64)>>> = PerProcess::new(Mutex::default);
+/// The launches that a GPU has been given and that nobody has seen end, oldest first.
+static IN_FLIGHT: PerProcess<Mutex<BTreeMap<u64, Submitted>>> = PerProcess::new(Mutex::default);
+
+/// A launch's kernel, and when the device was given it.
+type Submitted = (Arc<dyn VariantSource>, u64);
 
 /// Call it before each kernel first runs. By then most programs have set their own handlers, which are kept.
 pub(in crate::observe) fn listen() {

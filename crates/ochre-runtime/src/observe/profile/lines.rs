@@ -4,15 +4,16 @@
 //! its device is also asked to count its lanes and bytes.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use ochre_device::running::{self, Running, SourceLine, WorkCount};
 use ochre_device::{Launch, Request, Variant};
 use ochre_ir::Effort;
 use ochre_jit::LinkedProgram;
-use ochre_os::{PerProcess, now};
+use ochre_os::{PerProcess, lock, now};
 use ochre_profile::journal::{Compilation, Entry, SAMPLE_INTERVAL, Step, Tally};
+use rustc_hash::FxHashSet;
 
 use super::code::{self, Known};
 use super::journal;
@@ -20,14 +21,17 @@ use crate::{Mem, Result};
 
 /// A variant is counted once it has so many samples.
 const SAMPLES_WORTH_COUNTING: u64 = 30;
-/// Compiling the code that counts may take one part in so many of the kernels' time.
-const COMPILE_SHARE: u64 = 50;
+/// Compiling the code that counts may take one part in so many of the kernels' time. A kernel's further variants get
+/// less, which leaves room for each kernel's first.
+const COMPILE_SHARE: u64 = 30;
+const COMPILE_SHARE_AGAIN: u64 = 100;
 
 static SAMPLER: PerProcess<Sampler> = PerProcess::new(|| Sampler {
     started: Once::new(),
     sampled_time: AtomicU64::new(0),
     compile_time: AtomicU64::new(0),
     is_compiling: AtomicBool::new(false),
+    counted_kernels: Mutex::default(),
 });
 
 struct Sampler {
@@ -35,6 +39,8 @@ struct Sampler {
     sampled_time: AtomicU64,
     compile_time: AtomicU64,
     is_compiling: AtomicBool,
+    /// Each by its program's address and its index.
+    counted_kernels: Mutex<FxHashSet<(usize, usize)>>,
 }
 
 /// Call it before a variant that has lines runs.
@@ -80,10 +86,14 @@ fn record_sample(running: &Running<'_>, line: &SourceLine) {
     let Some(linked) = known.linked.upgrade() else { return };
     tally_line(known.id, files(&linked), line, Tally { samples: 1, ..Tally::default() });
     let sampler = SAMPLER.get();
-    let is_affordable =
-        sampler.compile_time.load(Relaxed) <= sampler.sampled_time.fetch_add(SAMPLE_INTERVAL, Relaxed) / COMPILE_SHARE;
-    let is_wanted = known.samples.fetch_add(1, Relaxed) >= SAMPLES_WORTH_COUNTING && !known.is_counted.load(Relaxed);
-    if is_wanted && is_affordable && !sampler.is_compiling.swap(true, Relaxed) {
+    let sampled_time = sampler.sampled_time.fetch_add(SAMPLE_INTERVAL, Relaxed);
+    if known.samples.fetch_add(1, Relaxed) < SAMPLES_WORTH_COUNTING || known.is_counted.load(Relaxed) {
+        return;
+    }
+    let (kernel, mut counted) = ((Arc::as_ptr(&linked).addr(), known.kernel), lock(&sampler.counted_kernels));
+    let share = if counted.contains(&kernel) { COMPILE_SHARE_AGAIN } else { COMPILE_SHARE };
+    if sampler.compile_time.load(Relaxed) <= sampled_time / share && !sampler.is_compiling.swap(true, Relaxed) {
+        counted.insert(kernel);
         known.is_counted.store(true, Relaxed);
         order_counting(known, linked, running);
     }
