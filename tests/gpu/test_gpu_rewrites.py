@@ -173,6 +173,33 @@ def test_a_struct_is_cleared_and_copied_by_words(tmp_path, run, words, is_by_wor
     assert (out == want).all()
 
 
+@pytest.mark.parametrize("order, is_joined", [("xyzw", True), ("wzyx", False)])
+@pytest.mark.parametrize("loaded", ["(({name}4 global const *)w)[{at}]", "as_{name}4(w[{at}])"])
+@pytest.mark.parametrize("left, right", [("uchar", "uchar"), ("char", "char"), ("uchar", "char")])
+def test_four_products_of_bytes_are_one_instruction(tmp_path, run, left, right, loaded, order, is_joined):
+    source = f"""kernel void k(global int *out, global const uint *w) {{
+        int i = get_global_id(0);
+        int4 a = convert_int4({loaded.format(name=left, at="i")});
+        int4 b = convert_int4({loaded.format(name=right, at="i + 64")}).{order};
+        out[i] = a.x * b.x + out[i] + b.y * a.y + a.z * b.z + a.w * b.w;
+    }}"""
+    assert ("dp4a" in ptx(tmp_path, source)) == is_joined
+    out, types = np.full(64, 7, np.int32), {"uchar": np.uint8, "char": np.int8}
+    a, b = (WORDS[at : at + 64].view(types[name]).reshape(64, 4).astype(int) for at, name in ((0, left), (64, right)))
+    run(source, (64,), None, out, WORDS.copy())
+    assert (out == 7 + (a * (b if is_joined else b[:, ::-1])).sum(axis=1)).all()
+
+
+def test_halves_are_computed_in_pairs(tmp_path, run):
+    source = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global half4 *x) { int i = get_global_id(0); x[i] = x[i] * x[i + 64]; }"""
+    assert ptx(tmp_path, source).count("f16x2") == 2
+    halves = (WORDS[:512] % 1000 / 7).astype(np.float16)
+    want = halves[:256] * halves[256:]
+    run(source, (64,), None, halves)
+    assert (halves[:256] == want).all()
+
+
 OVERRUN = """kernel void k(global uint *out) {
     local uint s[64 * 8];
     uint me = get_local_id(0);

@@ -62,7 +62,9 @@ impl CudaStream {
             std::thread::sleep(PAUSE);
         }
         // SAFETY: the stream is this one's own, and Ochre's library is never unloaded.
-        cuda.check(unsafe { (cuda.call_host)(self.handle, sleep, std::ptr::null_mut()) }, "time a launch")
+        let call = || unsafe { (cuda.call_host)(self.handle, sleep, std::ptr::null_mut()) };
+        // CUDA may start a thread here.
+        cuda.check(ochre_os::without_signals(call), "time a launch")
     }
 
     pub fn is_idle(&self, cuda: &Current) -> Result<bool> {

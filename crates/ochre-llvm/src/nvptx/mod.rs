@@ -8,6 +8,7 @@ mod byte_indices;
 mod bytes;
 mod conversions;
 mod copies;
+mod dot_products;
 mod ids;
 mod instructions;
 mod integer_units;
@@ -22,7 +23,7 @@ mod zeros;
 
 use cranelift_entity::SecondaryMap;
 use ochre_ir::launch::Facts;
-use ochre_ir::{Function, Kernel, Module, Scope, Space, Value};
+use ochre_ir::{Binary, Function, Kernel, Module, Op, Scope, Space, Type, Value};
 
 use crate::bindings::{CallConvention, CodeGenLevel, Compilation, Emitter, Func, Linkage, MachineSpec, Ty, Val};
 use crate::lower::{self, Backend, Lowering};
@@ -187,6 +188,11 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Compilation, 
     compilation.optimize(FIRST_PASSES)?;
     bytes::convert_by_adding(&Emitter::new(&compilation));
     compilation.optimize(PASSES)?;
+    if computes_with_halves(module) {
+        // One instruction does two halves, each rounded as it would be alone.
+        compilation.optimize("function(slp-vectorizer,instcombine<no-verify-fixpoint>)")?;
+    }
+    dot_products::join(&Emitter::new(&compilation));
     zeros::select_as_integers(&Emitter::new(&compilation));
     byte_indices::pick_with_permutes(&Emitter::new(&compilation));
     logic::cover(&Emitter::new(&compilation));
@@ -198,6 +204,11 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Compilation, 
     // The code generator infers address spaces again.
     bare_addresses::hide(&Emitter::new(&compilation));
     Ok((compilation, backend.name, backend.local_memory.dynamic_bytes))
+}
+
+fn computes_with_halves(module: &Module) -> bool {
+    let mut values = module.functions.values().flat_map(|function| function.values.values());
+    values.any(|data| data.ty == Type::F16 && matches!(data.op, Op::Fma | Op::Binary(Binary::FAdd | Binary::FMul)))
 }
 
 /// For each call of a function that is not exported, LLVM's code generator looks at all of its other calls.
