@@ -11,6 +11,7 @@ const STEADY_FACTOR: f64 = 1.25;
 const STEADY_SLACK: f64 = 15_000.0;
 /// The share of an unsteady form's times that are below the one that counts.
 const UNSTEADY_QUANTILE: f64 = 0.8;
+const GOLDEN_SECTION: f64 = 0.618_034;
 
 pub struct Trials {
     started: usize,
@@ -49,8 +50,9 @@ impl Trials {
         let (forms, turn) = (self.times.len(), self.started);
         (!self.have_all_started()).then(|| {
             self.started += 1;
-            // No rhythm of the program's keeps step with an order that moves by the square of the round.
-            (turn + (turn / forms).pow(2) / 2) % forms
+            // No rhythm of the program's keeps step with an order that each round turns by an irrational part.
+            let rotation = ((turn / forms) as f64 * GOLDEN_SECTION).fract() * forms as f64;
+            (turn + rotation as usize) % forms
         })
     }
 
