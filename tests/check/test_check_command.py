@@ -77,6 +77,15 @@ def test_a_leak_is_a_note(program):
     )
 
 
+@pytest.mark.parametrize("command", ["check", "profile"])
+def test_a_closed_stderr_changes_no_status(command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for words, status in (["sh", "-c", "exit 3"], 3), (["no-such-program"], 127):
+        assert subprocess.run([LIBRARY.with_name("ochre"), command, *words], stderr=writer).returncode == status
+    os.close(writer)
+
+
 def test_the_last_line_says_what_was_checked(program, tmp_path):
     def last_line(*words):
         return check(*words).stderr.splitlines()[-1]

@@ -84,9 +84,14 @@ fn execute(command: Command) -> Result<ExitCode, String> {
     }
 }
 
+/// A closed stderr is no reason to change the exit status, or not to run the program.
+fn say(message: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "ochre: {message}");
+}
+
 fn main() -> ExitCode {
     execute(Command::parse_from(compile::with_options_last(std::env::args_os().collect()))).unwrap_or_else(|message| {
-        eprintln!("ochre: {message}");
+        say(message);
         ExitCode::FAILURE
     })
 }

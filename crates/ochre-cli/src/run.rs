@@ -50,7 +50,7 @@ pub fn command(driver: &Driver, words: &[OsString]) -> Result<Command, String> {
     let chosen = std::env::var_os(CPU_AS_GPU).is_some_and(|value| !value.is_empty());
     let wanted = !chosen && !sycl::asks_for_the_cpu();
     if wanted && driver.devices(CL_DEVICE_TYPE_GPU)?.is_empty() && !driver.devices(CL_DEVICE_TYPE_CPU)?.is_empty() {
-        eprintln!("ochre: there is no GPU, so the CPU stands in for one ({CPU_AS_GPU}=0 turns this off)");
+        crate::say(format_args!("there is no GPU, so the CPU stands in for one ({CPU_AS_GPU}=0 turns this off)"));
         command.env(CPU_AS_GPU, "1");
     }
     command.env(sycl::ALLOW_LIST, sycl::allow_list());
@@ -74,7 +74,7 @@ pub fn explain_failure(program: &OsStr, cause: &io::Error) -> u8 {
     let local = Path::new(".").join(program);
     let bare = missing && !program.as_encoded_bytes().contains(&b'/') && local.is_file();
     let hint = if bare { format!("; for the file in this folder, write {}", local.display()) } else { String::new() };
-    eprintln!("ochre: cannot run {}: {cause}{hint}", program.display());
+    crate::say(format_args!("cannot run {}: {cause}{hint}", program.display()));
     // As shells report these.
     if missing { 127 } else { 126 }
 }

@@ -65,7 +65,7 @@ pub fn watch(
         Err(cause) => return Ok(Watched { folder, status: run::explain_failure(&words[0], &cause), has_run: false }),
     };
     if ended.signal().is_some() {
-        eprintln!("ochre: {} ended with {ended}", words[0].display());
+        crate::say(format_args!("{} ended with {ended}", words[0].display()));
     }
     let status = ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
     Ok(Watched { folder, status, has_run: true })

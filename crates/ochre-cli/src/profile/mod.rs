@@ -75,7 +75,7 @@ pub fn profile(driver: &Driver, arguments: &Arguments) -> Result<ExitCode, Strin
     let mut status = watched.status;
     for (file, format) in outputs {
         if let Err(cause) = file.write(|out| format(&record, &summary, out)) {
-            eprintln!("ochre: {cause}");
+            crate::say(cause);
             status = status.max(1);
         }
     }
