@@ -18,7 +18,7 @@ use ochre_os::now;
 use ochre_simd::{Schedule, Tiling};
 
 use crate::compile::Compiler;
-use crate::launch::Loaded;
+use crate::loaded::Loaded;
 
 // Times are in nanoseconds.
 

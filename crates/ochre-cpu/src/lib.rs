@@ -3,11 +3,14 @@
 pub mod compile;
 mod cores;
 mod counting;
+mod division;
 mod grid;
 mod launch;
 mod length;
+mod loaded;
 mod memory;
 mod pool;
+mod runner;
 mod shares;
 mod system;
 mod tools;
@@ -61,11 +64,11 @@ fn failure(sentence: impl std::fmt::Display) -> Error {
     error!(OutOfResources, "{sentence}")
 }
 
-fn load(mut artifact: compile::Artifact) -> Result<launch::Loaded, String> {
+fn load(mut artifact: compile::Artifact) -> Result<loaded::Loaded, String> {
     let object = std::mem::take(&mut artifact.object);
     let code = ochre_llvm::load(&object)?;
     let registration = tools::announce(&code, &object)?;
-    Ok(launch::Loaded::new(artifact, registration, code))
+    Ok(loaded::Loaded::new(artifact, registration, code))
 }
 
 fn describe() -> Description {
