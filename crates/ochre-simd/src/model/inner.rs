@@ -101,10 +101,14 @@ impl<'a> InnerLoop<'a> {
         use Binary::{Add, And, Or, SMax, SMin, UMax, UMin, Xor};
         let (function, latch) = (self.function, self.flow.latch(self.each));
         let ends = self.flow.cfg.predecessors(latch).iter().map(|&(from, edge)| &function[from].end.edges()[edge].args);
-        let is_total = |next: Value| {
-            matches!(function[next].op, Op::Binary(Add | And | Or | Xor | SMin | SMax | UMin | UMax) | Op::PtrAdd)
+        let is_total = |(&next, &param): (&Value, &Value)| {
+            let op = function[next].op;
+            let alike = |value: &Value| function[*value].args.iter().copied().find(|&arg| function[arg].op == op);
+            let mut steps = std::iter::successors(Some(next), alike);
+            matches!(op, Op::Binary(Add | And | Or | Xor | SMin | SMax | UMin | UMax) | Op::PtrAdd)
+                && steps.any(|step| function[step].args.contains(&param))
         };
-        ends.flatten().all(|&next| is_total(next))
+        ends.flat_map(|args| args.iter().zip(&function[self.flow.loops.header(self.each)].params)).all(is_total)
     }
 
     /// Whether a trip loads what an earlier one has stored.
