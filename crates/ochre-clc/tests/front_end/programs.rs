@@ -8,7 +8,7 @@ use crate::{clean, environment, options_of, run, sources_in};
 /// `V(x)` hides a value from constant folding.
 const MACROS: &str = "
 #define CHECK(...) ((__VA_ARGS__) ? out[0]++ : out[1] ? 0 : (out[1] = __LINE__))
-#define V(...) ({ volatile __auto_type hidden = (__VA_ARGS__); +0, hidden; })
+#define V(...) ({ volatile __auto_type hidden = (__VA_ARGS__); (void)0, hidden; })
 #define SAME(a, ...) CHECK(all((a) == (__VA_ARGS__)))
 #define IS(type, ...) CHECK(__builtin_types_compatible_p(type, __typeof__(__VA_ARGS__)))
 #line 1

@@ -220,6 +220,6 @@ fn a_shape_that_cannot_be_compiled_runs_on_code_that_assumes_less() {
     for local_size in [32, 16, 32, 16] {
         assert_eq!(bench.code(Call { local_size, ..USUAL }).facts.local_size(), None);
     }
-    // The first failure, the usual size, each of the two once more, and the general code.
-    assert_eq!(bench.compilations(), 5);
+    // The first failure, the usual size, the failure once more, and the general code, which the other size borrows.
+    assert_eq!(bench.compilations(), 4);
 }

@@ -7,6 +7,7 @@ use ochre_ir::{
 use ochre_ir::{Position, SlotData, Space, Terminator, Type, Unary, Value, Values};
 use rustc_hash::FxHashMap;
 
+use crate::lower::bits::resize;
 use crate::{Config, Machine};
 
 /// The one type of pointers in vector code: the CPU has one address space.
@@ -241,7 +242,7 @@ impl Output {
             mask = self.shuffle(mask, none, 8, |lane| lane.min(lanes));
         }
         let bits = self.b().cast(Cast::Bits, Type::int(ty.lanes.max(8).into()), mask);
-        self.b().cast(Cast::ZExt, Type::I32, bits)
+        resize(&mut self.b(), bits, Type::I32)
     }
 
     /// Runs code for each bit that is set in an `I32`, from the lowest, and gives it the bit's number as an `I64`.
