@@ -228,3 +228,17 @@ def test_a_module_without_lines_has_its_notes_on_the_whole_kernel(tmp_path):
     (tmp_path / "k.spv").write_bytes(clang_spirv.from_source(source, "-cl-std=CL2.0 -O2"))
     report = ochre("compile", tmp_path / "k.spv", "--explain").stdout
     assert "\n  SLOW  gather: reads " in report and "\n  good  contiguous: writes " in report and "-->" not in report
+
+
+def test_a_search_whose_steps_wait_for_each_other_runs_as_vectors(tmp_path):
+    source = """kernel void k(global const uint *sorted, global uint *key, int n) {
+        uint wanted = key[get_global_id(0)];
+        int low = 0, high = n;
+        while (low < high) {
+            int middle = (low + high) / 2;
+            if (sorted[middle] < wanted) low = middle + 1;
+            else high = middle;
+        }
+        key[get_global_id(0)] = low;
+    }"""
+    assert "one at a time" not in explain(tmp_path, source)

@@ -196,9 +196,10 @@ impl Model {
         }
         let counters = Counters::new(function, &flow.cfg, &flow.loops);
         let gains = if lanes == 1 { inner::gains(function, flow, &counters, machine) } else { FxHashMap::default() };
+        let is_alone = lanes == 1 && calls.is_some();
         let bodies = blocks.iter().filter(|blocks| !blocks.is_empty()).map(|blocks| {
             let gain = flow.loops.innermost(blocks[0]).and_then(|each| gains.get(&each)).copied().unwrap_or(1.0);
-            LoopBody { gain, ..LoopBody::new(function, flow, shapes, &counters, blocks, &cost) }
+            LoopBody { gain, ..LoopBody::new(function, flow, shapes, &counters, blocks, &cost, is_alone) }
         });
         Model { bodies: bodies.collect(), wait: 0.0, machine }
     }
@@ -274,6 +275,7 @@ fn is_coincidence(function: &Function, flow: &OrderedFlow, shapes: &Shapes, bloc
 }
 
 impl LoopBody {
+    /// `is_alone` says that the shapes are those of a single work-item, in which nothing varies.
     fn new(
         function: &Function,
         flow: &OrderedFlow,
@@ -281,6 +283,7 @@ impl LoopBody {
         counters: &Counters,
         blocks: &[Block],
         cost: &impl Fn(Value) -> Cost,
+        is_alone: bool,
     ) -> LoopBody {
         let around = flow.loops.innermost(blocks[0]);
         let exits = around.map_or(Spread::NONE, |each| shapes.of_loop(each));
@@ -294,7 +297,9 @@ impl LoopBody {
         let is_counter =
             |param: Value| counted.iter().any(|it| it.param == param && !shapes[it.step.operation().1].is_varying());
         let carried = function[blocks[0]].params.iter().filter(|&&param| around.is_some() && !is_counter(param));
-        ready.extend(carried.filter(|&&param| shapes[param].is_varying()).map(|&param| (param, (0.0, Some(0.0)))));
+        ready.extend(
+            carried.filter(|&&param| is_alone || shapes[param].is_varying()).map(|&param| (param, (0.0, Some(0.0)))),
+        );
         for &block in blocks {
             for &value in &function[block].body {
                 let (Cost { throughput, latency }, args) = (cost(value), &function[value].args);
