@@ -23,6 +23,7 @@ def test_a_kernel_is_shown_beside_one_pass_over_its_buffers(tmp_path):
     done = ochre("profile", sys.executable, "-c", SCRIPT, tmp_path, PYTHONPATH=folders, OCHRE_CPU_AS_GPU="0")
     assert done.returncode == 0, done.stderr
     found = re.search(
-        r"4.19 MB a launch; one pass over them takes (\S+) us at the memory's (\S+) ([GT])B/s", done.stderr
+        r"4.19 MB a launch; one pass over them takes (\S+) ([nu])s at the memory's (\S+) ([GT])B/s", done.stderr
     )
-    assert abs(float(found[1]) * float(found[2]) * {"G": 1e-3, "T": 1}[found[3]] - 4.19) < 0.05
+    scale = {"n": 1e-3, "u": 1, "G": 1e-3, "T": 1}
+    assert abs(float(found[1]) * scale[found[2]] * float(found[3]) * scale[found[4]] - 4.19) < 0.05
