@@ -69,6 +69,8 @@ const OPTIONS: &[&CStr] = &[
     c"--x86-and-imm-shrink=false",
     // The PTX generator's straight-line strength reduction takes minutes over a long unrolled loop.
     c"--opt-disable=slsr",
+    // Larger formulas, such as those of a hash's rounds, tell nothing of a loop, and take minutes to simplify.
+    c"--scalar-evolution-huge-expr-threshold=64",
 ];
 
 /// What a target machine is made from.
