@@ -11,7 +11,8 @@ pub const LANES: u64 = 16;
 const AMPLE_GROUP_SIZE: u64 = 256;
 const ENOUGH_GROUPS: u64 = 64;
 
-/// Fills vectors along x, and leaves rows of groups thin whichever way lanes run. The machine plays no part, so a kernel that reads its local size gives one result everywhere.
+/// Fills vectors along x, and leaves rows of groups thin whichever way lanes run. The machine plays no part, so a
+/// kernel that reads its local size gives one result everywhere.
 pub fn choose_local_size(global: [u64; 3]) -> [u32; 3] {
     let items = global.into_iter().fold(1, u64::saturating_mul);
     let target = 1 << (items / ENOUGH_GROUPS).clamp(LANES, AMPLE_GROUP_SIZE).ilog2();
