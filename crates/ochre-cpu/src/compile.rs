@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use ochre_device::{Request, Stage, running, timed};
 use ochre_ir::launch::Header;
@@ -21,13 +22,25 @@ const ONE_BY_ONE: &str = "lanes=1 tiles=plain pause=off defer=off stream=off";
 const LONGEST_QUICK_LOOPS: usize = 1500;
 
 pub fn target(cpu: &Cpu) -> Target {
+    let usual = if matches!(cpu.level(), Level::Armv8 | Level::Armv82) { Target::ARM_CPU } else { Target::CPU };
     Target {
         fma: cpu.has_fma(),
         half_conversion: cpu.has_half_conversion(),
+        half_arithmetic: cpu.has_half_arithmetic(),
         scale: cpu.level() == Level::Avx512,
         fine_estimates: cpu.level() == Level::Avx512,
         sub_group_size: ochre_simd::SUB_GROUP_SIZE,
-        ..Target::CPU
+        ..usual
+    }
+}
+
+fn machine(cpu: &Cpu) -> &'static Machine {
+    static NEON: LazyLock<Machine> = LazyLock::new(|| Machine::neon(ochre_os::machine::last_cache_size()));
+    match cpu.level() {
+        Level::Sse42 => &Machine::SSE4_2,
+        Level::Avx2 => &Machine::AVX2,
+        Level::Avx512 => &Machine::AVX512,
+        Level::Armv8 | Level::Armv82 => &NEON,
     }
 }
 
@@ -166,13 +179,8 @@ impl Compiler {
                 drawn
             }
         };
-        let machine = match self.cpu.level() {
-            Level::Avx512 => &Machine::AVX512,
-            Level::Avx2 => &Machine::AVX2,
-            _ => &Machine::SSE4_2,
-        };
         let (Request { facts, effort, .. }, disabled) = (request, module.settings.disabled);
-        work(module, Config { facts, machine, effort, disabled, schedule })
+        work(module, Config { facts, machine: machine(&self.cpu), effort, disabled, schedule })
     }
 
     fn vectorize(

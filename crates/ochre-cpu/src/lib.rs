@@ -50,8 +50,8 @@ fn compiler() -> Result<&'static Compiler> {
     let compiler = COMPILER.get_or_init(|| {
         let [level, schedule] =
             ["OCHRE_CPU_FEATURES", "OCHRE_SCHEDULE"].map(|name| std::env::var(name).unwrap_or_default());
+        Cpu::detect().check()?;
         let cpu = match level.as_str() {
-            _ if !Cpu::detect().is_supported() => return Err("Ochre needs a processor with SSE4.2".into()),
             "" => Cpu::detect(),
             level => Cpu::detect().lowered(level).map_err(|cause| format!("OCHRE_CPU_FEATURES: {cause}"))?,
         };
@@ -78,9 +78,9 @@ fn describe() -> Description {
         name: identity.name,
         vendor: identity.vendor,
         vendor_id: identity.pci_vendor,
-        available: cpu.is_supported(),
+        available: cpu.check().is_ok(),
         target: compile::target(&cpu),
-        target_id: format!("x86-64 {:?}", (compiler().ok(), running::is_watched())),
+        target_id: format!("{} {:?}", cpu.architecture(), (compiler().ok(), running::is_watched())),
         extensions: vec!["cl_khr_device_enqueue_local_arg_types"],
         queries: Vec::new(),
         compute_units: cores::compute_units(),

@@ -26,7 +26,7 @@ pub enum Stage {
     /// What a work-group does, over vector lanes. Only the CPU has this stage.
     Simd,
     Llvm,
-    /// x86-64 assembly or PTX.
+    /// The processor's assembly, or PTX.
     Assembly,
 }
 

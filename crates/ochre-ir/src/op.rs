@@ -265,7 +265,7 @@ bitflags::bitflags! {
         /// A pass has proved that the argument of this `FToS` or `FToU` is in range wherever the result is used.
         const IN_RANGE = 1 << 1;
         /// This `FToS` to at most 32 bits, or `FToU` to fewer, is the device's 32-bit conversion, cut to its type. Out
-        /// of range that is the least `I32` on the CPU, and saturates on a GPU.
+        /// of range that is the least `I32` on x86-64, and saturates on AArch64 and on a GPU.
         const UNSATURATED = 1 << 2;
         /// An `F32` `FDiv` or `Sqrt` may use the device's faster instruction, which is then used in every variant.
         const APPROXIMATE = 1 << 3;

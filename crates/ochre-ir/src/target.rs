@@ -42,9 +42,11 @@ pub struct Target {
     pub saturating_casts: bool,
     /// Where denormals are flushed, those of `F64` are too.
     pub flushes_doubles: bool,
+    /// A result is flushed if it is below the least normal number before it is rounded, and not after.
+    pub flushes_before_rounding: bool,
     /// Each work-item is a thread. A barrier is one instruction, and those of a sub-group may drift apart.
     pub independent_threads: bool,
-    /// An atomic operation that acquires and releases costs no more than a relaxed one.
+    /// An atomic operation that acquires and releases costs little more than a relaxed one.
     pub free_ordering: bool,
     /// An image's pixels are aligned to their size, as they need not be in memory that the program lends.
     pub aligned_images: bool,
@@ -66,7 +68,7 @@ impl Target {
     /// The sizes of sub-groups that a kernel may ask for, on every device.
     pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
 
-    /// A processor with nothing special. A device starts from this or from [`Target::GPU`].
+    /// A processor with nothing special. A device starts from this or from one of the next two.
     pub const CPU: Target = Target {
         fma: true,
         half_conversion: true,
@@ -76,6 +78,7 @@ impl Target {
         float_functions: false,
         saturating_casts: false,
         flushes_doubles: true,
+        flushes_before_rounding: false,
         independent_threads: false,
         free_ordering: true,
         aligned_images: false,
@@ -86,6 +89,9 @@ impl Target {
         sub_group_size: 16,
         required_sub_group_size: false,
     };
+
+    /// AArch64 treats floats at the ends of their range in its own way.
+    pub const ARM_CPU: Target = Target { saturating_casts: true, flushes_before_rounding: true, ..Target::CPU };
 
     pub const GPU: Target = Target {
         half_arithmetic: true,

@@ -11,12 +11,13 @@ use ochre_fuzz::file::{Contents, Run};
 use ochre_fuzz::launch::headers;
 use ochre_fuzz::reference::{self, Interpretation};
 use ochre_ir::Module;
+use ochre_llvm::Cpu;
 use ochre_opt::Program;
 use ochre_runtime::DeviceId;
 
 use crate::execute::Job;
 use crate::launch;
-use crate::variant::{Variant, processors};
+use crate::variant::Variant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
@@ -117,7 +118,7 @@ impl Test {
     }
 
     fn interpret(&self, run: &Run, backwards: bool) -> Result<Contents, String> {
-        Interpretation { backwards, ..Interpretation::unoptimised(&self.program, run, target(&processors()[0])) }
+        Interpretation { backwards, ..Interpretation::unoptimised(&self.program, run, target(&Cpu::detect())) }
             .results()
     }
 

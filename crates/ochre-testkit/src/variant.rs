@@ -32,14 +32,6 @@ const KINDS: [(Effort, [bool; 3]); 6] = [
 
 const RANDOM_SCHEDULES: u64 = 6;
 
-/// This processor at each level that it has, the highest first.
-pub(crate) fn processors() -> Vec<Cpu> {
-    let lowered = ["avx512", "avx2", "sse4.2"].map(|level| Cpu::detect().lowered(level).expect("these are the levels"));
-    let mut distinct = lowered.to_vec();
-    distinct.dedup();
-    distinct
-}
-
 impl Variant {
     fn new(cpu: Cpu, (effort, [local_size, shape, values]): (Effort, [bool; 3])) -> Variant {
         Variant { cpu, effort, knowledge: Knowledge { local_size, shape, values }, schedule: None, is_thorough: true }
@@ -56,8 +48,9 @@ impl Variant {
 
     /// Every kind at every vector width of this machine, and a hot kernel under some random schedules.
     pub fn all() -> Vec<Variant> {
-        let chosen = processors().into_iter().flat_map(|cpu| KINDS.map(|kind| Variant::new(cpu, kind)));
-        let random = (0..RANDOM_SCHEDULES).zip(processors().into_iter().cycle());
+        let chosen =
+            Cpu::detect().at_each_level().into_iter().flat_map(|cpu| KINDS.map(|kind| Variant::new(cpu, kind)));
+        let random = (0..RANDOM_SCHEDULES).zip(Cpu::detect().at_each_level().into_iter().cycle());
         chosen
             .chain(random.map(|(seed, cpu)| Variant { schedule: Some(seed), ..Variant::new(cpu, KINDS[1]) }))
             .collect()
@@ -68,8 +61,13 @@ impl Variant {
         let mut rng = Rng::with_seed(!seed);
         let mut kinds = [KINDS[0], KINDS[1], KINDS[rng.usize(2..KINDS.len())]];
         rng.shuffle(&mut kinds);
-        let mut variants: Vec<_> =
-            processors().into_iter().cycle().zip(kinds).map(|(cpu, kind)| Variant::new(cpu, kind)).collect();
+        let mut variants: Vec<_> = Cpu::detect()
+            .at_each_level()
+            .into_iter()
+            .cycle()
+            .zip(kinds)
+            .map(|(cpu, kind)| Variant::new(cpu, kind))
+            .collect();
         // The cost model's own choices leave most schedules untried.
         variants.iter_mut().for_each(|variant| variant.schedule = rng.bool().then(|| rng.u64(..1000)));
         variants

@@ -152,7 +152,11 @@ fn start(settings: &Settings, variables: &str) -> Result<(Process, Target), Stri
     process.prepare(&program, &runs[0])?;
     let answers = process.launch()?.ok_or("the first launch gave no results")?.concat();
     let (fma, sub_group_size) = (answers[0] != 0, answers[4].into());
-    let usual = if settings.device == Device::Gpu { Target::GPU } else { Target::CPU };
+    let usual = match settings.device {
+        Device::Gpu => Target::GPU,
+        Device::Cpu if cfg!(target_arch = "aarch64") => Target::ARM_CPU,
+        Device::Cpu => Target::CPU,
+    };
     Ok((process, Target { fma, sub_group_size, ..usual }))
 }
 

@@ -51,6 +51,7 @@ fn magnitude(ty: Type, bits: u64) -> u64 {
 pub struct Fpu {
     flushes_floats: bool,
     flushes_doubles: bool,
+    flushes_before_rounding: bool,
     /// Its conversions to 32 bits saturate. Otherwise they give the least integer.
     saturates: bool,
 }
@@ -61,6 +62,7 @@ impl Fpu {
         Fpu {
             flushes_floats: flushes,
             flushes_doubles: flushes && target.flushes_doubles,
+            flushes_before_rounding: target.flushes_before_rounding,
             saturates: target.saturating_casts,
         }
     }
@@ -84,7 +86,11 @@ impl Fpu {
             return Some(self.convert_to_word(op, argument_ty, args[0]) & ty.mask());
         }
         let result = super::op(op, ty, argument_ty, &args[..count])?;
-        if self.flushes(ty) && is_least_normal(ty, result) && was_tiny(op, ty, argument_ty, args) {
+        let is_tiny = || match self.flushes_before_rounding {
+            true => was_rounded_up(op, ty, argument_ty, args, result),
+            false => was_tiny(op, ty, argument_ty, args),
+        };
+        if self.flushes(ty) && is_least_normal(ty, result) && is_tiny() {
             return Some(result ^ magnitude(ty, result));
         }
         Some(self.flush(ty, result))
@@ -122,4 +128,23 @@ fn was_tiny(op: Op, ty: Type, argument_ty: Type, [a, b, c]: [u64; 3]) -> bool {
         _ => return false,
     };
     least_normal(ty).is_some_and(|least| magnitude(ty, doubled) < 2 * least)
+}
+
+/// Whether the exact value of an operation lies nearer to zero than its result, which is the least normal number.
+fn was_rounded_up(op: Op, ty: Type, argument_ty: Type, args: [u64; 3], result: u64) -> bool {
+    // Each factor is scaled by this and each sum by its square, so that no digit of a product of doubles underflows.
+    const SCALE: f64 = f64::from_bits((1023 + 511) << 52);
+    let ([a, b, c], result) = (args.map(|arg| super::to_f64(argument_ty, arg)), super::to_f64(ty, result));
+    let scaled = |sum: f64| sum * SCALE * SCALE;
+    let product_and = |sum: f64| (a * SCALE).mul_add(b * SCALE, sum);
+    let excess = match op {
+        Op::Binary(Binary::FMul) => product_and(-scaled(result)),
+        Op::Binary(Binary::FDiv) => (a - result * b) * b.signum(),
+        // The difference is exact unless the addend is so large that the product cancels it, and then their sum is.
+        Op::Fma if (c - result) + result == c && c - (c - result) == result => product_and(scaled(c - result)),
+        Op::Fma => product_and(scaled(c)) - scaled(result),
+        Op::Cast(Cast::FConvert) => a - result,
+        _ => return false,
+    };
+    excess * result.signum() < 0.0
 }

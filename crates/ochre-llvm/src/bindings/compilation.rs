@@ -58,6 +58,7 @@ thread_local! {
 /// Settings that LLVM offers only as command-line options. They touch no other copy of LLVM in the process.
 const OPTIONS: &[&CStr] = &[
     c"ochre",
+    #[cfg(target_arch = "x86_64")]
     c"--x86-asm-syntax=intel",
     c"--nvptx-short-ptr",
     c"--nvptx-fma-level=0",
@@ -66,6 +67,7 @@ const OPTIONS: &[&CStr] = &[
     // Cores that run out of order gain nothing from a second round of scheduling.
     c"--disable-post-ra",
     // This can delete a 32-bit `and` after an extension has been left out because that `and` clears the upper half.
+    #[cfg(target_arch = "x86_64")]
     c"--x86-and-imm-shrink=false",
     // The PTX generator's straight-line strength reduction takes minutes over a long unrolled loop.
     c"--opt-disable=slsr",
@@ -272,16 +274,38 @@ fn start_llvm() {
     // SAFETY: this runs once, before any other use of LLVM, and the list has so many C strings.
     unsafe {
         LLVMInstallFatalErrorHandler(on_fatal_error);
-        LLVMInitializeX86TargetInfo();
-        LLVMInitializeX86Target();
-        LLVMInitializeX86TargetMC();
-        LLVMInitializeX86AsmPrinter();
+        #[cfg(target_arch = "x86_64")]
+        {
+            LLVMInitializeX86TargetInfo();
+            LLVMInitializeX86Target();
+            LLVMInitializeX86TargetMC();
+            LLVMInitializeX86AsmPrinter();
+        }
+        #[cfg(target_arch = "aarch64")]
+        link_aarch64();
         LLVMInitializeNVPTXTargetInfo();
         LLVMInitializeNVPTXTarget();
         LLVMInitializeNVPTXTargetMC();
         LLVMInitializeNVPTXAsmPrinter();
         LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr());
     }
+}
+
+/// Lets a process on another architecture make code for AArch64, as tests do. It must come before the first compilation.
+///
+/// Being inlined, it adds LLVM's code generator for AArch64 only to a program that calls it.
+#[inline]
+pub fn link_aarch64() {
+    static LINKED: Once = Once::new();
+    LINKED.call_once(|| {
+        // SAFETY: each registers parts of the target with LLVM, and this runs once.
+        unsafe {
+            LLVMInitializeAArch64TargetInfo();
+            LLVMInitializeAArch64Target();
+            LLVMInitializeAArch64TargetMC();
+            LLVMInitializeAArch64AsmPrinter();
+        }
+    });
 }
 
 struct FatalError(String);
@@ -333,12 +357,13 @@ unsafe fn take_message(message: *mut c_char) -> String {
 mod tests {
     use super::*;
     use crate::bindings::{CallConvention, Emitter, Opcode};
+    use crate::processor::cpu::HOST;
 
     /// Compiles a function that is to return an `i32`.
     fn compile(body: impl Fn(&Emitter)) -> Result<String, String> {
         let compilation = Compilation::new(MachineSpec {
-            triple: c"x86_64-unknown-linux-gnu",
-            processor: "x86-64".into(),
+            triple: HOST.triple,
+            processor: HOST.baseline.into(),
             features: String::new(),
             level: CodeGenLevel::LLVMCodeGenLevelDefault,
         })?;

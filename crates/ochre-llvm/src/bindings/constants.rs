@@ -17,6 +17,17 @@ impl Val<'_> {
         unsafe { (!LLVMIsAConstantInt(self.0).is_null()).then(|| LLVMConstIntGetZExtValue(self.0)) }
     }
 
+    /// An integer constant, or the one that a vector has in every lane.
+    pub fn as_repeated_integer(self) -> Option<u64> {
+        // SAFETY: any value may be asked what it is. Such a vector has elements, and gives null past the last.
+        let mut lanes = (0..).map_while(|lane| unsafe {
+            let is_vector = !LLVMIsAConstantDataVector(self.0).is_null();
+            is_vector.then(|| LLVMGetAggregateElement(self.0, lane)).filter(|it| !it.is_null()).map(Val::new)
+        });
+        let first = lanes.next().unwrap_or(self);
+        first.as_integer().filter(|_| lanes.all(|lane| lane == first))
+    }
+
     pub fn as_real(self) -> Option<f64> {
         // SAFETY: any value may be asked what it is, and only a floating-point constant is read.
         unsafe { (!LLVMIsAConstantFP(self.0).is_null()).then(|| LLVMConstRealGetDouble(self.0, &mut 0)) }

@@ -25,7 +25,7 @@ mod types;
 use std::ffi::{CString, c_char};
 use std::marker::PhantomData;
 
-pub use compilation::{CodeGenLevel, Compilation, MachineSpec, Output};
+pub use compilation::{CodeGenLevel, Compilation, MachineSpec, Output, link_aarch64};
 pub use debug::DebugInfo;
 pub use globals::{CallConvention, Linkage};
 use llvm_sys::core::{LLVMCreateBuilderInContext, LLVMDisposeBuilder, LLVMGetInsertBlock};

@@ -1,141 +1,38 @@
-//! The x86-64 target: vectorized IR to a relocatable object.
+//! The instructions of x86-64.
 
-pub mod cpu;
-pub mod line_table;
-#[allow(unsafe_code)]
-pub mod loader;
+mod features;
+mod linking;
 mod mask_lanes;
-mod masked;
-mod masks;
-mod permute;
-mod symbols;
 
-use ochre_ir::{Binary, Effort, Flags, FuncId, Module, Op, Scalar, Scope, Space, Type, Unary, Value, ValueData};
+use ochre_ir::{Binary, Flags, Module, Op, Scalar, Type, Unary, ValueData};
 
-use crate::bindings::{
-    CallConvention, CodeGenLevel, Compilation, Emitter, FloatTest::*, Func, MachineSpec, Opcode, Output, Ty, Val,
-};
-use crate::lower::{self, Backend, Lowering};
-use cpu::{Cpu, Level};
+use crate::bindings::{Emitter, FloatTest::*, Val};
+use crate::lower::Lowering;
+use crate::processor::cpu::{Cpu, Level};
+use crate::processor::masked::Movement;
+use crate::processor::{InstructionSet, Processor, masks, permute};
+pub use features::{ARCHITECTURE, is_amd};
 
-const FULL_PASSES: &str = "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
-    loop-mssa(loop-rotate,licm),gvn,dse,instcombine<no-verify-fixpoint>,simplifycfg)";
-/// Where work-items run one at a time, the trips of their loops, or the components of their vectors, can be the lanes.
-const SCALAR_PASSES: &str = "function(slp-vectorizer,loop(indvars),loop-vectorize,instcombine<no-verify-fixpoint>)";
-/// LLVM carries what a loop has stored round to its next trip in registers, however few there are.
-const MOST_CARRIED_STORES: usize = 64;
 /// The operand of an AVX-512 instruction that leaves the rounding to the thread's mode.
 const CURRENT_ROUNDING: u64 = 4;
-const LAST_PASSES: &str = "function(loop(canon-freeze,loop-reduce))";
 
-/// Compiles `entry`, which gets the C calling convention, and all that it calls. [`loader::load`] takes the result.
-pub fn object(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<Vec<u8>, String> {
-    optimized(module, entry, cpu, effort)?.emit(Output::LLVMObjectFile)
-}
-
-/// The code of [`object`] as assembly text.
-pub fn assembly(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<String, String> {
-    optimized(module, entry, cpu, effort)?.emit_text()
-}
-
-/// What LLVM's code generator is given for [`object`].
-pub fn llvm_text(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<String, String> {
-    optimized(module, entry, cpu, effort)?.text()
-}
-
-fn optimized(module: &Module, entry: FuncId, cpu: &Cpu, effort: Effort) -> Result<Compilation, String> {
-    let is_debugged = !module.debugging.is_empty();
-    let mut compilation = Compilation::new(MachineSpec {
-        triple: c"x86_64-unknown-linux-gnu",
-        processor: "x86-64".into(),
-        features: cpu.llvm_features(),
-        level: if is_debugged { CodeGenLevel::LLVMCodeGenLevelNone } else { CodeGenLevel::LLVMCodeGenLevelDefault },
-    })?;
-    let emit = Emitter::new(&compilation);
-    let values = || module.functions.values().flat_map(|function| function.values.values());
-    let streams = values().any(|data| matches!(data.op, Op::Store(access) if access.streaming));
-    let target = X86 { cpu, streams, name: entry_symbol(&module.functions[entry].name) };
-    lower::module(&emit, &target, module, entry, &lower::define_constants(&emit, module, 0)?)?;
-    drop(emit);
-    let stores = values().filter(|data| matches!(data.op, Op::Store(_))).count();
-    let full_passes =
-        if stores > MOST_CARRIED_STORES { &FULL_PASSES.replace("gvn", "gvn<no-load-pre>") } else { FULL_PASSES };
-    match effort {
-        _ if is_debugged => {}
-        Effort::Quick => {}
-        Effort::Full if values().any(|data| data.ty.is_vector()) => {
-            compilation.optimize(&[full_passes, LAST_PASSES].join(","))?
-        }
-        Effort::Full => {
-            // LLVM's own vectorizers may make vectors of pointers, so what comes of them is verified at once.
-            compilation.optimize(&[full_passes, SCALAR_PASSES].join(","))?;
-            compilation.optimize(&["function(simplifycfg)", LAST_PASSES].join(","))?;
-        }
-    }
-    if cpu.level() < Level::Avx512 {
-        masks::widen(&Emitter::new(&compilation));
-    } else {
-        mask_lanes::read_as_bits(&Emitter::new(&compilation));
-    }
-    Ok(compilation)
-}
-
-/// The kernel's own name, which is what debuggers and profilers show, unless that means something else to the linker.
-fn entry_symbol(name: &str) -> String {
-    let symbol: String = name.chars().map(|c| if c.is_alphanumeric() || c == '$' { c } else { '_' }).collect();
-    if symbol.is_empty() || loader::is_import(&symbol) { symbol + ".kernel" } else { symbol }
-}
-
-struct X86<'a> {
-    cpu: &'a Cpu,
-    /// The one symbol that an object offers.
-    name: String,
+pub struct X86 {
+    cpu: Cpu,
     /// Whether any store passes the caches by.
     streams: bool,
 }
 
-impl Backend for X86<'_> {
+impl InstructionSet for X86 {
     const NATIVE_HALF: bool = false;
-    const PASSES_RECORD: bool = false;
-    const DENORMAL_MODE: &'static str = "denormal-fp-math";
-    const HAS_LINE_TABLES: bool = true;
-
-    fn declare_entry<'c>(&self, emit: &Emitter<'c>, signature: Ty<'c>) -> Func<'c> {
-        emit.add_function(&self.name, signature, CallConvention::LLVMCCallConv)
-    }
-
-    fn describe_function(&self, emit: &Emitter, function: Func) {
-        for (name, value) in [
-            ("tune-cpu", self.cpu.llvm_tuning()),
-            ("prefer-vector-width", "512"),
-            ("min-legal-vector-width", "512"),
-            ("probe-stack", "inline-asm"),
-        ] {
-            emit.mark_function(function, emit.text_attribute(name, value));
-        }
-    }
-
-    fn address_space(&self, _: Space) -> u32 {
-        0
-    }
-
-    /// Programs lend memory at any alignment and cast pointers freely, and an aligned move would then fault.
-    fn trusted_alignment(&self, _: Space) -> u64 {
-        8
-    }
-
-    /// One thread runs a whole work-group.
-    fn sync_scope(&self, scope: Scope) -> &'static str {
-        if scope <= Scope::WorkGroup { "singlethread" } else { "" }
-    }
+    const ATTRIBUTES: &[(&str, &str)] = &[("prefer-vector-width", "512"), ("min-legal-vector-width", "512")];
 
     fn instruction<'c>(
         &self,
-        at: &Lowering<'c, Self>,
-        value: Value,
+        at: &Lowering<'c, Processor<Self>>,
+        data: &ValueData,
         args: &[Val<'c>],
     ) -> Result<Option<Val<'c>>, String> {
-        let (emit, data) = (at.emit, &at.function[value]);
+        let emit = at.emit;
         self.check_features(at, data)?;
         let has_avx512 = self.cpu.level() == Level::Avx512;
         Ok(Some(match data.op {
@@ -163,22 +60,42 @@ impl Backend for X86<'_> {
                 emit.annotate(store, "nontemporal", emit.node(&[emit.number(1)]));
                 at.describe_store(store, access)
             }
-            Op::Permute => self.permute(at, data.ty, at.as_lanes(data, args, 0), args[1]),
-            Op::MaskedLoad(access) => self.masked_load(at, data, args, access),
-            Op::MaskedStore(access) => self.masked_store(at, data, args, access),
-            Op::Gather { scale, access } => self.gather(at, data, args, scale, access),
-            Op::Scatter { scale, access } => self.scatter(at, data, args, scale, access),
-            // Into the second cache: streams that are a power of two apart would evict each other from the first.
-            Op::Prefetch => emit.apply("llvm.prefetch", &[args[0], emit.i32(0), emit.i32(2), emit.i32(1)]),
-            // The time-stamp counter, which all cores share.
-            Op::Clock(_) => emit.intrinsic("llvm.readcyclecounter", &[], &[]),
-            Op::CallAddress => {
-                let (pointer, word) = (emit.pointer(0), emit.int(32));
-                let callee = emit.cast(Opcode::LLVMIntToPtr, args[0], pointer);
-                emit.call_address(emit.signature(emit.void(), &[pointer, word, word]), callee, &args[1..])
-            }
             _ => return Ok(None),
         }))
+    }
+
+    fn moves(&self, how: Movement, ty: Type, is_full: bool) -> bool {
+        let (level, suits) = (self.cpu.level(), ty.bits() >= 32 && ty.lanes >= 4);
+        match how {
+            Movement::Consecutive => true,
+            // AMD's gathers of AVX2 lose to a load for each lane, unless idle lanes have to be turned aside for those.
+            Movement::Gather if level == Level::Avx2 => suits && !(is_full && self.cpu.amd),
+            Movement::Gather | Movement::Scatter => suits && level == Level::Avx512,
+        }
+    }
+
+    fn looks_up_longs(&self) -> bool {
+        self.cpu.level() == Level::Avx512
+    }
+
+    fn look_up<'c>(&self, emit: &Emitter<'c>, registers: &[Val<'c>], indices: Val<'c>, bits: u32) -> Option<Val<'c>> {
+        Some(match (registers, self.cpu.level(), bits * emit.lanes(indices)) {
+            (&[table], Level::Sse42, _) => {
+                let args = [table, permute::bytes_of_words(emit, indices, 4)];
+                let args = args.map(|arg| emit.reinterpret(arg, emit.vector(emit.int(8), 16)));
+                emit.reinterpret(emit.intrinsic("llvm.x86.ssse3.pshuf.b.128", &[], &args), emit.type_of(table))
+            }
+            (&[table], _, 256) if bits == 32 => emit.intrinsic("llvm.x86.avx2.permd", &[], &[table, indices]),
+            (&[table], _, size) => {
+                let name = format!("llvm.x86.avx512.permvar.{}.{size}", if bits == 32 { "si" } else { "di" });
+                emit.intrinsic(&name, &[], &[table, indices])
+            }
+            (&[low, high], Level::Avx512, size) => {
+                let name = format!("llvm.x86.avx512.vpermi2var.{}.{size}", if bits == 32 { "d" } else { "q" });
+                emit.intrinsic(&name, &[], &[low, indices, high])
+            }
+            _ => return None,
+        })
     }
 
     fn leave_entry(&self, emit: &Emitter) {
@@ -187,11 +104,20 @@ impl Backend for X86<'_> {
             emit.intrinsic("llvm.x86.sse.sfence", &[], &[]);
         }
     }
+
+    fn finish(&self, emit: &Emitter) {
+        if self.cpu.level() == Level::Avx512 { mask_lanes::read_as_bits(emit) } else { masks::widen(emit) }
+    }
 }
 
-impl X86<'_> {
+impl X86 {
+    pub fn new(cpu: Cpu, module: &Module) -> X86 {
+        let mut values = module.functions.values().flat_map(|function| function.values.values());
+        X86 { cpu, streams: values.any(|data| matches!(data.op, Op::Store(access) if access.streaming)) }
+    }
+
     /// Refuses what LLVM would quietly turn into a call to a C library.
-    fn check_features(&self, at: &Lowering<Self>, data: &ValueData) -> Result<(), String> {
+    fn check_features(&self, at: &Lowering<Processor<Self>>, data: &ValueData) -> Result<(), String> {
         use ochre_ir::{AtomicOp, Cast};
         if data.op == Op::Fma && data.ty.scalar != Scalar::F16 && !self.cpu.has_fma() {
             return Err("this processor has no fused multiply-add".into());

@@ -7,9 +7,7 @@ pub const INTEGERS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
 
 /// Every level of instructions that this machine can run.
 pub fn processors() -> Vec<Cpu> {
-    let mut all: Vec<_> = ["sse4.2", "avx2", "avx512"].map(|level| Cpu::detect().lowered(level).unwrap()).into();
-    all.dedup();
-    all
+    Cpu::detect().at_each_level()
 }
 
 pub fn floats(cpu: &Cpu) -> Vec<Type> {

@@ -172,6 +172,7 @@ fn a_false_promise_of_alignment_does_not_fault() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn what_a_processor_lacks_is_an_error() {
     let cpu = Cpu::detect().lowered("sse4.2").unwrap();
     for (instruction, message) in [

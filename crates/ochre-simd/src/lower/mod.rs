@@ -6,6 +6,7 @@ pub mod bits;
 mod critical;
 pub mod inputs;
 mod interleaved;
+mod ordering;
 pub mod outline;
 mod pack;
 pub mod pause;
@@ -30,6 +31,9 @@ pub fn prepare(module: &mut Module, survey: &Survey, config: Config) {
     for &id in survey.functions.iter().filter(|_| config.allows(Optimization::PackBytes)) {
         pack::before_lowering(&mut module.functions[id], id == kernel);
         debug_verify(&module.functions[id], IrStage::WorkItem, "pack-bytes");
+    }
+    for &id in survey.functions.iter().filter(|_| config.machine.orders_weakly) {
+        ordering::strengthen(&mut module.functions[id], survey);
     }
     alignment::prove(module, &survey.functions);
 }

@@ -1,5 +1,6 @@
 //! All that the vectorizer knows of a processor: a table of what it can do, and of what that costs.
 
+mod aarch64;
 mod x86;
 
 use ochre_ir::Type;
@@ -15,6 +16,10 @@ pub struct Machine {
     pub masked_load_bits: Option<u32>,
     /// One instruction gathers elements of 32 or 64 bits.
     pub gathers: bool,
+    /// A store can pass the caches by, which saves reading its line.
+    pub streaming_stores: bool,
+    /// Other cores may see one core's accesses in another order than it made them.
+    pub orders_weakly: bool,
     /// The bytes of a vector within which shuffles are cheapest.
     pub shuffle_bytes: u32,
     /// The least that the system maps. One byte that can be read shows that its whole page can.

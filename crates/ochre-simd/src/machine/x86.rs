@@ -9,6 +9,8 @@ impl Machine {
         mask_registers: false,
         masked_load_bits: None,
         gathers: false,
+        streaming_stores: true,
+        orders_weakly: false,
         shuffle_bytes: 16,
         page_bytes: 4096,
         cache_ways: 8,

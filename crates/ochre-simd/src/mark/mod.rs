@@ -32,7 +32,7 @@ pub fn lagging_writes(kernel: &mut Function, survey: &Survey, config: Config, sc
         defer::mark(kernel, &additions);
     }
     if let Some(large) = streams_from
-        && streaming::mark(kernel, items.unwrap_or(0), large, !survey.needs_groups())
+        && streaming::mark(kernel, items.unwrap_or(0), large, !survey.needs_groups(), machine)
     {
         schedule.stream = Some(large);
     }

@@ -12,6 +12,8 @@ use ochre_ir::analysis::{OrderedFlow, split_constant};
 use ochre_ir::{Function, Op, Space, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Machine;
+
 /// Loads with less between them are one stream.
 const NEAR: u64 = 1024;
 /// A work-item seldom moves more bytes outside its loops, so a launch that is too small for these is not looked at.
@@ -19,12 +21,12 @@ const MOST_BYTES_PER_ITEM: u64 = 256;
 
 /// Marks what `items` work-items read in all, or write to one buffer, if that is `large` bytes or more, and returns
 /// whether there was any. `in_order` says that they run in the order of their ids, so that what lies ahead is read next.
-pub fn mark(function: &mut Function, items: u64, large: u64, in_order: bool) -> bool {
+pub fn mark(function: &mut Function, items: u64, large: u64, in_order: bool, machine: &Machine) -> bool {
     if items < large / MOST_BYTES_PER_ITEM {
         return false;
     }
     let (flow, is_large) = (OrderedFlow::new(function), |bytes: u64| bytes.saturating_mul(items) >= large);
-    let mut sweeps = stores(function, &flow, is_large);
+    let mut sweeps = if machine.streaming_stores { stores(function, &flow, is_large) } else { Vec::new() };
     if in_order {
         sweeps.extend(loads(function, &flow, is_large));
     }

@@ -5,10 +5,10 @@ use ochre_cpu::compile::{Compiler, Schedules, target};
 use ochre_device::{Request, Stage};
 use ochre_ir::Effort;
 use ochre_ir::launch::{Facts, Header};
+use ochre_llvm::Cpu;
 use ochre_opt::Program;
 
 use super::change::pick;
-use crate::variant::processors;
 
 pub fn check(program: &Program, rng: &mut Rng) -> Result<(), String> {
     ochre_ir::verify(program.module()).map_err(|fault| format!("the linked IR is faulty: {fault}"))?;
@@ -19,7 +19,7 @@ pub fn check(program: &Program, rng: &mut Rng) -> Result<(), String> {
     if program.usage(kernel).local_bytes > ochre_cpu::device().description().local_memory {
         return Ok(());
     }
-    let (cpu, effort) = (*pick(rng, &processors()), *pick(rng, &[Effort::Quick, Effort::Full]));
+    let (cpu, effort) = (*pick(rng, &Cpu::detect().at_each_level()), *pick(rng, &[Effort::Quick, Effort::Full]));
     let mut facts = Facts::default();
     if let Some(size) = pick(rng, &[None, Some([64u32, 1, 1]), Some([3, 5, 2])]) {
         facts.fix(Header::LOCAL_SIZE, &size.map(u32::to_le_bytes).concat());

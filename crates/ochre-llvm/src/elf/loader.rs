@@ -1,16 +1,18 @@
-//! Puts an object from [`super::object`] into executable memory.
+//! Puts an object from [`crate::object`] into executable memory.
 //!
-//! An object holds code and constants and calls nothing but `memcpy` and its kin, so one mapping and three kinds of
+//! An object holds code and constants and calls nothing but `memcpy` and its kin, so one mapping and a few kinds of
 //! relocation are all that it takes. There is no table of loaded code, and so nothing that `fork` could leave locked.
 
 use object::read::elf::ElfFile64;
-use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget};
 use object::{SectionFlags, SectionIndex, SymbolIndex, SymbolKind, elf};
 use ochre_os::Mapping;
 pub(super) use ochre_os::PAGE;
 
-/// Each import is a `jmp [rip + 2]`, padding, and the address that it reads.
-const JUMP: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
+use super::{Relocation, field};
+use crate::processor::cpu::HOST;
+
+/// Each import is a far jump, and the address that it reads.
 const IMPORT_SIZE: usize = 16;
 const IMPORTS: [(&str, *const ()); 3] =
     [("memcpy", memmove as *const ()), ("memmove", memmove as *const ()), ("memset", memset as *const ())];
@@ -49,7 +51,7 @@ impl LoadedCode {
 
 pub fn load(object: &[u8]) -> Result<LoadedCode, String> {
     let file = ElfFile64::<LittleEndian>::parse(object).map_err(malformed)?;
-    if file.architecture() != Architecture::X86_64 {
+    if file.architecture() != HOST.linking.architecture {
         return Err(malformed("it is for another processor"));
     }
     let layout = Layout::new(&file)?;
@@ -66,7 +68,7 @@ pub fn load(object: &[u8]) -> Result<LoadedCode, String> {
     Ok(LoadedCode { mapping, image: padding..padding + layout.size, entry, name })
 }
 
-pub(super) fn is_import(name: &str) -> bool {
+pub fn is_import(name: &str) -> bool {
     IMPORTS.iter().any(|(import, _)| *import == name)
 }
 
@@ -116,34 +118,25 @@ impl<'a> Layout<'a> {
     }
 
     fn fill(&self, image: &mut [u8]) -> Result<(), String> {
-        let base = image.as_ptr() as i64;
-        let mut put = |at: usize, bytes: &[u8]| {
-            let place = image.get_mut(at..).and_then(|rest| rest.get_mut(..bytes.len()));
-            place.map(|place| place.copy_from_slice(bytes)).ok_or_else(|| malformed("it reaches past its end"))
-        };
-        for (index, (_, address)) in IMPORTS.into_iter().enumerate() {
-            put(index * IMPORT_SIZE, &JUMP)?;
-            put(index * IMPORT_SIZE + JUMP.len(), &(address as u64).to_le_bytes())?;
+        let base = image.as_ptr() as u64;
+        for (import, (_, address)) in image.chunks_mut(IMPORT_SIZE).zip(IMPORTS) {
+            let (jump, operand) = import.split_at_mut(IMPORT_SIZE / 2);
+            (*field(jump)?, *field(operand)?) = (HOST.linking.far_jump, (address as u64).to_le_bytes());
         }
         for &(index, start) in &self.sections {
             let section = self.file.section_by_index(index).map_err(malformed)?;
-            put(start, section.data().map_err(malformed)?)?;
+            let (data, room) = (section.data().map_err(malformed)?, &mut image[start..][..section.size() as usize]);
+            room[..data.len()].copy_from_slice(data);
             for (offset, relocation) in section.relocations() {
-                let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
+                let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type: kind }) =
                     (relocation.target(), relocation.flags())
                 else {
                     return Err(malformed("a relocation has no symbol"));
                 };
-                let at = start.wrapping_add(offset as usize);
-                let target = (self.symbol(symbol)? as i64).wrapping_add(relocation.addend());
-                match r_type {
-                    elf::R_X86_64_64 => put(at, &base.wrapping_add(target).to_le_bytes())?,
-                    elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => {
-                        let distance = i32::try_from(target.wrapping_sub(at as i64)).map_err(malformed)?;
-                        put(at, &distance.to_le_bytes())?;
-                    }
-                    _ => return Err(malformed(format!("it has a relocation of type {r_type}"))),
-                }
+                let place = (base + start as u64).wrapping_add(offset);
+                let target = base.wrapping_add(self.symbol(symbol)? as u64).wrapping_add_signed(relocation.addend());
+                let bytes = room.get_mut(offset as usize..).unwrap_or_default();
+                (HOST.linking.relocate)(bytes, Relocation { kind, place, target }).map_err(malformed)?;
             }
         }
         Ok(())
