@@ -175,6 +175,11 @@ impl Test {
         })
     }
 
+    /// Checks that a variant gets machine code, without running it.
+    pub fn check_compiles(&self, variant: Variant) -> Result<(), Failure> {
+        self.on_first_run(variant, |request| variant.compiler().compile(request).map(drop))
+    }
+
     fn on_first_run<T>(&self, variant: Variant, work: impl FnOnce(Request) -> Result<T, String>) -> Result<T, Failure> {
         within(Stage::BackEnd, Some(variant), || {
             let run = &self.runs[0];

@@ -46,6 +46,11 @@ impl Variant {
         Variant::new(Cpu::detect(), KINDS[1])
     }
 
+    /// A first launch's and a hot kernel's, for a processor that need not be like this one.
+    pub fn first_and_hot(cpu: Cpu) -> [Variant; 2] {
+        [KINDS[0], KINDS[1]].map(|kind| Variant::new(cpu, kind))
+    }
+
     /// Every kind at every vector width of this machine, and a hot kernel under some random schedules.
     pub fn all() -> Vec<Variant> {
         let chosen =

@@ -165,7 +165,9 @@ impl<'c> Emitter<'c> {
         // The C interface tells only whether an intrinsic has overloaded types. Of those in use, these have several.
         let count = match name {
             "llvm.memcpy" => 3,
-            _ if name == "llvm.memset" || name.starts_with("llvm.masked.") => 2,
+            "llvm.memset" | "llvm.fptosi.sat" | "llvm.fptoui.sat" => 2,
+            "llvm.aarch64.neon.sdot" | "llvm.aarch64.neon.udot" | "llvm.aarch64.neon.usdot" => 2,
+            _ if name.starts_with("llvm.masked.") => 2,
             // SAFETY: the id is an intrinsic's.
             _ => usize::from(unsafe { LLVMIntrinsicIsOverloaded(id) } != 0),
         };
