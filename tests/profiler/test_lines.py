@@ -36,10 +36,7 @@ def report(source, *options, n, size, local=64, seconds=0.5):
             launch(queue, kernel, buffer, n={n}, size=({size},), local=({local},), times=5)
             queue.finish()
     """
-    text = profile(script, *options, OCHRE_EFFORT="full").stderr
-    # On a busy machine the code that counts lanes and bytes may not have had its turn yet.
-    is_uncounted = DEVICE == "cpu" and "%      -  <source>" in text and seconds < 5
-    return report(source, *options, n=n, size=size, local=local, seconds=4 * seconds) if is_uncounted else text
+    return profile(script, *options, OCHRE_EFFORT="full").stderr
 
 
 def hottest(text):

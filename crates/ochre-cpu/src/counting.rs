@@ -22,8 +22,9 @@ use crate::loaded::Loaded;
 
 // Times are in nanoseconds.
 
-/// Counting may take one part in so many of a variant's time.
+/// Counting may take one part in so many of a variant's time. The first turn comes sooner, since the variant may not last.
 const TIME_SHARE: u64 = 100;
+const FIRST_TIME_SHARE: u64 = 20;
 /// Each turn of counting takes about so long, if its groups are short enough.
 const TURN: u64 = 200_000;
 /// How many times slower than the variant the counting code is taken to be, until it has run.
@@ -74,7 +75,8 @@ pub fn attach(
     let schedule = Schedule { tiles: vec![Tiling::Plain], ..loaded.schedule().parse()? }.to_string();
     let (request, mut blocks) = (Request { effort: Effort::Quick, schedule: &schedule, ..request }, Vec::new());
     let code = crate::load(compiler.compile_changed(request, |module| blocks = add_calls(module))?)?;
-    loaded.counter.get_or_init(|| Box::new(Counter { code, blocks, budget: Mutex::default(), report }));
+    let budget = Mutex::new(Budget { credit: TURN as i64, ..Budget::default() });
+    loaded.counter.get_or_init(|| Box::new(Counter { code, blocks, budget, report }));
     Ok(())
 }
 
@@ -169,9 +171,9 @@ impl Counter {
         run(counted.end..groups.end, None);
         let time = now() - start - spent;
         let mut budget = ochre_os::lock(&self.budget);
+        let earned = time / if budget.is_measured { TIME_SHARE } else { FIRST_TIME_SHARE };
         // Code that has long been cheap must not count for long at one go.
-        budget.credit =
-            (budget.credit + (time / TIME_SHARE) as i64).min((least * budget.per_group).max(2 * TURN) as i64);
+        budget.credit = (budget.credit + earned as i64).min((least * budget.per_group).max(2 * TURN) as i64);
         if !budget.is_measured {
             budget.per_group = (GUESSED_SLOWDOWN * time / (groups.end - groups.start).max(1)).max(1);
         }

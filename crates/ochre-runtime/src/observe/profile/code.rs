@@ -11,6 +11,7 @@ use ochre_jit::{LinkedProgram, NewVariant};
 use ochre_os::{ForkSafe, now};
 use ochre_profile::journal::{self as format, Compilation, Entry, Step, Subject};
 
+use super::budget::KernelId;
 use super::{journal, short};
 
 /// By their addresses. One that is used again gets its new entry before any launch can have it.
@@ -19,12 +20,19 @@ static VARIANTS: ForkSafe<BTreeMap<usize, Arc<Known>>> = ForkSafe::new(BTreeMap:
 /// A variant, with what it was made of.
 pub(super) struct Known {
     pub id: u64,
+    program: u64,
     pub linked: Weak<LinkedProgram>,
     pub kernel: usize,
     pub facts: Facts,
     pub samples: AtomicU64,
     /// Its device has been asked to count its work.
     pub is_counted: AtomicBool,
+}
+
+impl Known {
+    pub fn kernel_id(&self) -> KernelId {
+        (self.program, self.kernel)
+    }
 }
 
 pub(super) fn known(variant: &dyn Variant) -> Option<Arc<Known>> {
@@ -46,7 +54,8 @@ pub(in crate::observe) fn variant_made(NewVariant { linked, request, key, varian
         journal::write(&Entry::Compilation(Compilation { step, kernels: vec![kernel.name.clone()], start, end }));
     };
     let (facts, samples, is_counted) = (request.facts.clone(), AtomicU64::new(0), AtomicBool::new(false));
-    let known = Known { id, linked: Arc::downgrade(linked), kernel: request.kernel, facts, samples, is_counted };
+    let known =
+        Known { id, program, linked: Arc::downgrade(linked), kernel: request.kernel, facts, samples, is_counted };
     VARIANTS.lock().insert(address(variant), Arc::new(known));
     note(step, start, end);
     let files = &request.program.module().files;

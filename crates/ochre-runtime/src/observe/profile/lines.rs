@@ -3,7 +3,7 @@
 //! A thread asks the running kernels where they are, every so often. Once a variant has had enough samples to matter,
 //! its device is also asked to count its lanes and bytes.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
@@ -13,34 +13,17 @@ use ochre_ir::Effort;
 use ochre_jit::LinkedProgram;
 use ochre_os::{PerProcess, lock, now};
 use ochre_profile::journal::{Compilation, Entry, SAMPLE_INTERVAL, Step, Tally};
-use rustc_hash::FxHashSet;
 
+use super::budget::Budget;
 use super::code::{self, Known};
 use super::journal;
 use crate::{Mem, Result};
 
-/// A variant is counted once it has so many samples.
-const SAMPLES_WORTH_COUNTING: u64 = 30;
-/// Compiling the code that counts may take one part in so many of the kernels' time. A kernel's further variants get
-/// less, which leaves room for each kernel's first.
-const COMPILE_SHARE: u64 = 30;
-const COMPILE_SHARE_AGAIN: u64 = 100;
-
-static SAMPLER: PerProcess<Sampler> = PerProcess::new(|| Sampler {
-    started: Once::new(),
-    sampled_time: AtomicU64::new(0),
-    compile_time: AtomicU64::new(0),
-    is_compiling: AtomicBool::new(false),
-    counted_kernels: Mutex::default(),
-});
+static SAMPLER: PerProcess<Sampler> = PerProcess::new(|| Sampler { started: Once::new(), budget: Mutex::default() });
 
 struct Sampler {
     started: Once,
-    sampled_time: AtomicU64,
-    compile_time: AtomicU64,
-    is_compiling: AtomicBool,
-    /// Each by its program's address and its index.
-    counted_kernels: Mutex<FxHashSet<(usize, usize)>>,
+    budget: Mutex<Budget>,
 }
 
 /// Call it before a variant that has lines runs.
@@ -85,16 +68,11 @@ fn record_sample(running: &Running<'_>, line: &SourceLine) {
     let Some(known) = code::known(running.variant) else { return };
     let Some(linked) = known.linked.upgrade() else { return };
     tally_line(known.id, files(&linked), line, Tally { samples: 1, ..Tally::default() });
-    let sampler = SAMPLER.get();
-    let sampled_time = sampler.sampled_time.fetch_add(SAMPLE_INTERVAL, Relaxed);
-    if known.samples.fetch_add(1, Relaxed) < SAMPLES_WORTH_COUNTING || known.is_counted.load(Relaxed) {
-        return;
-    }
-    let (kernel, mut counted) = ((Arc::as_ptr(&linked).addr(), known.kernel), lock(&sampler.counted_kernels));
-    let share = if counted.contains(&kernel) { COMPILE_SHARE_AGAIN } else { COMPILE_SHARE };
-    if sampler.compile_time.load(Relaxed) <= sampled_time / share && !sampler.is_compiling.swap(true, Relaxed) {
-        counted.insert(kernel);
+    let (samples, mut budget) = (known.samples.fetch_add(1, Relaxed) + 1, lock(&SAMPLER.get().budget));
+    budget.note_sample();
+    if !known.is_counted.load(Relaxed) && budget.grants(known.kernel_id(), samples) {
         known.is_counted.store(true, Relaxed);
+        drop(budget);
         order_counting(known, linked, running);
     }
 }
@@ -109,16 +87,16 @@ fn order_counting(known: Arc<Known>, linked: Arc<LinkedProgram>, running: &Runni
             ochre_os::log(format_args!("cannot count the work of kernel '{}': {}", kernels[0], cause.sentence()));
         }
         journal::write(&Entry::Compilation(Compilation { step: Step::Explain, kernels, start, end: now() }));
-        SAMPLER.get().compile_time.fetch_add(now() - start, Relaxed);
-        SAMPLER.get().is_compiling.store(false, Relaxed);
+        lock(&SAMPLER.get().budget).compiled(known.kernel_id(), now() - start);
     };
     // Without a thread, the profile has times alone.
     let _ = ochre_os::spawn_small("ochre-compile", compile);
 }
 
 fn count_work(known: &Known, linked: &LinkedProgram, variant: &dyn Variant) -> Result<()> {
-    let (id, files) = (known.id, files(linked).to_vec());
+    let (id, kernel_id, files) = (known.id, known.kernel_id(), files(linked).to_vec());
     let report = move |&WorkCount { items, bytes_read, bytes_written, input_bytes, ref lanes }: &WorkCount| {
+        lock(&SAMPLER.get().budget).note_count(kernel_id);
         journal::tally(
             id,
             0,

@@ -3,6 +3,7 @@
 //! Work is seen where it reaches a stream, so every kind of command is covered, and a queue that is not profiled runs
 //! none of this.
 
+mod budget;
 mod code;
 mod journal;
 mod lines;
