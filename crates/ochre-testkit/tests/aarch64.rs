@@ -54,13 +54,13 @@ fn kernel_files_and_generated_kernels_compile() {
 
 #[test]
 fn atomic_operations_get_the_order_that_they_ask_for() {
-    let add = |order| format!("a[i] = atomic_fetch_add_explicit(flag + i, 3, memory_order_{order});");
-    expect(Level::Armv8, &add("relaxed"), &["ldxr", "stxr"], &["ldaxr", "stlxr", "dmb"]);
-    expect(Level::Armv8, &add("acquire"), &["ldaxr"], &["ldxr"]);
-    expect(Level::Armv8, &add("release"), &["stlxr"], &["stxr"]);
-    expect(Level::Armv8, &add("seq_cst"), &["ldaxr", "stlxr"], &["bl "]);
-    expect(Level::Armv82, &add("relaxed"), &["ldadd "], &["ldadda", "ldaddl"]);
-    expect(Level::Armv82, &add("acq_rel"), &["ldaddal "], &[]);
+    let flip = |order| format!("atomic_fetch_xor_explicit(flag + i, 3, memory_order_{order});");
+    expect(Level::Armv8, &flip("relaxed"), &["ldxr", "stxr"], &["ldaxr", "stlxr", "dmb"]);
+    expect(Level::Armv8, &flip("acquire"), &["ldaxr"], &["ldxr"]);
+    expect(Level::Armv8, &flip("release"), &["stlxr"], &["stxr"]);
+    expect(Level::Armv8, &flip("seq_cst"), &["ldaxr", "stlxr"], &["bl "]);
+    expect(Level::Armv82, &flip("relaxed"), &["ldeor "], &["ldeora", "ldeorl"]);
+    expect(Level::Armv82, &flip("acq_rel"), &["ldeoral "], &[]);
     for level in [Level::Armv8, Level::Armv82] {
         expect(level, "a[i] = atomic_load(flag + i);", &["ldar "], &["ldapr"]);
         expect(level, "atomic_store_explicit(flag + i, a[i], memory_order_release);", &["stlr "], &[]);

@@ -1,6 +1,6 @@
 //! Gives kernels that are older than the memory model the order that they count on, where the processor would not.
 //!
-//! Such a kernel hands data to another group with nothing but a barrier before a counter or a flag:
+//! Such a kernel hands data to another group through a counter or a flag, with no fence:
 //!
 //! ```text
 //! partial[group] = sum;
@@ -9,7 +9,8 @@
 //! ```
 //!
 //! The specification promises nothing there, but x86-64 keeps accesses in order, so such programs are in use. More
-//! order is never wrong. It costs time, and so is added only where a group can learn that another has got somewhere.
+//! order is never wrong. It costs time, and so is added only where a group can learn that another has got somewhere:
+//! where it looks at what an atomic operation found, or waits.
 
 use ochre_ir::analysis::instructions;
 use ochre_ir::{Function, Op, Order, Scope, Space, Type, Value};
@@ -19,9 +20,6 @@ use crate::survey::Survey;
 
 pub fn strengthen(function: &mut Function, survey: &Survey) {
     let waits = survey.waits.between_groups();
-    if !waits && !survey.barriers {
-        return;
-    }
     let used = used_values(function);
     for block in function.blocks.keys() {
         for value in std::mem::take(&mut function[block].body) {
