@@ -45,6 +45,7 @@ named! {
         SharedDivisors = "shared-divisors",
         CombineAtomics = "combine-atomics",
         Components = "components",
+        SharedAddresses = "shared-addresses",
     }
 }
 

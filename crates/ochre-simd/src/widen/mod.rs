@@ -6,6 +6,7 @@
 mod atomic;
 mod block;
 mod call;
+mod distance;
 mod division;
 mod gather;
 mod guess;
@@ -101,7 +102,7 @@ impl<'a> Widener<'a> {
         let source = self.source;
         for (index, &param) in source[Function::ENTRY].params.iter().enumerate() {
             if self.masked.used.contains(param) {
-                self.define(param, |this, part| argument(this.out, index, part));
+                self.define_pure(param, |this, part| argument(this.out, index, part));
             }
         }
         let (order, was_cold, after) = (self.masked.cfg.order(), self.out.cold, self.out.add_block());
@@ -206,7 +207,7 @@ impl<'a> Widener<'a> {
             }),
             op => {
                 assert!(op.is_pure(), "the CPU has no {op:?}");
-                self.define(value, |this, part| this.arithmetic(value, part));
+                self.define_pure(value, |this, part| this.arithmetic(value, part));
             }
         }
     }
