@@ -170,6 +170,17 @@ def test_a_kernel_that_only_gathers_is_told_which_accesses_keep_it_scalar(tmp_pa
     assert re.search(r"note  gather: reads .*'x'.*the index comes from memory", notes)
 
 
+@pytest.mark.parametrize("schedule", ["lanes=1", "lanes=4", ""])
+def test_a_gather_gets_its_advice_whichever_schedule_has_won(tmp_path, schedule):
+    source = """kernel void k(global const float *in, global float *out) {
+        uint i = get_global_id(0);
+        out[i] = exp(in[i * i % 1000003]);
+    }"""
+    notes = explain(tmp_path, source, OCHRE_SCHEDULE=schedule)
+    assert re.search(r"SLOW  gather: reads 'in' lane by lane.*\n.*help: if the index is made with %", notes)
+    assert ("one at a time" in notes) == (schedule == "lanes=1")
+
+
 def test_a_note_on_inlined_code_is_on_its_own_line(tmp_path):
     (tmp_path / "fetch.h").write_text("float fetch(global float *from, int i) {\n    return from[i * 64];\n}\n")
     source = (
@@ -241,4 +252,6 @@ def test_a_search_whose_steps_wait_for_each_other_runs_as_vectors(tmp_path):
         }
         key[get_global_id(0)] = low;
     }"""
+    if "width: 4 work-items" in explain(tmp_path, "kernel void k(global int *a) { a[get_global_id(0)]++; }"):
+        pytest.skip("this processor has no gathers")
     assert "one at a time" not in explain(tmp_path, source)

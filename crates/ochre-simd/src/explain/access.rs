@@ -27,6 +27,7 @@ pub fn describe(access: &Access, form: Form, has_lanes: bool) -> Option<Note> {
             // One work-item at a time may well walk its own data in order.
             _ => note(Level::Note, scattered, &format!("at scattered addresses: {why}")),
         },
+        Form::Obstacle => lane_by_lane(scattered, "lane by lane"),
         Form::AtomicDeferred => atomic(Level::Good, "later: each thread sums its additions in a table first"),
         _ if !has_lanes => return None,
         Form::Uniform => note(Level::Good, "uniform", "once for a whole vector, at one address"),

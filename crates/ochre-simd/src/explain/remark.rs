@@ -73,6 +73,8 @@ pub enum Form {
     Scattered,
     /// No vector code was written for it. A work-item uses so many bytes at its address.
     Observed(u64),
+    /// It would be scattered in vectors, and single work-items run instead.
+    Obstacle,
     AtomicCombined,
     AtomicInTurns,
     AtomicDeferred,

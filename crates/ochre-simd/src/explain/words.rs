@@ -15,10 +15,11 @@ use crate::schedule::Tile;
 const MUCH_CARRIED: u64 = 128;
 
 pub fn write(module: &Module, remarks: &[(Position, Remark)]) -> Vec<Note> {
-    let (mut notes, mut one_lane, mut has_lanes, mut bounds) = (Notes::new(module), None, true, FxHashSet::default());
+    let (mut notes, mut has_lanes, mut bounds) = (Notes::new(module), true, FxHashSet::default());
+    let one_lane =
+        remarks.iter().find_map(|(_, remark)| if let Remark::OneLane(why) = remark { Some(*why) } else { None });
     for (position, remark) in remarks {
         match *remark {
-            Remark::OneLane(why) => one_lane = Some(why),
             Remark::Branch(Branch::Bound) => _ = bounds.insert(*position),
             Remark::Arranged { arrangement, tile, widest } => {
                 has_lanes = arrangement.lanes > 1;
