@@ -107,7 +107,7 @@ def test_the_program_keeps_its_own_crashes_and_its_own_handler(careless):
 
 def interrupt(*words, **variables):
     """Sends Ctrl-C to a command once its program has spent some time in its first launch."""
-    environment = os.environ | {"FLUSH": "1", "OCHRE_LOG": "1"} | variables
+    environment = os.environ | {"FLUSH": "1", "OCHRE_LOG": "1", "OCHRE_EFFORT": "quick"} | variables
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([LIBRARY.with_name("ochre"), *words], text=True, env=environment, **pipes) as process:
         while not re.search("kernel 'k' (compiled|loaded)", line := process.stderr.readline()):

@@ -29,6 +29,7 @@ def apply(diff, path):
 
 
 @pytest.mark.skipif(DEVICE != "cpu" or not shutil.which("cc"), reason="it shows the CPU's reports, and compiles C")
+@pytest.mark.time_limit(300)
 def test_the_tutorial_does_what_it_says(tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OCL_ICD_")}
     environment |= {"HOME": str(tmp_path), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}

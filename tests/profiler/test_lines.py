@@ -31,7 +31,9 @@ def report(source, *options, n, size, local=64, seconds=0.5):
     script = f"""
         queue, program, buffer = start({source!r})
         cl.enqueue_fill_buffer(queue, buffer, np.float32(0), 0, buffer.size)
-        kernel, end = program.all_kernels()[0], time.process_time() + {seconds}
+        kernel = program.all_kernels()[0]
+        launch(queue, kernel, buffer, n={n}, size=({size},), local=({local},))
+        end = time.process_time() + {seconds}
         while time.process_time() < end:
             launch(queue, kernel, buffer, n={n}, size=({size},), local=({local},), times=5)
             queue.finish()
@@ -69,7 +71,9 @@ def test_a_gather_that_takes_the_time_is_slow():
 
 
 @on_the_cpu
-def test_a_branch_is_slow_if_lanes_idle_in_it_and_lanes_without_work_items_are_not_its_fault():
+def test_a_branch_is_slow_if_lanes_idle_in_it_and_lanes_without_work_items_are_not_its_fault(monkeypatch):
+    # Where vectors are no wider, the compiler would rather do without them.
+    monkeypatch.setenv("OCHRE_SCHEDULE", "lanes=4")
     source = """kernel void k(global float *a, int n) {
         float x = a[get_global_id(0)];
         if (CONDITION)
@@ -80,6 +84,24 @@ def test_a_branch_is_slow_if_lanes_idle_in_it_and_lanes_without_work_items_are_n
     assert re.findall(r"SLOW +([a-z ]+):", few) == ["divergent branch"] and "be neighbours" in few
     every = report(source.replace("CONDITION", "x == 0"), "--explain", n=300, size=4100, local=41)
     assert "note  divergent branch" in every and "SLOW  divergent" not in every
+
+
+@on_the_cpu
+def test_lanes_are_counted_although_the_first_variant_to_be_worth_it_never_runs_again():
+    script = f"""
+        queue, program, buffer = start({UNEVEN!r})
+        cl.enqueue_fill_buffer(queue, buffer, np.float32(0), 0, buffer.size)
+        kernel = program.uneven
+        # One group is too long to be counted.
+        launch(queue, kernel, buffer, n=2_000_000, size=(64,), local=(64,))
+        queue.finish()
+        launch(queue, kernel, buffer, n=500, size=(4096,), local=(32,))
+        end = time.process_time() + 0.3
+        while time.process_time() < end:
+            launch(queue, kernel, buffer, n=500, size=(4096,), local=(32,))
+            queue.finish()
+    """
+    assert hottest(profile(script, OCHRE_EFFORT="quick").stderr)[0][1:] == (25, 5)
 
 
 def test_bytes_a_second_stand_beside_the_limit():

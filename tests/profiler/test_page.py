@@ -28,7 +28,7 @@ def browse(tmp_path):
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
 
         def open_page(script):
-            profile(script, "--html", tmp_path / "page.html")
+            profile(script, "--html", tmp_path / "page.html", OCHRE_EFFORT="quick")
             browser.get((tmp_path / "page.html").as_uri())
             return browser
 

@@ -76,7 +76,7 @@ def test_idle_time_is_what_no_queue_fills(tmp_path):
         launch(queue, program.add, buffer)
         queue.finish()
     """
-    done = profile(script, "--trace", tmp_path / "trace.json")
+    done = profile(script, "--trace", tmp_path / "trace.json", OCHRE_EFFORT="quick")
     kernels = sorted(
         (it["ts"], it["ts"] + it["dur"]) for it in read_trace(tmp_path / "trace.json") if it["cat"] == "kernel"
     )
