@@ -7,7 +7,7 @@
 //! A launch logs these events in one order. A release is logged before it happens and an acquisition after, so the log
 //! has every chain that there was. Most chains have one link, and are found without a search.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 use std::sync::{PoisonError, RwLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,7 +25,7 @@ pub(super) struct Object(u64);
 
 impl Object {
     pub fn new(address: u64, local_to: Option<u64>) -> Object {
-        const ADDRESS_BITS: u32 = 47;
+        const ADDRESS_BITS: u32 = 48;
         Object(address ^ local_to.map_or(0, |group| group.wrapping_add(1).rotate_left(ADDRESS_BITS)))
     }
 }
@@ -147,10 +147,13 @@ impl Handovers {
             log.releases_by_group.entry(at.group).or_default().push(place);
             log.last_release.insert(object, place);
         });
+        // The operation itself may be relaxed, and whoever sees what it writes has to find this in the log.
+        fence(Ordering::Release);
     }
 
     /// Call it after the operation has read. Returns whether anything may have been released to the object.
     pub fn acquire(&self, object: Object, at: Moment, acquired: &mut Acquired) -> bool {
+        fence(Ordering::Acquire);
         let (word, bit) = self.bit(object);
         let is_released = word.load(Ordering::SeqCst) & bit != 0;
         if is_released {

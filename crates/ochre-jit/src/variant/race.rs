@@ -6,7 +6,8 @@
 //!
 //! All variants of a kernel give the same bits, so any launch, or any part of one, may run on any of them.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -55,6 +56,7 @@ struct Entrant {
 pub struct Race {
     /// Filled from the start, and never emptied.
     entrants: [OnceLock<Entrant>; MOST_ENTRANTS],
+    /// Whoever reads a number here also finds its entrant.
     running: AtomicUsize,
     state: Mutex<State>,
 }
@@ -107,7 +109,7 @@ impl Race {
 
     /// The variant that the next work should run on.
     pub fn variant(&self) -> &dyn Variant {
-        &*self.entrant(self.running.load(Relaxed)).variant
+        &*self.entrant(self.running.load(Acquire)).variant
     }
 
     fn entrant(&self, index: usize) -> &Entrant {
@@ -138,7 +140,7 @@ impl Race {
 
     fn pick_runner(&self, state: &State) {
         let challenger = state.duel.as_ref().filter(|(_, duel)| duel.is_challengers_turn()).map(|&(index, _)| index);
-        self.running.store(challenger.unwrap_or(state.leader), Relaxed);
+        self.running.store(challenger.unwrap_or(state.leader), Release);
     }
 
     /// Counts the leader's time towards the next duel.
