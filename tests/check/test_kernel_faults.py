@@ -78,6 +78,21 @@ def test_a_bad_access_is_not_carried_out():
     assert sorted((report["kind"], report["count"]) for report in checked.reports()) == [("bounds", 32), ("bounds", 64)]
 
 
+@pytest.mark.parametrize("write", ["a[i] = 7", "atomic_xchg(a + i, 7)", "((global Four *)a)[i / 4] = sevens"])
+def test_a_write_to_a_read_only_buffer_is_carried_out_so_no_false_report_follows(write):
+    checked, values = Checked(), np.empty_like(NUMBERS)
+    fixed, result = cl.Buffer(checked.ctx, cl.mem_flags.READ_ONLY, NUMBERS.nbytes), checked.buffer(NUMBERS)
+    source = f"""typedef struct {{ int at[4]; }} Four; constant Four sevens = {{{{7, 7, 7, 7}}}};
+        kernel void k(global int *a) {{ for (int i = 0; i < 64; i++) {write}; }}"""
+    checked.kernel(source)(checked.queue, (1,), None, fixed)
+    kernel = checked.kernel(
+        "kernel void k(global int *a, global int *b) { b[get_global_id(0)] = a[get_global_id(0)]; }"
+    )
+    kernel(checked.queue, (64,), None, fixed, result)
+    cl.enqueue_copy(checked.queue, values, result)
+    assert values.tolist() == [7] * 64 and {report["kind"] for report in checked.reports()} == {"readonly"}
+
+
 def test_repeats_are_counted_over_launches_and_variants():
     checked, size = Checked("bounds"), 1 << 20
     kernel = checked.kernel("kernel void k(global int *a) { a[get_global_id(0) + 1] = 1; }")

@@ -16,6 +16,7 @@ pub const UNKNOWN_SIZE: u64 = 1 << 63;
 /// Where pointers into unknown memory start.
 pub const UNKNOWN_OFFSET: u64 = 1 << 62;
 
+/// It is constant memory, which may not be writable at all.
 pub const NO_WRITE: u64 = 1 << 24;
 /// The object has a *shadow* of its own size, whose bits are set where its own have been given a value.
 pub const SHADOWED: u64 = 1 << 25;
@@ -25,7 +26,9 @@ pub const HOLDS_POINTERS: u64 = 1 << 26;
 pub const WATCHED: u64 = 1 << 27;
 /// It is a fault to store an uninitialised value here.
 pub const GLOBAL: u64 = 1 << 28;
-pub const NO_READ: u64 = 1 << 29;
+/// The flags of a buffer.
+pub const WRITE_ONLY: u64 = 1 << 29;
+pub const READ_ONLY: u64 = 1 << 30;
 
 /// The host's functions, each with the words that it takes. A `site` is an index into the kernel's sites, an `item` a
 /// linear local id, and a `touch` is `site << 2 | WRITES | ATOMIC | tag << 32`.

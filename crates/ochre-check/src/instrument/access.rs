@@ -69,10 +69,10 @@ impl Rewriter<'_, '_> {
             let stray = self.with(Binary::And, place.offset, align - 1);
             tests.push(self.is_zero(stray));
         }
-        if self.has(CheckKind::ReadOnly)
+        let may_be_forbidden = self.has(CheckKind::ReadOnly)
             && fault != Fault::Read
-            && !matches!(space, Some(Space::Private | Space::Local))
-        {
+            && !matches!(space, Some(Space::Private | Space::Local));
+        if may_be_forbidden {
             let forbidden = self.with(Binary::And, place.tag, NO_WRITE);
             tests.push(self.is_zero(forbidden));
         }
@@ -96,6 +96,7 @@ impl Rewriter<'_, '_> {
         let mut types = SmallVec::<[Type; 8]>::new();
         self.either(allowed, true, |this, is_allowed| {
             if is_allowed {
+                this.report_against_flag(span, READ_ONLY, may_be_forbidden, fault);
                 let values = body(this);
                 types = values.iter().map(|&value| this.out.ty(value)).collect();
                 return values;
@@ -105,12 +106,23 @@ impl Rewriter<'_, '_> {
         })
     }
 
-    /// For a read that is allowed otherwise. Programs get what they wrote on every device, so it is not left out.
-    pub fn check_readable(&mut self, Span { place, bytes, site, .. }: Span) {
-        let is_buffer = !matches!(self.out.ty(place.shadow).space(), Some(Space::Private | Space::Local));
-        let is_forbidden = self.flag_in(place, NO_READ, is_buffer && self.has(CheckKind::WriteOnly));
+    /// For a read that is allowed otherwise.
+    pub fn check_readable(&mut self, span: Span) {
+        let is_buffer = !matches!(self.out.ty(span.place.shadow).space(), Some(Space::Private | Space::Local));
+        self.report_against_flag(span, WRITE_ONLY, is_buffer && self.has(CheckKind::WriteOnly), Fault::ForbiddenRead);
+    }
+
+    /// An access that a buffer's flags forbid works on every device, and programs count on that. So it is not left out.
+    fn report_against_flag(
+        &mut self,
+        Span { place, bytes, site, .. }: Span,
+        flag: u64,
+        is_checked: bool,
+        fault: Fault,
+    ) {
+        let is_forbidden = self.flag_in(place, flag, is_checked);
         self.rarely(is_forbidden, |this| {
-            let word = this.with(Binary::Or, site, Fault::ForbiddenRead.word(bytes, 1));
+            let word = this.with(Binary::Or, site, fault.word(bytes, 1));
             this.report(word, [place.tag, place.offset, place.size]);
         });
     }

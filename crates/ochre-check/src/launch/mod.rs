@@ -255,8 +255,9 @@ impl Launch {
                 Bound::Null => [0, 0, number, 0],
                 Bound::Local { size, shadow } => [0, size, tag | flag(is_tracked, SHADOWED), shadow],
                 Bound::Buffer(Buffer { ref range, address, is_read_only, is_write_only, shadow, .. }) => {
-                    let forbidden =
-                        flag(is_read_only || object.space == Space::Constant, NO_WRITE) | flag(is_write_only, NO_READ);
+                    let forbidden = flag(object.space == Space::Constant, NO_WRITE)
+                        | flag(is_read_only, READ_ONLY)
+                        | flag(is_write_only, WRITE_ONLY);
                     let tag = tag | GLOBAL | forbidden | flag(shadow.is_some(), SHADOWED);
                     [address - range.start, range.end - range.start, tag, shadow.unwrap_or(0)]
                 }
