@@ -80,8 +80,8 @@ def test_a_branch_is_slow_if_lanes_idle_in_it_and_lanes_without_work_items_are_n
             for (int j = 0; j < n; j++) x = sqrt(x + 2) / (x + 3);
         a[65536 + get_global_id(0)] = x;
     }"""
-    few = report(source.replace("CONDITION", "get_global_id(0) % 4 == 0"), "--explain", n=300, size=4096)
-    assert re.findall(r"SLOW +([a-z ]+):", few) == ["divergent branch"] and "be neighbours" in few
+    few = report(source.replace("CONDITION", "get_global_id(0) % 2 == 0"), "--explain", n=300, size=4096)
+    assert re.findall(r"SLOW +([a-z ]+):", few) == ["divergent branch"] and "be neighbours" in few, few
     every = report(source.replace("CONDITION", "x == 0"), "--explain", n=300, size=4100, local=41)
     assert "note  divergent branch" in every and "SLOW  divergent" not in every
 
