@@ -1,9 +1,9 @@
-//! Runs the real jobs and workers on shuttle's threads, under schedules that it chooses.
+//! Runs the real jobs and workers under many schedules, with weakly ordered memory.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-use shuttle::scheduler::{PctScheduler, RandomScheduler};
+use ochre_model::Written;
 use shuttle::sync::Barrier;
 use shuttle::thread;
 
@@ -11,14 +11,14 @@ use shuttle::thread;
 #[path = "job.rs"]
 mod job;
 
-use job::{Worker, share_among};
+use job::{Worker, WorkerSlot, share_among};
 
-/// Stands in for [`super::threads`].
+/// Stands in for [`super::threads`]. Its locks are shuttle's own, so sleeping and waking order no memory.
 mod threads {
     use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+    pub use ochre_model::atomic;
     use shuttle::rand::{Rng, thread_rng};
-    pub use shuttle::sync::atomic;
     use shuttle::sync::{Condvar, Mutex};
 
     #[derive(Default)]
@@ -37,7 +37,7 @@ mod threads {
 
     pub fn start(body: impl FnOnce() + Send + 'static) -> bool {
         let fails = SYSTEM.lock().unwrap().is_short_of_threads && thread_rng().gen_bool(0.5);
-        let worker = (!fails).then(|| shuttle::thread::spawn(|| drop(catch_unwind(AssertUnwindSafe(body)))));
+        let worker = (!fails).then(|| ochre_model::spawn(|| drop(catch_unwind(AssertUnwindSafe(body)))));
         WORKERS.lock().unwrap().extend(worker);
         !fails
     }
@@ -54,7 +54,7 @@ mod threads {
 
     pub fn sleep_on(word: &atomic::AtomicU32, value: u32) {
         let (mut system, address) = (SYSTEM.lock().unwrap(), std::ptr::from_ref(word).addr());
-        if word.load(atomic::Ordering::SeqCst) == value {
+        if word.latest() == value {
             system.sleepers.push(address);
             system = CHANGED.wait_while(system, |it| it.sleepers.contains(&address) && !it.has_ended).unwrap();
         }
@@ -80,10 +80,7 @@ mod threads {
 }
 
 fn check(workers: usize, scenario: fn(&'static [Worker])) {
-    let schedules = if std::env::var("OCHRE_TEST_STRESS").is_ok_and(|it| it == "long") { 50_000 } else { 1000 };
-    let mut config = shuttle::Config::new();
-    (config.silence_warnings, config.failure_persistence) = (true, shuttle::FailurePersistence::None);
-    let run = move || {
+    ochre_model::check(1000, move || {
         let workers = Box::into_raw(Box::from_iter((0..workers).map(|_| Worker::default())));
         // SAFETY: no thread is left to use the workers when they are freed.
         unsafe {
@@ -91,9 +88,20 @@ fn check(workers: usize, scenario: fn(&'static [Worker])) {
             threads::end();
             drop(Box::from_raw(workers));
         }
-    };
-    shuttle::Runner::new(RandomScheduler::new_from_seed(1, schedules), config.clone()).run(run);
-    shuttle::Runner::new(PctScheduler::new_from_seed(2, 4, schedules), config).run(run);
+    });
+}
+
+/// As `share_among`. Each slot has to see what the caller has written, and the caller then what each slot has.
+fn share_data(workers: &'static [Worker], work: &(dyn Fn(&mut WorkerSlot<'_>) + Sync)) {
+    let (input, outputs) = (Written::here(), Mutex::new(Vec::new()));
+    share_among(workers, &|slot| {
+        let sees_input = input.is_seen();
+        work(slot);
+        outputs.lock().unwrap().push((sees_input, Written::here()));
+    });
+    for (sees_input, output) in outputs.into_inner().unwrap() {
+        assert!(sees_input && output.is_seen());
+    }
 }
 
 /// If a worker slept through its offer, shuttle would report a deadlock.
@@ -102,7 +110,7 @@ fn every_offer_to_an_idle_worker_is_taken() {
     check(6, |workers| {
         for _ in 0..2 {
             let (all_here, taken) = (Barrier::new(workers.len()), AtomicU32::new(0));
-            share_among(workers, &|slot| {
+            share_data(workers, &|slot| {
                 all_here.wait();
                 taken.fetch_add(1 << slot.index(), Relaxed);
             });
@@ -119,7 +127,7 @@ fn rival_jobs_are_done_in_full_and_outlive_their_helpers() {
         let caller = |is_late: Arc<AtomicBool>| {
             for _ in 0..2 {
                 let (next, sum, is_over) = (AtomicU32::new(0), AtomicU32::new(0), AtomicBool::new(false));
-                share_among(workers, &|slot| {
+                share_data(workers, &|slot| {
                     while let piece @ ..4 = next.fetch_add(1, Relaxed) {
                         slot.recruit();
                         thread::sleep(Default::default());
@@ -135,4 +143,20 @@ fn rival_jobs_are_done_in_full_and_outlive_their_helpers() {
         thread::scope(|scope| (0..2).for_each(|_| drop(scope.spawn(|| caller(is_late.clone())))));
         assert!(!is_late.load(Relaxed));
     });
+}
+
+/// The other orderings only repeat what these give.
+#[test]
+fn a_weaker_ordering_is_noticed() {
+    let operations = [
+        "mailbox.compare_exchange(ptr::null_mut(), job",
+        "helpers.load(Acquire)",
+        "helpers.fetch_or(CALLER_SLEEPS, AcqRel)",
+        "self.state.load(SeqCst)",
+        "!self.mailbox.load(SeqCst)",
+        "self.state.store(ASLEEP, SeqCst)",
+        "mailbox.compare_exchange(offer, BUSY, Acquire",
+        "(*helpers).fetch_sub(1, Release)",
+    ];
+    ochre_model::assert_each_is_needed("job.rs", include_str!("job.rs"), &operations);
 }

@@ -1,9 +1,10 @@
 //! Events: the part of a command that the program sees.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use super::stream::Submission;
+use super::sync::OnceLock;
 use super::sync::atomic::AtomicI32;
 use crate::callbacks::Latest;
 use crate::observe::{self, CommandRecord};
@@ -25,7 +26,7 @@ pub struct Event {
     /// Set once a device has the command, if it does not finish at once.
     pub(super) submission: OnceLock<Submission>,
     pub(super) latest_callback: Latest,
-    pub(crate) record: OnceLock<CommandRecord>,
+    pub(crate) record: std::sync::OnceLock<CommandRecord>,
 }
 
 object!(Event, "cl_event", InvalidEvent, |event| Some(event.context()));
@@ -54,10 +55,10 @@ impl Event {
             command_type,
             status: AtomicI32::new(status),
             queued_at,
-            times: OnceLock::new(),
-            submission: OnceLock::new(),
+            times: OnceLock::default(),
+            submission: OnceLock::default(),
             latest_callback: Latest::default(),
-            record: OnceLock::new(),
+            record: std::sync::OnceLock::new(),
         })
     }
 

@@ -1,16 +1,16 @@
-//! Runs random commands through the real queues, graph and streams, under schedules that shuttle chooses.
+//! Runs random commands through the real queues, graph and streams, under many schedules, with weakly ordered memory.
 //!
-//! Shuttle runs one thread at a time and switches only at its own types. The standard library's are used here for what
-//! the test records, and are never held across a switch.
+//! One thread runs at a time, and only the model's own types let another run or order memory. The standard library's are
+//! used here for what the test records, and are never held across a switch.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ochre_device::*;
+use ochre_model::{Handover, Written, assert_each_is_needed};
 use ochre_opt::Program;
 use shuttle::rand::{Rng, thread_rng};
-use shuttle::scheduler::{PctScheduler, RandomScheduler, Scheduler};
 use shuttle::sync::mpsc::{Sender, channel};
 use shuttle::thread;
 
@@ -21,7 +21,22 @@ use crate::{Code, Context, DeviceId, Handle, Info, Object, Result, cl};
 mod description;
 
 /// The commands whose work has been done, in order.
-type Log = Arc<Mutex<Vec<u64>>>;
+type Log = Arc<Mutex<Vec<Done>>>;
+
+#[derive(Clone, Copy)]
+struct Done {
+    id: u64,
+    results: Written,
+    is_lazy: bool,
+}
+
+fn record(log: &Log, id: u64, is_lazy: bool) {
+    log.lock().unwrap().push(Done { id, results: Written::here(), is_lazy });
+}
+
+fn find(log: &Log, id: u64) -> Option<Done> {
+    log.lock().unwrap().iter().copied().find(|done| done.id == id)
+}
 
 /// A device that works at once, or else as late as it may: when something waits for a fence.
 struct Model {
@@ -40,7 +55,7 @@ impl Device for Model {
     }
 
     fn stream(&self, _: Range<u32>) -> Result<Box<dyn Stream>> {
-        let line = Line { is_lazy: self.is_lazy, log: self.log.clone(), steps: Mutex::default(), done: 0.into() };
+        let line = Line { is_lazy: self.is_lazy, log: self.log.clone(), ..Line::default() };
         Ok(Box::new(SharedLine(Arc::new(line))))
     }
 
@@ -65,11 +80,14 @@ impl Device for Model {
     }
 }
 
+#[derive(Default)]
 struct Line {
     is_lazy: bool,
     log: Log,
     steps: Mutex<Vec<Step>>,
     done: AtomicUsize,
+    /// A thread that finds a fence complete sees the results before it.
+    results: Handover,
 }
 
 #[derive(Clone)]
@@ -85,13 +103,15 @@ struct Point(Arc<Line>, usize);
 impl Point {
     fn reach(&self) {
         let Point(line, steps) = self;
+        line.results.acquire();
         while line.done.load(Relaxed) < *steps {
             let step = line.steps.lock().unwrap()[line.done.load(Relaxed)].clone();
             match step {
-                Step::Work(id) => line.log.lock().unwrap().push(id),
+                Step::Work(id) => record(&line.log, id, true),
                 Step::Await(other) => other.reach(),
             }
             line.done.fetch_add(1, Relaxed);
+            line.results.release();
         }
     }
 }
@@ -110,7 +130,7 @@ impl Stream for SharedLine {
             self.0.steps.lock().unwrap().push(Step::Work(id));
             return Ok(Progress::Running);
         }
-        self.0.log.lock().unwrap().push(id);
+        record(&self.0.log, id, false);
         Ok(Progress::Done)
     }
 
@@ -133,10 +153,11 @@ impl Fence for Point {
     }
 
     fn is_complete(&self) -> bool {
-        if chance(2) {
+        let is_complete = chance(2) || self.0.done.load(Relaxed) >= self.1;
+        if is_complete {
             self.reach();
         }
-        self.0.done.load(Relaxed) >= self.1
+        is_complete
     }
 
     fn time(&self) -> Result<u64> {
@@ -147,6 +168,11 @@ impl Fence for Point {
 struct Job {
     id: u64,
     is_quick: bool,
+    is_lazy: bool,
+    /// What it reads: the host's data, and the results of these commands.
+    input: Written,
+    after: Vec<u64>,
+    log: Log,
     _alive: Sender<()>,
 }
 
@@ -156,6 +182,13 @@ impl Task for Job {
     }
 
     fn submit(&mut self, stream: &dyn Stream) -> Result<Progress> {
+        assert!(self.input.is_seen());
+        // A lazy device orders its own commands' memory.
+        for earlier in
+            self.after.iter().filter_map(|&id| find(&self.log, id)).filter(|it| !(it.is_lazy && self.is_lazy))
+        {
+            assert!(earlier.results.is_seen(), "command {} may miss the results of {}", self.id, earlier.id);
+        }
         let to = Rows { address: self.id, on_host: true, row_pitch: 1, slice_pitch: 1 };
         // SAFETY: a line follows no address.
         unsafe { stream.submit(&Work::Fill { to, extent: [1; 3], pattern: &[0] }) }
@@ -180,11 +213,14 @@ struct Expected {
     /// It runs after those of these that run.
     after: Vec<u64>,
     event: Option<Arc<Event>>,
+    /// A program tells its other threads of a command in some way that orders memory.
+    news: Arc<Handover>,
 }
 
 #[derive(Clone)]
 struct World {
     queues: Vec<Arc<Queue>>,
+    lazy_device: Arc<DeviceId>,
     log: Log,
     next_id: Arc<AtomicUsize>,
     /// Those whose calls have returned.
@@ -194,18 +230,25 @@ struct World {
 }
 
 impl World {
+    fn known(&self) -> Vec<Expected> {
+        let known = self.commands.lock().unwrap().clone();
+        known.iter().for_each(|command| command.news.acquire());
+        known
+    }
+
     fn assert_over(&self, command: &Expected) {
         // In an in-order queue it is the stream that keeps later commands behind those that a doomed one follows.
         let may_end_early = command.is_doomed && command.queue.is_some_and(|queue| self.queues[queue].is_in_order());
         let after = if may_end_early { &[][..] } else { &command.after };
-        let (log, known) = (self.log.lock().unwrap(), self.commands.lock().unwrap());
+        let known = self.commands.lock().unwrap().clone();
         for over in known.iter().filter(|earlier| after.contains(&earlier.id)).chain([command]) {
-            assert_eq!(log.contains(&over.id), !over.is_doomed, "command {}, once {} is over", over.id, command.id);
+            let is_seen = find(&self.log, over.id).map(|done| done.results.is_seen());
+            assert_eq!(is_seen, (!over.is_doomed).then_some(true), "command {}, once {} is over", over.id, command.id);
         }
     }
 
     fn enqueue(&self, may_block: bool) -> Expected {
-        let (index, known) = (thread_rng().gen_range(0..self.queues.len()), self.commands.lock().unwrap().clone());
+        let (index, known) = (thread_rng().gen_range(0..self.queues.len()), self.known());
         let (queue, id) = (&self.queues[index], self.next_id.fetch_add(1, Relaxed) as u64);
         let with_events = Vec::from_iter(known.iter().filter(|command| command.event.is_some()));
         let listed = Vec::from_iter((0..2).filter(|_| chance(2)).filter_map(|_| any(&with_events)));
@@ -214,19 +257,30 @@ impl World {
             earlier.queue == Some(index)
                 && (queue.is_in_order() || earlier.is_barrier || is_barrier && listed.is_empty())
         };
-        let after = known.iter().filter(follows).chain(listed.iter().copied()).map(|earlier| earlier.id).collect();
+        let after =
+            Vec::from_iter(known.iter().filter(follows).chain(listed.iter().copied()).map(|earlier| earlier.id));
         let is_doomed = listed.iter().any(|earlier| earlier.is_doomed);
 
         let mut handle: Handle = std::ptr::null_mut();
         let wait_list = listed.iter().filter_map(|earlier| earlier.event.clone()).collect();
         let order = Order { wait_list, event: (!chance(4)).then_some(&mut handle), blocking };
         let kind = if is_barrier { cl::CL_COMMAND_BARRIER } else { cl::CL_COMMAND_FILL_BUFFER };
-        let outcome = queue.enqueue(kind, order, Job { id, is_quick: chance(2), _alive: self.alive.clone() });
+        let job = Job {
+            id,
+            is_quick: chance(2),
+            is_lazy: Arc::ptr_eq(queue.device(), &self.lazy_device),
+            input: Written::here(),
+            after: after.clone(),
+            log: self.log.clone(),
+            _alive: self.alive.clone(),
+        };
+        let outcome = queue.enqueue(kind, order, job);
         let failure = (blocking && is_doomed).then_some(Code::ExecStatusErrorForEventsInWaitList);
         assert_eq!(outcome.err().map(|error| error.code()), failure);
         // SAFETY: the handle is null, or new and with a reference.
         let event = unsafe { Event::from_handle(handle, "") }.ok().map(|event| event.release().unwrap());
-        let command = Expected { id, queue: Some(index), is_barrier, is_doomed, after, event };
+        let command = Expected { id, queue: Some(index), is_barrier, is_doomed, after, event, news: Arc::default() };
+        command.news.release();
         self.commands.lock().unwrap().push(command.clone());
         if blocking {
             self.assert_over(&command);
@@ -237,7 +291,7 @@ impl World {
     /// Enqueues a command, and perhaps waits for something, asks after it, or has it call back.
     fn step(&self) {
         let own = self.enqueue(true);
-        let (queue, known) = (&self.queues[own.queue.unwrap()], self.commands.lock().unwrap().clone());
+        let (queue, known) = (&self.queues[own.queue.unwrap()], self.known());
         let other = any(&known).unwrap();
         match (thread_rng().gen_range(0..6), other.event.clone()) {
             (0, _) => {
@@ -281,22 +335,40 @@ fn scenario() {
         Queue::with_flags(&context, &any(&devices).unwrap(), flags).unwrap()
     };
     let (gate, is_doomed, (alive, all_gone)) = (Event::user(&context), chance(4), channel());
-    let user = Expected { id: 0, queue: None, is_barrier: false, is_doomed, after: vec![], event: Some(gate.clone()) };
+    let user = Expected {
+        id: 0,
+        queue: None,
+        is_barrier: false,
+        is_doomed,
+        after: vec![],
+        event: Some(gate.clone()),
+        news: Arc::default(),
+    };
     let (queues, commands) = ((0..thread_rng().gen_range(1..4)).map(queue).collect(), Arc::new(Mutex::new(vec![user])));
-    let world = World { queues, log: log.clone(), next_id: Arc::new(1.into()), commands: commands.clone(), alive };
+    let world = World {
+        queues,
+        lazy_device: devices[1].clone(),
+        log: log.clone(),
+        next_id: Arc::new(1.into()),
+        commands: commands.clone(),
+        alive,
+    };
     for world in std::iter::repeat_n(world, 3) {
-        thread::spawn(move || {
+        ochre_model::spawn(move || {
             (0..3).for_each(|_| world.step());
             world.queues.iter().for_each(|queue| queue.flush());
         });
     }
     (0..thread_rng().gen_range(0..20)).for_each(|_| thread::yield_now());
-    log.lock().unwrap().extend((!is_doomed).then_some(0));
+    if !is_doomed {
+        record(&log, 0, false);
+    }
     gate.set_user_status(-i32::from(is_doomed)).unwrap();
 
     // Nobody waits for the last commands. If one were forgotten, shuttle would report a deadlock here.
     assert!(all_gone.recv().is_err());
-    let (log, commands) = (log.lock().unwrap().clone(), commands.lock().unwrap().clone());
+    let log = Vec::from_iter(log.lock().unwrap().iter().map(|done| done.id));
+    let commands = commands.lock().unwrap().clone();
     let place = |id| log.iter().position(|&done| done == id);
     assert_eq!(log.len(), commands.iter().filter(|command| !command.is_doomed).count(), "{log:?}");
     for Expected { id, after, .. } in commands.iter().filter(|command| !command.is_doomed) {
@@ -304,16 +376,17 @@ fn scenario() {
     }
 }
 
-fn check(scheduler: impl Scheduler + 'static) {
-    let mut config = shuttle::Config::new();
-    (config.stack_size, config.silence_warnings) = (256 << 10, true);
-    config.failure_persistence = shuttle::FailurePersistence::None;
-    shuttle::Runner::new(scheduler, config).run(scenario);
+#[test]
+fn commands_run_once_and_in_order_and_their_results_are_seen() {
+    ochre_model::check(2000, scenario);
 }
 
 #[test]
-fn commands_run_once_and_in_order_under_any_schedule() {
-    let schedules = if std::env::var("OCHRE_TEST_STRESS").is_ok_and(|it| it == "long") { 100_000 } else { 2000 };
-    check(RandomScheduler::new_from_seed(1, schedules));
-    check(PctScheduler::new_from_seed(2, 4, schedules));
+fn a_weaker_ordering_is_noticed() {
+    let statuses = ["status.load(Ordering::Acquire)", "status.store(status, Ordering::Release)"];
+    assert_each_is_needed("event.rs", include_str!("event.rs"), &statuses);
+    assert_each_is_needed("graph.rs", include_str!("graph.rs"), &["unsubmitted.fetch_sub(1, Ordering::Release)"]);
+    assert_each_is_needed("mod.rs", include_str!("mod.rs"), &["unsubmitted.load(Ordering::Acquire) != 0"]);
+    let retired = ["retired.load(Ordering::Acquire)", "retired.fetch_max(submission"];
+    assert_each_is_needed("stream.rs", include_str!("stream.rs"), &retired);
 }

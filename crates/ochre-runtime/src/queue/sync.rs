@@ -1,16 +1,16 @@
-//! What the queues use to wait for each other. Unit tests get shuttle's likenesses, and so choose every interleaving.
+//! What the queues use to wait for each other. Unit tests get likenesses, which choose schedules and stale reads.
 
 #[cfg(not(test))]
 pub(super) use {
     crate::runners::start as start_runner,
     ochre_os::{ForkSafe, ForkSafeGuard, lock},
-    std::sync::{Mutex, MutexGuard, atomic},
+    std::sync::{Mutex, MutexGuard, OnceLock, atomic},
     std::thread,
 };
 #[cfg(test)]
 pub(super) use {
     likenesses::{ForkSafe, lock, post, start_runner},
-    shuttle::sync::{Mutex, MutexGuard, MutexGuard as ForkSafeGuard, atomic},
+    ochre_model::{Mutex, MutexGuard, MutexGuard as ForkSafeGuard, OnceLock, atomic},
     shuttle::thread,
 };
 
@@ -21,18 +21,18 @@ pub(super) fn post(due: crate::callbacks::Due, callback: impl FnOnce() + Send + 
 
 #[cfg(test)]
 mod likenesses {
-    use super::{Mutex, MutexGuard, thread};
+    use ochre_model::{Mutex, MutexGuard, spawn};
 
     pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-        mutex.lock().unwrap()
+        mutex.lock()
     }
 
     pub fn start_runner(job: impl FnOnce() + Send + 'static) {
-        thread::spawn(job);
+        spawn(job);
     }
 
     pub fn post(_: crate::callbacks::Due, callback: impl FnOnce() + Send + 'static) {
-        thread::spawn(callback);
+        spawn(callback);
     }
 
     pub struct ForkSafe<T>(Mutex<T>);
