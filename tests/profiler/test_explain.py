@@ -181,6 +181,14 @@ def test_a_gather_gets_its_advice_whichever_schedule_has_won(tmp_path, schedule)
     assert ("one at a time" in notes) == (schedule == "lanes=1")
 
 
+def test_a_test_of_a_remainder_is_no_edge_even_if_its_period_is_a_vector(tmp_path):
+    source = """kernel void k(global float *a) {
+        if (get_global_id(0) % 4 == 0)                       // divergent branch; no edge test
+            a[get_global_id(0)] = exp(a[get_global_id(0)]);
+    }"""
+    check_comments(source, explain(tmp_path, source, OCHRE_SCHEDULE="lanes=4"))
+
+
 def test_a_note_on_inlined_code_is_on_its_own_line(tmp_path):
     (tmp_path / "fetch.h").write_text("float fetch(global float *from, int i) {\n    return from[i * 64];\n}\n")
     source = (

@@ -48,6 +48,7 @@ pub fn is_edge_test(function: &Function, shapes: &Shapes, condition: Value) -> b
         let is_widened =
             |arg: Value| matches!(function[arg].op, Op::Cast(_)) && shapes[function[arg].args[0]].step().is_some();
         match data.op {
+            Op::Compare(_) if data.args.iter().any(|&arg| starts_again(function, shapes, arg)) => return false,
             _ if !shapes[value].is_varying() => {}
             Op::Compare(_) if data.args.iter().all(|&arg| !shapes[arg].is_varying() || is_widened(arg)) => {}
             Op::Binary(Binary::And | Binary::Or | Binary::Xor) | Op::Select => work.extend(&data.args),
@@ -55,4 +56,13 @@ pub fn is_edge_test(function: &Function, shapes: &Shapes, condition: Value) -> b
         }
     }
     false
+}
+
+/// Whether it is a remainder of the id. That may rise steadily within a vector, but its edge comes round again.
+fn starts_again(function: &Function, shapes: &Shapes, value: Value) -> bool {
+    match function[value].op {
+        Op::Cast(_) => starts_again(function, shapes, function[value].args[0]),
+        Op::Binary(Binary::And) => shapes[value].spread().any(),
+        _ => false,
+    }
 }
