@@ -8,7 +8,7 @@ COUNT_WIDTH = 20
 
 
 def known_faults(client: str) -> list[list[str]]:
-    """Each is a kind and a pattern of tests."""
+    """Each is a list of kinds, with commas between, and a pattern of tests."""
     lines = Path(__file__).with_name("faults.txt").read_text().splitlines()
     rows = (line.split("#")[0].strip().split(None, 2) for line in lines)
     return [row[1:] for row in rows if row and row[0] == client]
@@ -22,5 +22,5 @@ def read_faults(folder: Path) -> list[dict]:
 
 
 def unexpected(faults: list[dict], test: str, known: list[list[str]]) -> str:
-    kinds = {kind for kind, pattern in known if fnmatchcase(test, pattern)}
+    kinds = {kind for kinds, pattern in known if fnmatchcase(test, pattern) for kind in kinds.split(",")}
     return "\n".join(json.dumps(fault) for fault in faults if fault["kind"] not in kinds)
