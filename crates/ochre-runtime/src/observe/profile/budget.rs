@@ -12,6 +12,9 @@ const LEAST_SAMPLES: u64 = 30;
 /// room for those that have not.
 const SHARE: u64 = 30;
 const SHARE_AGAIN: u64 = 100;
+/// A variant with so many samples, and one in so many of all, does not wait for what other kernels have taken.
+const MAJOR_SAMPLES: u64 = 100;
+const MAJOR_SHARE: u64 = 4;
 
 /// A program's id, and an index into its kernels.
 pub type KernelId = (u64, usize);
@@ -44,7 +47,8 @@ impl Budget {
             samples >= LEAST_SAMPLES && self.compile_time <= self.sampled_time / SHARE_AGAIN
         } else {
             let for_others = self.compile_time - account.compile_time;
-            samples >> account.compilations >= LEAST_SAMPLES && for_others <= self.sampled_time / SHARE
+            let is_major = samples >= MAJOR_SAMPLES.max(self.sampled_time / SAMPLE_INTERVAL / MAJOR_SHARE);
+            samples >> account.compilations >= LEAST_SAMPLES && (is_major || for_others <= self.sampled_time / SHARE)
         };
         is_due && !std::mem::replace(&mut self.is_compiling, true)
     }
@@ -83,12 +87,14 @@ mod tests {
     }
 
     #[test]
-    fn a_counted_kernel_and_further_kernels_wait_for_their_share() {
-        for (next, wanted) in [((1, 0), 1970), ((1, 1), 570)] {
+    fn a_counted_kernel_waits_for_its_share_and_so_does_another_unless_it_takes_much_of_the_time() {
+        let after_first = |next: KernelId, other_samples: u64| {
             let mut budget = Budget::default();
             samples_until_granted(&mut budget, (1, 0));
             budget.note_count((1, 0));
-            assert_eq!(samples_until_granted(&mut budget, next), wanted);
-        }
+            (0..other_samples).for_each(|_| budget.note_sample());
+            samples_until_granted(&mut budget, next)
+        };
+        assert_eq!([after_first((1, 0), 0), after_first((1, 1), 0), after_first((1, 1), 500)], [1970, 100, 70]);
     }
 }
