@@ -1,11 +1,14 @@
 //! Deals a launch out to threads, in boxes that shrink towards its end. Times are in nanoseconds.
+//!
+//! A thread that has finished its share helps with the others, so fast cores end up doing more than slow ones. What is
+//! left to see to is that nobody waits for a slow core's last box: its boxes are smaller, to take no longer.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use ochre_device::Launch;
-use ochre_os::now;
+use ochre_os::{now, processors};
 use ochre_simd::Grain;
 
 use crate::loaded::{Loaded, group_size};
@@ -66,13 +69,12 @@ impl<'a> Division<'a> {
 
     /// How many of a share's pieces to claim, knowing that so many pieces took so long.
     fn claim_size(&self, left: u64, sample: Option<(u64, u64)>) -> u64 {
-        let Some((pieces, time)) = sample.filter(|_| !self.code.artifact.groups_wait) else {
-            return if self.code.artifact.groups_wait { 1 } else { self.share_size / 256 };
-        };
-        let lasting = |wanted: u64| pieces.saturating_mul(wanted) / time.max(1);
-        let balanced = (left / 3).clamp(self.share_size / 128, self.share_size / 8);
-        // Pieces that were cheap, such as those outside a bounds check, say little about the next ones.
-        balanced.max(lasting(SHORTEST_BOX).min(self.share_size / 4)).min(lasting(LONGEST_BOX))
+        if self.code.artifact.groups_wait {
+            return 1;
+        }
+        sample.map_or(self.share_size / 256, |sample| {
+            box_size(self.share_size, left, sample, processors::current_speed())
+        })
     }
 
     /// # Safety
@@ -104,5 +106,49 @@ impl<'a> Division<'a> {
         }
         self.time.fetch_add(clock - start, Relaxed);
         self.uncharged.fetch_add(clock - charged, Relaxed);
+    }
+}
+
+/// The pieces in a box, for a core that has this part of the fastest one's speed.
+fn box_size(share_size: u64, left: u64, (pieces, time): (u64, u64), speed: f32) -> u64 {
+    let lasting = |wanted: u64| pieces.saturating_mul(wanted) / time.max(1);
+    let balanced = (left / 3).clamp(share_size / 128, share_size / 8);
+    let balanced = (balanced as f64 * f64::from(speed)) as u64;
+    // Pieces that were cheap, such as those outside a bounds check, say little about the next ones.
+    balanced.max(lasting(SHORTEST_BOX).min(share_size / 4)).min(lasting(LONGEST_BOX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Plays a launch through, and returns its time over the least that these cores could take.
+    fn time_over_least(speeds: &[f32]) -> f32 {
+        const SHARE_SIZE: u64 = 1024;
+        const PIECE_TIME: u64 = 1000;
+        let pieces = SHARE_SIZE * speeds.len() as u64;
+        let shares = Shares::new(0..pieces, speeds.len());
+        // Each thread's clock, its share and its speed.
+        let mut threads: Vec<_> = speeds.iter().enumerate().map(|(share, &speed)| (0, share, speed)).collect();
+        loop {
+            let (clock, share, speed) = threads.iter_mut().min_by_key(|thread| thread.0).unwrap();
+            let each = (PIECE_TIME as f32 / *speed) as u64;
+            let Some(claimed) = shares.claim(share, |left| box_size(SHARE_SIZE, left, (1, each), *speed)) else {
+                break;
+            };
+            *clock += (claimed.end - claimed.start) * each;
+        }
+        let end = threads.iter().map(|thread| thread.0).max().unwrap();
+        end as f32 / ((pieces * PIECE_TIME) as f32 / speeds.iter().sum::<f32>())
+    }
+
+    #[test]
+    fn cores_of_unequal_speed_finish_together() {
+        for (fast, slow) in [(8, 0), (1, 1), (7, 1), (4, 4), (2, 6), (12, 4)] {
+            for speed in [0.15, 0.2, 0.3, 0.45, 0.7] {
+                let ratio = time_over_least(&[vec![1.0; fast], vec![speed; slow]].concat());
+                assert!(ratio < 1.1, "{fast} fast cores and {slow} of speed {speed}: {ratio}");
+            }
+        }
     }
 }

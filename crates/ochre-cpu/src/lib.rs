@@ -26,7 +26,7 @@ use ochre_device::{
 };
 use ochre_llvm::Cpu;
 use ochre_opt::Program;
-use ochre_os::{PAGE, machine};
+use ochre_os::{machine, page_size};
 use ochre_profile::Note;
 
 use crate::compile::Compiler;
@@ -97,10 +97,10 @@ fn describe() -> Description {
         device_queues: true,
         global_memory: memory,
         // The rest of the process needs some too.
-        max_allocation: memory / 10 * 9 / PAGE as u64 * PAGE as u64,
+        max_allocation: memory / 10 * 9 / page_size() as u64 * page_size() as u64,
         error_correction: false,
         cache_size: machine::last_cache_size(),
-        cache_line: system::CACHE_LINE as u32,
+        cache_line: machine::cache_line(),
         local_memory: LOCAL_MEMORY,
         dedicated_local_memory: false,
         max_parameter_size: MAX_PARAMETER_SIZE,

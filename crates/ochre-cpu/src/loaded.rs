@@ -9,7 +9,7 @@ use ochre_device::running::LineTable;
 use ochre_device::{Launch, Variant};
 use ochre_ir::launch::Header;
 use ochre_llvm::LoadedCode;
-use ochre_os::{PAGE, stack_room};
+use ochre_os::{page_size, stack_room};
 
 use crate::compile::Artifact;
 use crate::cores::compute_units;
@@ -95,7 +95,7 @@ impl Loaded {
     /// does, since private data lies in scratch memory and frames hold little but spilled registers.
     pub fn own_stack(&self) -> usize {
         let needed = (self.artifact.stack_bytes as usize).saturating_mul(2).saturating_add(HOST_STACK);
-        if needed <= stack_room() { 0 } else { needed.saturating_add(HOST_STACK) & !(PAGE - 1) }
+        if needed <= stack_room() { 0 } else { needed.saturating_add(HOST_STACK) & !(page_size() - 1) }
     }
 
     /// How long so many work-items should take one thread.

@@ -6,12 +6,12 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ochre_device::{ALIGNMENT, Allocation, Result, error};
-use ochre_os::{HUGE_PAGE, Mapping, PAGE};
+use ochre_os::{HUGE_PAGE, Mapping};
 
 /// Smaller allocations come from the heap.
 const MAPPED_SIZE: usize = HUGE_PAGE;
 /// Programs forget to clear their flags and counters, as new GPU memory is mostly zero. Up to this size it is free here.
-const CLEARED_SIZE: usize = PAGE;
+const CLEARED_SIZE: usize = 4096;
 /// Kernels that read a few elements past their buffer's end run on every GPU, so they must not fault here.
 const SLACK: usize = ALIGNMENT;
 

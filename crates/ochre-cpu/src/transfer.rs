@@ -78,7 +78,8 @@ fn for_pieces<const N: usize>(
         }
     }
     let total = cost([row, rows, slices]);
-    let streaming = row >= BLOCK && total > PIECE && total as u64 * N as u64 > ochre_os::machine::last_cache_size();
+    let outgrows_caches = || total as u64 * N as u64 > ochre_os::machine::last_cache_size();
+    let streaming = system::HAS_STREAMING_COPY && row >= BLOCK && total > PIECE && outgrows_caches();
     let pieces_in_row = row.div_ceil(PIECE);
     let run = |pieces: Range<u64>| {
         for piece in pieces.start as usize..pieces.end as usize {

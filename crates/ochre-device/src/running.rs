@@ -182,19 +182,20 @@ impl Running<'_> {
     }
 
     /// Code that has no line, as a built-in function has none, counts for the line that called it. That is taken to be
-    /// the first address of a line on the stack.
+    /// the first address of a line in the link register or on the stack.
     fn row(&self, signal: &Signal) -> Option<usize> {
         let rows = &self.variant.lines()?.0;
         let row_of = |address: usize| {
             let row = rows.partition_point(|(start, _)| *start <= address).checked_sub(1)?;
             rows[row].1.is_some().then_some(row)
         };
-        row_of(signal.instruction).or_else(|| {
+        let caller = |returns_to: usize| row_of(returns_to.wrapping_sub(1));
+        row_of(signal.instruction).or_else(|| caller(signal.link?)).or_else(|| {
             let frames = signal.stack..std::ptr::from_ref(self).addr();
             let places = (frames.len() < DEEPEST_STACK).then_some(frames)?.step_by(size_of::<usize>());
             // SAFETY: the place lies between the stack pointer and this value, which is on the same stack.
             let read = |place: usize| unsafe { std::ptr::with_exposed_provenance::<usize>(place).read_unaligned() };
-            places.map(read).find_map(|returns_to| row_of(returns_to.wrapping_sub(1)))
+            places.map(read).find_map(caller)
         })
     }
 

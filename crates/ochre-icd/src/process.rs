@@ -34,6 +34,11 @@ extern "C" fn never_at_exit(_destructor: *const c_void, _object: *const c_void, 
 std::arch::global_asm!(
     ".globl __wrap___cxa_atexit",
     ".hidden __wrap___cxa_atexit",
-    "__wrap___cxa_atexit: jmp {}",
+    ".balign 4",
+    "__wrap___cxa_atexit:",
+    #[cfg(target_arch = "aarch64")]
+    "b {}",
+    #[cfg(target_arch = "x86_64")]
+    "jmp {}",
     sym never_at_exit,
 );

@@ -9,10 +9,29 @@ use rustix::io::Errno;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
 pub const PAGE: usize = 4096;
+/// That of x86-64, and of Arm with pages of 4 KiB. With larger pages, Arm can map a run of this size as one too.
 pub const HUGE_PAGE: usize = 2 << 20;
 
 const DATA: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 const CODE: ProtFlags = ProtFlags::READ.union(ProtFlags::EXEC);
+
+/// 4 KiB on x86-64, and 4, 16 or 64 KiB on Arm.
+pub fn page_size() -> usize {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// Has every core's instruction cache hold what was written to these bytes. x86-64 sees to that by itself.
+fn publish_code(code: &[u8]) {
+    unsafe extern "C" {
+        /// The compiler's run-time library has it.
+        fn __clear_cache(start: *const u8, end: *const u8);
+    }
+    if cfg!(not(target_arch = "x86_64")) {
+        // SAFETY: the bytes can be read, and none changes.
+        unsafe { __clear_cache(code.as_ptr(), code.as_ptr_range().end) };
+    }
+}
 
 /// Whole pages, which are unmapped on drop.
 pub struct Mapping {
@@ -21,7 +40,7 @@ pub struct Mapping {
 }
 
 fn whole_pages(size: usize) -> io::Result<usize> {
-    Ok(size.checked_next_multiple_of(PAGE).ok_or(io::ErrorKind::OutOfMemory)?)
+    Ok(size.checked_next_multiple_of(page_size()).ok_or(io::ErrorKind::OutOfMemory)?)
 }
 
 impl Mapping {
@@ -39,7 +58,7 @@ impl Mapping {
     /// As [`Mapping::new`], but it starts at a multiple of [`HUGE_PAGE`] and asks for such pages.
     pub fn huge(size: usize) -> io::Result<Mapping> {
         let size = whole_pages(size)?;
-        let padded = std::mem::ManuallyDrop::new(Mapping::new(size.saturating_add(HUGE_PAGE - PAGE))?);
+        let padded = std::mem::ManuallyDrop::new(Mapping::new(size.saturating_add(HUGE_PAGE - page_size()))?);
         let mapping = Mapping { start: padded.start.next_multiple_of(HUGE_PAGE), size };
         let end = mapping.start + size;
         drop(Mapping { start: padded.start, size: mapping.start - padded.start });
@@ -51,11 +70,11 @@ impl Mapping {
     /// Zeros, few of which may ever be touched. Only those cost memory, even under `mlockall`, which fills every new
     /// mapping: this one starts as a page, is unlocked, and then grows.
     pub fn sparse(size: usize) -> io::Result<Mapping> {
-        let (mut mapping, size) = (Mapping::anonymous(PAGE, MapFlags::NORESERVE)?, whole_pages(size)?);
+        let (mut mapping, size) = (Mapping::anonymous(page_size(), MapFlags::NORESERVE)?, whole_pages(size)?);
         // SAFETY: the page is this mapping's own.
-        let _ = unsafe { mm::munlock(mapping.start().cast(), PAGE) };
+        let _ = unsafe { mm::munlock(mapping.start().cast(), page_size()) };
         // SAFETY: nothing knows the page's address yet.
-        let start = unsafe { mm::mremap(mapping.start().cast(), PAGE, size, MremapFlags::MAYMOVE) }?;
+        let start = unsafe { mm::mremap(mapping.start().cast(), page_size(), size, MremapFlags::MAYMOVE) }?;
         (mapping.start, mapping.size) = (start.expose_provenance(), size);
         Ok(mapping)
     }
@@ -65,7 +84,7 @@ impl Mapping {
         let mapping = Mapping::sparse(size)?;
         mapping.advise(Advice::LinuxNoHugepage);
         // SAFETY: the page is this mapping's own, and nothing uses it yet.
-        unsafe { mm::mprotect(mapping.start().cast(), PAGE, MprotectFlags::empty()) }?;
+        unsafe { mm::mprotect(mapping.start().cast(), page_size(), MprotectFlags::empty()) }?;
         Ok(mapping)
     }
 
@@ -101,18 +120,19 @@ impl Mapping {
         unsafe { mm::madvise(self.start().cast(), self.size, advice) }.is_ok()
     }
 
-    /// Makes the bytes code, which can no longer be written.
+    /// Makes the bytes code, which can no longer be written. On Arm, another thread must run `isb` before it calls it.
     ///
     /// A hardened process (`PR_SET_MDWE`, or systemd's `MemoryDenyWriteExecute`) may not run memory that it could once
     /// write, but it may map a file. There the pages are replaced by those of a file in memory.
     pub fn make_executable(&mut self) -> io::Result<()> {
         // SAFETY: the pages are this mapping's own, and the borrow is exclusive.
+        let image = unsafe { std::slice::from_raw_parts(self.start(), self.size) };
+        publish_code(image);
+        // SAFETY: as above.
         match unsafe { mm::mprotect(self.start().cast(), self.size, MprotectFlags::READ | MprotectFlags::EXEC) } {
             Err(Errno::ACCESS | Errno::PERM) => {}
             outcome => return Ok(outcome?),
         }
-        // SAFETY: as above.
-        let image = unsafe { std::slice::from_raw_parts(self.start(), self.size) };
         let mut file = File::from(memfd_create(c"ochre-kernel", MemfdFlags::CLOEXEC)?);
         file.write_all(image)?;
         // SAFETY: the pages are this mapping's own, and the file holds their bytes.
@@ -142,6 +162,7 @@ pub unsafe fn map_code_from_file(image: &[u8], file: &File, offset: u64) -> io::
     let flags = MapFlags::PRIVATE | MapFlags::FIXED;
     // SAFETY: by the caller's promise, every byte stays what it was.
     unsafe { mm::mmap(image.as_ptr().cast_mut().cast(), image.len(), CODE, flags, file, offset) }?;
+    publish_code(image);
     Ok(())
 }
 
@@ -167,7 +188,7 @@ mod tests {
     fn every_kind_of_mapping_is_zero_and_writable_to_its_end() {
         let size = HUGE_PAGE + 1;
         for mapping in [Mapping::new(size), Mapping::huge(size), Mapping::sparse(size)].map(Result::unwrap) {
-            assert_eq!(mapping.size(), HUGE_PAGE + PAGE);
+            assert_eq!(mapping.size(), HUGE_PAGE + page_size());
             // SAFETY: the mapping has these bytes.
             assert_eq!(unsafe { mapping.start().add(mapping.size() - 1).replace(1) }, 0);
         }

@@ -6,7 +6,7 @@
 use rustix::process::{Pid, getpid, getppid};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-use crate::{PerProcess, without_signals};
+use crate::{PerProcess, machine, without_signals};
 
 static AT_START: PerProcess<Option<CpuSet>> = PerProcess::new(present);
 
@@ -49,6 +49,14 @@ pub fn count_of_job(rank_variable: &str) -> Option<usize> {
 /// The one that this thread is running on.
 pub fn current() -> u32 {
     sched_getcpu() as u32
+}
+
+/// The speed of the one that this thread is running on, as a part of the fastest one's.
+pub fn current_speed() -> f32 {
+    match machine::relative_speeds() {
+        [] => 1.0,
+        speeds => speeds.get(sched_getcpu()).copied().unwrap_or(1.0),
+    }
 }
 
 /// Moves this thread to another of its processors, if it has one. It may come back later.

@@ -9,6 +9,8 @@ pub struct Signal {
     /// The interrupted thread's instruction pointer and stack pointer.
     pub instruction: usize,
     pub stack: usize,
+    /// Where the last call returns to, on a processor that keeps that in a register and not on the stack.
+    pub link: Option<usize>,
     /// The program has no handler for it, so it will end the process.
     pub is_fatal: bool,
 }
@@ -77,11 +79,16 @@ extern "C" fn handle(number: c_int, info: &mut libc::siginfo_t, context: &mut li
         _ => None,
     };
     if let Some(kind) = kind {
-        let [instruction, stack] =
-            [libc::REG_RIP, libc::REG_RSP].map(|at| context.uc_mcontext.gregs[at as usize] as usize);
+        let registers = &context.uc_mcontext;
+        #[cfg(target_arch = "x86_64")]
+        let ([instruction, stack], link) =
+            ([libc::REG_RIP, libc::REG_RSP].map(|at| registers.gregs[at as usize] as usize), None);
+        #[cfg(target_arch = "aarch64")]
+        let (instruction, stack, link) =
+            (registers.pc as usize, registers.sp as usize, Some(registers.regs[30] as usize));
         // SAFETY: the address is that of this thread's `errno`.
         let errno = unsafe { *libc::__errno_location() };
-        listener(&Signal { kind, instruction, stack, is_fatal: !is_handled });
+        listener(&Signal { kind, instruction, stack, link, is_fatal: !is_handled });
         // SAFETY: as above.
         unsafe { *libc::__errno_location() = errno };
     }

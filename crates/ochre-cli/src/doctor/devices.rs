@@ -24,7 +24,10 @@ pub fn examine(driver: &Driver) -> Result<Vec<Finding>, String> {
     for cpu in &cpus {
         let (name, units) = (cpu.text(CL_DEVICE_NAME)?, cpu.number(CL_DEVICE_MAX_COMPUTE_UNITS)?);
         findings.push(match cpu.number(CL_DEVICE_AVAILABLE)? {
-            0 => Finding::problem(format!("the CPU ({name}) is not available"), "Ochre needs a processor with SSE4.2."),
+            0 => Finding::problem(
+                format!("the CPU ({name}) is not available"),
+                "Ochre needs SSE4.2 on x86-64, and NEON on Arm.",
+            ),
             _ => Finding::fine(format!("CPU: {name}; threads: {units}")),
         });
     }

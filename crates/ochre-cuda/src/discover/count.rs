@@ -7,7 +7,7 @@ use libloading::Library;
 
 /// The GPUs that CUDA will number from 0. One too many does no harm, since each is then tried.
 pub fn visible_gpus() -> usize {
-    let present = from_files().or_else(from_management_library).unwrap_or(0);
+    let present = from_files().or_else(built_in).or_else(from_management_library).unwrap_or(0);
     std::env::var("CUDA_VISIBLE_DEVICES").map_or(present, |list| selected(&list, present))
 }
 
@@ -21,6 +21,11 @@ fn from_files() -> Option<usize> {
             && ochre_os::may_open(&entry.path())
     });
     Some(listed.min(nodes.count())).filter(|&count| count > 0)
+}
+
+/// The GPU of a Jetson is part of its processor, and has a driver of its own in the kernel.
+fn built_in() -> Option<usize> {
+    ["/dev/nvgpu/igpu0/ctrl", "/dev/nvhost-ctrl-gpu"].iter().any(|node| ochre_os::may_open(node.as_ref())).then_some(1)
 }
 
 /// Slower, but it also works where the files are missing, as under WSL or before the first use of a GPU.

@@ -60,7 +60,17 @@ pub fn run(library: &Path, count: usize) -> Option<Vec<Verdict>> {
 }
 
 // The library's entry point, which ochre-icd's build script names. It starts with the stack aligned for a call.
-std::arch::global_asm!(".globl ochre_try_gpus", ".hidden ochre_try_gpus", "ochre_try_gpus: call {}", sym answer);
+std::arch::global_asm!(
+    ".globl ochre_try_gpus",
+    ".hidden ochre_try_gpus",
+    ".balign 4",
+    "ochre_try_gpus:",
+    #[cfg(target_arch = "aarch64")]
+    "bl {}",
+    #[cfg(target_arch = "x86_64")]
+    "call {}",
+    sym answer,
+);
 
 /// The other process. The library's static constructors have not run, so it must not use LLVM.
 extern "C" fn answer() -> ! {

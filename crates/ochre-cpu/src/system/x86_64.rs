@@ -1,17 +1,13 @@
-//! All that the CPU device asks of x86-64 outside its kernels.
+//! The processor outside kernels, on x86-64.
 
 use std::arch::asm;
 use std::arch::x86_64::{__cpuid, __m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
 use std::ptr;
 
-pub const CACHE_LINE: usize = 64;
+use super::Identity;
 
-/// The processor as its maker names it.
-pub struct Identity {
-    pub name: String,
-    pub vendor: String,
-    pub pci_vendor: u32,
-}
+pub const HAS_STREAMING_COPY: bool = true;
+const CACHE_LINE: usize = 64;
 
 pub fn identity() -> Identity {
     let text = |words: &[u32]| {
@@ -51,7 +47,7 @@ impl KernelMode {
         KernelMode { saved }
     }
 
-    fn read() -> u32 {
+    pub(super) fn read() -> u32 {
         let mut mode = 0;
         // SAFETY: the instruction writes four bytes.
         unsafe { asm!("stmxcsr [{}]", in(reg) &mut mode, options(nostack, preserves_flags)) };
@@ -98,24 +94,4 @@ pub unsafe fn copy_streaming(from: *const u8, to: *mut u8, size: usize) {
 pub fn finish_streaming() {
     // SAFETY: every x86-64 processor has the instruction.
     unsafe { _mm_sfence() };
-}
-
-#[cfg(test)]
-mod tests {
-    use std::hint::black_box;
-
-    use super::*;
-
-    #[test]
-    fn kernels_get_denormals_and_the_host_gets_its_mode_back() {
-        const FLUSH_TO_ZERO: u32 = KernelMode::FLUSH_TO_ZERO;
-        let tiny = || black_box(black_box(f32::MIN_POSITIVE) / black_box(4.0)).to_bits();
-        KernelMode::write(KernelMode::DEFAULT | FLUSH_TO_ZERO);
-        let mode = KernelMode::enter(false);
-        let inside = tiny();
-        drop(mode);
-        let (after, outside) = (KernelMode::read(), tiny());
-        KernelMode::write(KernelMode::DEFAULT);
-        assert_eq!((inside, outside, after), (1 << 21, 0, KernelMode::DEFAULT | FLUSH_TO_ZERO));
-    }
 }
