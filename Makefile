@@ -1,12 +1,16 @@
 # Each target installs what it needs: see scripts/with.
 
 WITH := scripts/with
-OUT := target/release
+# `scripts/with aarch64` sets these two.
+BUILT := target$(addprefix /,$(CARGO_BUILD_TARGET))
+PYTEST ?= pytest
+OUT := $(BUILT)/release
+ARM_PROCESSORS := cortex-a72 neoverse-n1
 EXAMPLES := first_gpu from_file binaries strings queries
 EXAMPLES += $(filter-out $(EXAMPLES) mandelbrot,$(basename $(notdir $(wildcard examples/*.c)))) mandelbrot
 
-.PHONY: all examples fuzzer demo install uninstall dist lint bench clean
-.PHONY: test test-rust test-driver test-packages test-dist test-clients
+.PHONY: all examples fuzzer demo install uninstall dist lint lint-aarch64 bench clean
+.PHONY: test test-rust test-driver test-packages test-aarch64 test-dist test-clients
 .NOTPARALLEL:
 
 all:
@@ -17,14 +21,14 @@ fuzzer:
 	$(WITH) llvm -- cargo build --release --locked -p ochre-icd -p ochre-cli -p ochre-wheel -p ochre-fuzz
 
 examples:
-	$(WITH) opencl -- $(MAKE) --no-print-directory -C examples OUT=$(CURDIR)/target/examples
+	$(WITH) opencl -- $(MAKE) --no-print-directory -C examples OUT=$(CURDIR)/$(BUILT)/examples
 
 demo: all examples
 	$(OUT)/ochre info
-	@cd target/examples && for example in $(EXAMPLES); do \
+	@cd $(BUILT)/examples && for example in $(EXAMPLES); do \
 	    printf '\n== ochre run ./%s\n' $$example; ../release/ochre run ./$$example || exit; \
 	done
-	@echo "The picture is target/examples/mandelbrot.png"
+	@echo "The picture is $(BUILT)/examples/mandelbrot.png"
 
 # These take PREFIX, DESTDIR and VENDORS. Under sudo, where there may be no cargo, nothing is built.
 install: $(if $(SUDO_USER),,all)
@@ -48,9 +52,16 @@ test-driver: fuzzer examples
 
 # Packages of the usual build, which run only on systems like this one.
 test-packages: all examples
-	$(WITH) llvm python -- release/prepare.py target/prepared --built $(OUT)
-	$(WITH) python -- release/pack.py target/prepared target/packages
-	$(WITH) opencl python -- pytest -q tests/packages
+	$(WITH) llvm python -- release/prepare.py $(BUILT)/prepared --built $(OUT)
+	$(WITH) python -- release/pack.py $(BUILT)/prepared $(BUILT)/packages
+	$(WITH) opencl python -- $(PYTEST) -q tests/packages
+
+# The examples, the packages and the driver's tests, generated kernels among them, on each emulated processor.
+test-aarch64:
+	for processor in $(ARM_PROCESSORS); do \
+	    QEMU_CPU=$$processor $(WITH) aarch64 -- $(MAKE) fuzzer demo test-packages && \
+	    QEMU_CPU=$$processor $(WITH) spirv aarch64 -- pytest-aarch64 -q $(TESTS) || exit; \
+	done
 
 test-dist: dist examples
 	OCHRE_TEST_PACKAGES=dist OCHRE_TEST_PORTABLE=1 OCHRE_TEST_LIBRARY=target/portable/release/libochre.so \
@@ -67,6 +78,10 @@ lint:
 	$(WITH) python -- ruff check
 	$(WITH) python -- ruff format --check
 	$(WITH) python -- mypy .
+
+# Some code is only compiled for Arm, and C's `char` is unsigned there.
+lint-aarch64:
+	$(WITH) aarch64 -- cargo clippy --locked --workspace --all-targets -- -D warnings
 
 bench: all
 	peers=$$($(WITH) opencl python -- bench/peers) && eval "$$peers" && $(WITH) opencl python -- \

@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 OLDEST_GLIBC = 28
+# By the number in an ELF file's header.
+PROCESSORS = {62: "x86_64", 183: "aarch64"}
 GLIBC = {
+    "ld-linux-aarch64.so.1",
     "ld-linux-x86-64.so.2",
     "libc.so.6",
     "libdl.so.2",
@@ -19,6 +22,8 @@ GLIBC = {
 
 
 class Needs(NamedTuple):
+    processor: str
+    """As `uname -m` names it."""
     glibc: int
     """The minor version."""
     libraries: set[str]
@@ -29,8 +34,15 @@ class Needs(NamedTuple):
         return self.glibc == OLDEST_GLIBC and self.libraries <= {"libgcc_s.so.1"}
 
 
+def processor_of(program: Path) -> str:
+    with program.open("rb") as file:
+        return PROCESSORS[int.from_bytes(file.read(20)[18:], "little")]
+
+
 def of(prepared: Path) -> Needs:
     programs = [prepared / "ochre", *prepared.glob("*.so")]
-    text = subprocess.check_output(["objdump", "-p", *programs], text=True, env={**os.environ, "LC_ALL": "C"})
+    command: list[str | Path] = ["readelf", "--wide", "--dynamic", "--version-info", *programs]
+    text = subprocess.check_output(command, text=True, env={**os.environ, "LC_ALL": "C"})
     versions = map(int, re.findall(r"\bGLIBC_2\.(\d+)", text))
-    return Needs(max(OLDEST_GLIBC, *versions), set(re.findall(r"NEEDED +(\S+)", text)) - GLIBC)
+    libraries = set(re.findall(r"\(NEEDED\).*\[(.*)\]", text))
+    return Needs(processor_of(programs[0]), max(OLDEST_GLIBC, *versions), libraries - GLIBC)

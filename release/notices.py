@@ -23,9 +23,9 @@ def output(*command: str, cwd: Path) -> str:
     return subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def crates(root: Path, shipped: list[str]) -> Iterator[Part]:
+def crates(root: Path, shipped: list[str], processor: str) -> Iterator[Part]:
     """Macros and build scripts leave no code of their own in the programs."""
-    platform = "x86_64-unknown-linux-gnu"
+    platform = f"{processor}-unknown-linux-gnu"
     tree = ["cargo", "tree", "--locked", "--edges=normal,no-proc-macro", "--prefix=none", f"--target={platform}"]
     lines = output(*tree, *(f"--package={name}" for name in shipped), cwd=root).splitlines()
     linked = {tuple(line.split()[:2]) for line in lines}
@@ -63,13 +63,13 @@ def native_libraries() -> Iterator[Part]:
     yield Part(cxx, [exception])
 
 
-def write(folder: Path, root: Path, shipped: list[str]) -> None:
+def write(folder: Path, root: Path, shipped: list[str], processor: str) -> None:
     rust = "The Rust standard library (MIT OR Apache-2.0)"
     page = Path(output("rustc", "--print=sysroot", cwd=root).strip(), "share/doc/rust/COPYRIGHT-library.html")
     if page.is_file():
         shutil.copyfile(page, folder / RUST_NOTICES)
         rust += f"; its notices are in {RUST_NOTICES}"
-    parts = [*native_libraries(), Part(rust, []), *crates(root, shipped)]
+    parts = [*native_libraries(), Part(rust, []), *crates(root, shipped, processor)]
     users: dict[str, list[str]] = {}
     for part in parts:
         for file in part.files:

@@ -23,17 +23,18 @@ DEBIAN_PACKAGES = {
     "libz.so.1": "zlib1g",
     "libzstd.so.1": "libzstd1",
 }
+DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 CONTROL = """\
 Package: ochre-opencl
 Version: {version}
-Architecture: amd64
+Architecture: {architecture}
 Maintainer: The Ochre project
 Installed-Size: {kilobytes}
 Depends: {depends}
 Provides: opencl-icd
 Section: libs
 Priority: optional
-Description: OpenCL driver for x86-64 CPUs and NVIDIA GPUs
+Description: OpenCL driver for CPUs and NVIDIA GPUs
  Ochre has its own compiler, and needs no LLVM, linker or CUDA toolkit.
  This package has the driver and the ochre command.
 """
@@ -65,7 +66,7 @@ def make_wheel(prepared: Path, out: Path) -> None:
 
 
 def make_tarball(prepared: Path, out: Path, scratch: Path) -> Path:
-    name = f"ochre-{VERSION}-linux-x86_64"
+    name = f"ochre-{VERSION}-linux-{needs.of(prepared).processor}"
     place(prepared, DESTDIR="", PREFIX=str(scratch / name), VENDORS="")
     path = out / f"{name}.tar.gz"
     path.write_bytes(archive(scratch / name, name))
@@ -91,14 +92,16 @@ def make_deb(prepared: Path, out: Path, scratch: Path) -> Path:
         f"{hashlib.md5(it.read_bytes(), usedforsecurity=False).hexdigest()}  {it.relative_to(data)}\n" for it in files
     )
     control.mkdir()
-    (control / "control").write_text(CONTROL.format(version=VERSION, kilobytes=kilobytes, depends=", ".join(depends)))
+    architecture = DEBIAN_ARCHITECTURES[needed.processor]
+    text = CONTROL.format(version=VERSION, architecture=architecture, kilobytes=kilobytes, depends=", ".join(depends))
+    (control / "control").write_text(text)
     (control / "md5sums").write_text("".join(sums))
 
     # dpkg-deb would not be there on other distributions, and the outer layer is only an `ar` archive.
     members = {"debian-binary": b"2.0\n", "control.tar.gz": archive(control, "."), "data.tar.gz": archive(data, ".")}
     for name, contents in members.items():
         (scratch / name).write_bytes(contents)
-    path = out / f"ochre-opencl_{VERSION}_amd64.deb"
+    path = out / f"ochre-opencl_{VERSION}_{architecture}.deb"
     subprocess.run(["ar", "rcD", path, *members], cwd=scratch, check=True)
     return path
 
@@ -110,7 +113,7 @@ def main() -> None:
     arguments = parser.parse_args()
     prepared, out = arguments.prepared.absolute(), arguments.out.absolute()
     out.mkdir(parents=True, exist_ok=True)
-    for pattern in ("ochre_opencl-*.whl", "ochre-opencl_*.deb", "ochre-*-linux-x86_64.tar.gz"):
+    for pattern in ("ochre_opencl-*.whl", "ochre-opencl_*.deb", "ochre-*-linux-*.tar.gz"):
         for earlier in out.glob(pattern):
             earlier.unlink()
     make_wheel(prepared, out)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import needs
 import notices
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,7 +19,7 @@ def build() -> Path:
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute() / "portable"
     packages = [f"--package={name}" for name in CRATES]
     subprocess.run(["cargo", "build", "--release", "--locked", "--target-dir", target, *packages], cwd=ROOT, check=True)
-    return target / "release"
+    return target / os.environ.get("CARGO_BUILD_TARGET", "") / "release"
 
 
 def main() -> None:
@@ -30,10 +31,10 @@ def main() -> None:
     licenses = arguments.folder / "licenses"
     licenses.mkdir(parents=True, exist_ok=True)
     for name in CRATES.values():
-        subprocess.run(["strip", built / name, "-o", arguments.folder / name], check=True)
+        subprocess.run([os.environ.get("STRIP", "strip"), built / name, "-o", arguments.folder / name], check=True)
         (arguments.folder / name).chmod(0o755)
     shutil.copyfile(ROOT / "LICENSE", licenses / "LICENSE")
-    notices.write(licenses, ROOT, list(CRATES))
+    notices.write(licenses, ROOT, list(CRATES), needs.processor_of(built / "ochre"))
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ import needs  # noqa: E402
 
 
 def prepare(folder: str) -> None:
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        raise SystemExit("Ochre runs only on Linux for x86-64")
+    if sys.platform != "linux" or platform.machine() not in needs.PROCESSORS.values():
+        raise SystemExit("Ochre runs only on Linux for x86-64 and 64-bit Arm")
     if not shutil.which("cargo"):
         raise SystemExit("building Ochre needs Rust, and there is no cargo on the PATH; or install a built wheel")
     toolchain = "portable" if shutil.which("micromamba") else "llvm"
@@ -37,8 +37,9 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         if not prepared:
             prepare(prepared := self.scratch.name)
         folder = Path(prepared).absolute()
-        system = f"manylinux_2_{needs.OLDEST_GLIBC}" if needs.of(folder).is_portable else "linux"
-        build_data.update(tag=f"py3-none-{system}_x86_64", pure_python=False)
+        needed = needs.of(folder)
+        system = f"manylinux_2_{needs.OLDEST_GLIBC}" if needed.is_portable else "linux"
+        build_data.update(tag=f"py3-none-{system}_{needed.processor}", pure_python=False)
         build_data["force_include"][str(folder)] = "ochre_opencl"
         # The loader in PyOpenCL's wheel reads this folder besides the system's.
         build_data["force_include"][str(RELEASE / "pyopencl.icd")] = "pyopencl/.libs/ochre.icd"

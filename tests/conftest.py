@@ -16,10 +16,25 @@ import pyopencl as cl
 import pytest
 from _pytest.runner import runtestprotocol
 
+PROCESSOR = os.uname().machine
+LOWEST_LEVEL = {"x86_64": "sse4.2", "aarch64": "armv8"}[PROCESSOR]
+# Under `scripts/with aarch64`, where everything takes longer.
+IS_EMULATED = "QEMU_CPU" in os.environ
+SLOWDOWN = 20 if IS_EMULATED else 1
 TIME_LIMIT = 3600 if os.environ.get("OCHRE_TEST_STRESS") == "long" else 60
 ROOT = Path(__file__).resolve().parent.parent
-LIBRARY = Path(os.environ.get("OCHRE_TEST_LIBRARY", ROOT / "target/release/libochre.so")).absolute()
+BUILT = ROOT / "target" / os.environ.get("CARGO_BUILD_TARGET", "")
+LIBRARY = Path(os.environ.get("OCHRE_TEST_LIBRARY", BUILT / "release/libochre.so")).absolute()
 DEVICE = os.environ.setdefault("OCHRE_TEST_DEVICE", "cpu")
+
+
+def has_x86_flag(flag):
+    return PROCESSOR == "x86_64" and flag in Path("/proc/cpuinfo").read_text().split()
+
+
+def not_emulated(reason):
+    """Skips a test that needs what QEMU does not give a program."""
+    return pytest.mark.skipif(IS_EMULATED, reason=f"under QEMU, {reason}")
 
 
 def pytest_configure(config):
@@ -50,7 +65,7 @@ def pytest_runtest_protocol(item):
                 os._exit(0)
         writer.close()
         try:
-            reports, fault = (reader.recv(), None) if reader.poll(limit) else (None, "hung")
+            reports, fault = (reader.recv(), None) if reader.poll(limit * SLOWDOWN) else (None, "hung")
         except EOFError:
             reports, fault = None, "crashed"
         finally:

@@ -8,9 +8,9 @@ import sys
 import zlib
 
 import pytest
-from conftest import DEVICE, LIBRARY, ROOT
+from conftest import BUILT, DEVICE, LIBRARY, ROOT
 
-EXAMPLES = ROOT / "target/examples"
+EXAMPLES = BUILT / "examples"
 ADD = "kernel void add(global float *a) { a[get_global_id(0)] += 1.5f; }\n"
 
 
@@ -34,7 +34,7 @@ def test_info_describes_the_device(ctx):
         ("ir", r"f32 = fadd"),
         ("simd", r"f32x\d+ = fadd"),
         ("llvm", r"fadd <\d+ x float>"),
-        ("asm", "addps"),
+        ("asm", r"addps|fadd\s+v\d+\.4s"),
         ("ptx", "ld.global"),
     ],
 )

@@ -50,7 +50,7 @@ def test_each_kind_of_failure_is_reported_and_survived(tmp_path):
     assert done.returncode == 1
 
 
-@pytest.mark.skipif(DEVICE != "cpu", reason="they are about x86 code")
+@pytest.mark.skipif(DEVICE != "cpu", reason="they are about the CPU's code")
 @pytest.mark.parametrize("name", ["one_lane_of_a_truncated_store", "lanes_of_one_mask"])
 def test_kernels_that_llvm_would_get_wrong(name):
     done = fuzz("run", ROOT / "tests/generated" / f"{name}.cl")

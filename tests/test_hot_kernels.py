@@ -1,6 +1,7 @@
 """A kernel is as right once it is hot as at its first launch."""
 
 import ctypes
+import threading
 import time
 
 import numpy as np
@@ -131,12 +132,16 @@ def test_release_publishes_earlier_relaxed_additions(ctx, queue, heat):
     buffers.append(upload(ctx, np.zeros(items, np.int32)))
     kernel.set_args(*buffers)
     heat(kernel, (items,))
+    lock = threading.Lock()
+    lock.acquire()
     for _ in range(10):
         total[0] = done[0] = released = 0
         cl.enqueue_nd_range_kernel(queue, kernel, (items,), None)
         queue.flush()
         while released < items:
-            released = int(done[0])  # on x86-64 every load acquires
+            released = int(done[0])
+            lock.release()  # the two keep the loads in order on Arm
+            lock.acquire()
             assert int(total[0]) >= released
             time.sleep(0.0002)
         queue.finish()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import LOWEST_LEVEL, has_x86_flag
 
 TOOLS = Path(__file__).resolve().parent.parent / "tools"
 sys.path.insert(0, str(TOOLS))
@@ -165,7 +166,7 @@ def accuracy_script(*arguments, device="cpu", level=None):
 
 
 def lower_levels():
-    return ["sse4.2", "avx2"] if "avx512f" in Path("/proc/cpuinfo").read_text() else ["sse4.2"]
+    return [LOWEST_LEVEL, "avx2"] if has_x86_flag("avx512f") else [LOWEST_LEVEL]
 
 
 DEPEND_ON_THE_DEVICE = "--only=exp,exp2,erf,erfc,pow,ldexp,rsqrt,sqrt,normalize"

@@ -1,4 +1,4 @@
-"""Each math built-in with the error that the specification allows and a reference in x86 extended precision."""
+"""Each math built-in with the error that the specification allows and a reference in C's `long double`."""
 
 import ctypes
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Function:
 
 
 class LongDouble(ctypes.c_longdouble):
-    """ctypes turns its own class into a Python float, which drops 11 bits; it leaves a subclass alone."""
+    """ctypes turns its own class into a Python float, which drops the further bits; it leaves a subclass alone."""
 
 
 def from_c_library(name: str) -> Reference:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
+from conftest import LOWEST_LEVEL, has_x86_flag
 from raw import POINTER, call, query, view
 
 FEATURES_PAGE = Path(__file__).parents[2] / "docs/features.md"
@@ -108,10 +109,9 @@ def test_sub_devices_split_the_compute_units_and_share_buffers(ctx):
     np.testing.assert_array_equal(values, 9 * np.arange(5000))
 
 
-@pytest.mark.parametrize(("level", "vector_bytes"), [("sse4.2", 16), ("avx2", 32), ("avx512", 64)])
+@pytest.mark.parametrize(("level", "vector_bytes"), [(LOWEST_LEVEL, 16), ("avx2", 32), ("avx512", 64)])
 def test_native_vector_widths_are_the_processors(monkeypatch, level, vector_bytes):
-    flag = {"sse4.2": "sse4_2", "avx2": "avx2", "avx512": "avx512vl"}[level]
-    if flag not in Path("/proc/cpuinfo").read_text().split():
+    if level != LOWEST_LEVEL and not has_x86_flag({"avx2": "avx2", "avx512": "avx512vl"}[level]):
         pytest.skip(f"this processor has no {level}")
     monkeypatch.setenv("OCHRE_CPU_FEATURES", level)
     (cpu,) = cl.get_platforms()[0].get_devices(cl.device_type.CPU)

@@ -18,7 +18,7 @@ from pathlib import Path
 import install
 from core import FAILED, HERE, PASSED, PYOPENCL, PYTEST, SKIPPED, Run, main, verdict
 
-PIGLIT = Path("/usr/lib/x86_64-linux-gnu/piglit")
+PIGLIT = Path(f"/usr/lib/{os.uname().machine}-linux-gnu/piglit")
 
 
 def clinfo(run: Run):

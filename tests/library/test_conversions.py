@@ -5,12 +5,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from conftest import LOWEST_LEVEL
 from scalars import FLOATS, INTEGERS, TYPES, assert_same, check, samples
 
 ROUNDINGS = {"_rte": round, "_rtz": math.trunc, "_rtp": math.ceil, "_rtn": math.floor}
 
 
-@pytest.fixture(params=["native", "sse4.2"])
+@pytest.fixture(params=["native", LOWEST_LEVEL])
 def with_and_without_half_instructions(request, monkeypatch):
     """The driver reads the variable when it is loaded, so this must come before `run`."""
     if request.param != "native":

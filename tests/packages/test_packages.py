@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 import pyopencl
 import pytest
-from conftest import LIBRARY, ROOT
+from conftest import BUILT, LIBRARY, PROCESSOR, ROOT
 
-PACKAGES = Path(os.environ.get("OCHRE_TEST_PACKAGES", ROOT / "target/packages")).absolute()
-EXAMPLE = ROOT / "target/examples/first_gpu"
+PACKAGES = Path(os.environ.get("OCHRE_TEST_PACKAGES", BUILT / "packages")).absolute()
+EXAMPLE = BUILT / "examples/first_gpu"
 SCRIPT = """
 import numpy as np, pyopencl as cl, pyopencl.array
 queue = cl.CommandQueue(cl.create_some_context(interactive=False))
@@ -37,9 +37,10 @@ def package(pattern):
 @pytest.fixture
 def shell(tmp_path):
     """Runs a command with no variable but HOME, and nothing on the PATH."""
+    kept = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "QEMU_CPU", "QEMU_LD_PREFIX") if name in os.environ}
 
     def run(*words, **variables):
-        environment = {"HOME": str(tmp_path), "PATH": "/nowhere", "LD_LIBRARY_PATH": os.getenv("LD_LIBRARY_PATH", "")}
+        environment = {"HOME": str(tmp_path), "PATH": "/nowhere", **kept}
         done = subprocess.run(words, cwd=tmp_path, env=environment | variables, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -117,7 +118,7 @@ def test_deb(shell, tmp_path):
     root, database = tmp_path / "root", tmp_path / "root/var/lib/dpkg"
     (database / "updates").mkdir(parents=True)
     (database / "status").touch()
-    forced = "--force-depends,not-root,bad-path"
+    forced = "--force-depends,not-root,bad-path,architecture"
     dpkg = ["dpkg", f"--root={root}", f"--log={tmp_path}/log", forced, "--path-include=*"]
     subprocess.run([*dpkg, "--install", package("*.deb")], check=True)
     assert (root / "etc/OpenCL/vendors/ochre.icd").read_text() == "/usr/lib/libochre.so\n"
@@ -144,9 +145,9 @@ def test_make_install(shell, tmp_path, is_staged):
 
 @portable
 def test_auditwheel_agrees_with_the_tag():
-    wheel = package("*-manylinux_2_28_x86_64.whl")
+    wheel = package(f"*-manylinux_2_28_{PROCESSOR}.whl")
     report = json.loads(subprocess.check_output(["auditwheel", "show", "--json", wheel]))
-    assert int(re.fullmatch(r"manylinux_2_(\d+)_x86_64", report["overall_tag"])[1]) <= 28
+    assert int(re.fullmatch(rf"manylinux_2_(\d+)_{PROCESSOR}", report["overall_tag"])[1]) <= 28
     assert not report["external_libs"]
 
 
@@ -161,15 +162,17 @@ def test_the_programs_hold_no_path_of_the_machine_that_built_them():
 @portable
 def test_a_system_with_only_glibc_2_28_and_a_loader_is_enough(tmp_path):
     toolchain = Path(os.environ["LLVM_SYS_221_PREFIX"])
-    for folder in ("lib64", "etc/OpenCL/vendors"):
+    for folder in ("lib", "lib64", "etc/OpenCL/vendors"):
         (tmp_path / folder).mkdir(parents=True)
-    for name in ("ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"):
-        shutil.copy(toolchain / "x86_64-conda-linux-gnu/sysroot/lib64" / name, tmp_path / "lib64")
+    for name in ("libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"):
+        shutil.copy(toolchain / f"{PROCESSOR}-conda-linux-gnu/sysroot/lib64" / name, tmp_path / "lib64")
+    linker = Path({"x86_64": "lib64/ld-linux-x86-64.so.2", "aarch64": "lib/ld-linux-aarch64.so.1"}[PROCESSOR])
+    shutil.copy(toolchain / f"{PROCESSOR}-conda-linux-gnu/sysroot/lib64" / linker.name, tmp_path / linker)
     for name in ("libgcc_s.so.1", "libOpenCL.so.1"):
         shutil.copy(toolchain / "lib" / name, tmp_path / "lib64")
     subprocess.run(["tar", "-xf", package("*.tar.gz"), "-C", tmp_path, "--strip-components=1"], check=True)
     (tmp_path / "etc/OpenCL/vendors/ochre.icd").write_text("/lib/libochre.so\n")
-    compiler = [toolchain / "bin/x86_64-conda-linux-gnu-gcc", f"-I{toolchain}/include", f"-L{toolchain}/lib"]
+    compiler = [toolchain / f"bin/{PROCESSOR}-conda-linux-gnu-gcc", f"-I{toolchain}/include", f"-L{toolchain}/lib"]
     subprocess.run([*compiler, ROOT / "examples/binaries.c", "-lOpenCL", "-lm", "-o", tmp_path / "example"], check=True)
     inside = [shutil.which("unshare"), "--map-root-user", f"--root={tmp_path}"]
     subprocess.run([*inside, "/example"], env={"OCL_ICD_VENDORS": "/etc/OpenCL/vendors"}, check=True)
@@ -182,4 +185,4 @@ def test_pip_builds_the_same_from_git(shell, tmp_path, monkeypatch):
     """This builds the last commit."""
     monkeypatch.setenv("OCHRE_TOOLS", str(Path(os.environ["LLVM_SYS_221_PREFIX"]).parent))
     monkeypatch.delenv("OCHRE_PREPARED", raising=False)
-    assert check_pip(f"git+{ROOT.as_uri()}", shell, tmp_path) == "py3-none-manylinux_2_28_x86_64"
+    assert check_pip(f"git+{ROOT.as_uri()}", shell, tmp_path) == f"py3-none-manylinux_2_28_{PROCESSOR}"
