@@ -8,6 +8,7 @@ caches. A client that passes without launching a kernel on the driver fails. Tes
 """
 
 import hashlib
+import os
 import re
 import shutil
 import signal

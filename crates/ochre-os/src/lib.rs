@@ -29,7 +29,7 @@ pub use foreign::{ignore_exit_handlers, library_file, may_open, own_library_as_p
 pub use fork::{ForkSafe, ForkSafeGuard, PerProcess, fork_count, hold_off_fork};
 pub use library::{build_id, program_return_address};
 pub use machine_lock::MachineLock;
-pub use pages::{HUGE_PAGE, Mapping, PAGE, free_address_space, map_code_from_file, page_size};
+pub use pages::{HUGE_PAGE, Mapping, free_address_space, map_code_from_file, page_size};
 pub use python::python_line;
 pub use rank::LocalRank;
 pub use stack::stack_room;

@@ -8,7 +8,6 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::Errno;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
-pub const PAGE: usize = 4096;
 /// That of x86-64, and of Arm with pages of 4 KiB. With larger pages, Arm can map a run of this size as one too.
 pub const HUGE_PAGE: usize = 2 << 20;
 

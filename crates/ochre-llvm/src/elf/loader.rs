@@ -6,8 +6,7 @@
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget};
 use object::{SectionFlags, SectionIndex, SymbolIndex, SymbolKind, elf};
-use ochre_os::Mapping;
-pub(super) use ochre_os::PAGE;
+use ochre_os::{Mapping, page_size};
 
 use super::{Relocation, field};
 use crate::processor::cpu::HOST;
@@ -55,7 +54,7 @@ pub fn load(object: &[u8]) -> Result<LoadedCode, String> {
         return Err(malformed("it is for another processor"));
     }
     let layout = Layout::new(&file)?;
-    let size = layout.size.next_multiple_of(PAGE) + layout.align - PAGE;
+    let size = layout.size.next_multiple_of(page_size()) + layout.align - page_size();
     let mut mapping = Mapping::new(size).map_err(|cause| format!("no memory for {size} bytes of code: {cause}"))?;
     let padding = mapping.start().align_offset(layout.align);
     // SAFETY: the mapping is writable and has room for the padding and the image, and nothing else refers to it.
@@ -86,7 +85,7 @@ pub(super) struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn new(file: &'a ElfFile64<'a, LittleEndian>) -> Result<Layout<'a>, String> {
-        let mut layout = Layout { file, sections: Vec::new(), size: IMPORTS.len() * IMPORT_SIZE, align: PAGE };
+        let mut layout = Layout { file, sections: Vec::new(), size: IMPORTS.len() * IMPORT_SIZE, align: page_size() };
         for section in file.sections() {
             if matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0) {
                 if section.size().max(section.align()) > i32::MAX as u64 {

@@ -3,8 +3,9 @@
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64, Sym64};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian as Le, Object, ObjectSection, ObjectSymbol, Pod, RelocationTarget, U32, U64};
+use ochre_os::page_size;
 
-use super::loader::{Layout, LoadedCode, PAGE, malformed};
+use super::loader::{Layout, LoadedCode, malformed};
 
 impl LoadedCode {
     /// A file with the symbols and line tables of `object`, which this was loaded from, at their addresses in memory.
@@ -15,9 +16,9 @@ impl LoadedCode {
     /// A shared library that holds this code from the given offset on, which is also its address in the library.
     pub fn library(&self, object: &[u8]) -> Result<(Vec<u8>, usize), String> {
         let headers = object.len().next_multiple_of(align_of::<u64>());
-        let offset = (headers + size_of::<ProgramHeader64<Le>>()).next_multiple_of(PAGE);
+        let offset = (headers + size_of::<ProgramHeader64<Le>>()).next_multiple_of(page_size());
         let (mut bytes, size) = (link(object, offset as u64, Some(headers as u64))?, self.image().len());
-        let [start, size, align] = [offset, size, PAGE].map(|number| U64::new(Le, number as u64));
+        let [start, size, align] = [offset, size, page_size()].map(|number| U64::new(Le, number as u64));
         let segment = ProgramHeader64 {
             p_type: U32::new(Le, elf::PT_LOAD),
             p_flags: U32::new(Le, elf::PF_R | elf::PF_X),
