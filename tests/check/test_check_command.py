@@ -6,9 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import DEVICE, LIBRARY, ROOT
+from conftest import BUILT, DEVICE, LIBRARY
 
-EXAMPLES = ROOT / "target/examples"
+EXAMPLES = BUILT / "examples"
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import sys
 from collections import defaultdict
 
 import pytest
-from conftest import ROOT
+from conftest import LOWEST_LEVEL, ROOT
 from profiled import ochre, profile
 
 sys.path.insert(0, str(ROOT / "bench"))
@@ -134,7 +134,7 @@ def test_the_notes_agree_with_the_code(tmp_path):
             int i = get_global_id(0);
             a[i] = exp(b[{index}]);
         }}"""
-        for features in ("sse4.2", ""):
+        for features in (LOWEST_LEVEL, ""):
             notes = explain(tmp_path, source, OCHRE_CPU_FEATURES=features)
             code = explain(tmp_path, source, "--emit", "simd", OCHRE_CPU_FEATURES=features)
             assert ("gather" in notes, "gather" in code) == (gathers, gathers)

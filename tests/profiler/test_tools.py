@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import DEVICE, ROOT
+from conftest import DEVICE, LOWEST_LEVEL, ROOT
 from profiled import ochre, python
 
 SOURCE = """__attribute__((noinline)) float step_once(float x) {
@@ -142,7 +142,7 @@ def test_perf_shows_kernels_and_lines(tmp_path):
     assert re.search(r"step_once\S* +iterate.cl:2", report) and re.search(r"\] iterate +iterate.cl:[67]", report)
 
 
-@pytest.mark.parametrize("features", ["sse4.2", ""])
+@pytest.mark.parametrize("features", [LOWEST_LEVEL, ""])
 def test_line_tables_change_no_instruction(features):
     def compiled(*options):
         done = ochre(
