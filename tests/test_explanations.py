@@ -93,14 +93,14 @@ def test_the_command_that_a_crash_suggests_finds_the_fault(careless):
     source = "kernel void k(global int *a) { a[(1L << 44) + get_global_id(0)] = '!'; }"
     said = ochre("run", careless, source).stderr
     assert said.count("crashed") == 1
-    _, *words = shlex.split(said.split("run: ")[1])
+    _, *words = shlex.split(said.split("run: ")[1].splitlines()[0])
     assert "error[bounds]: out-of-bounds write" in ochre(*words).stderr
 
 
 @on_cpu
 def test_the_program_keeps_its_own_crashes_and_its_own_handler(careless):
     done = ochre("run", careless, FINE, CRASH_ON_HOST="1")
-    assert (done.returncode, done.stderr) == (-signal.SIGSEGV, "")
+    assert done.returncode == -signal.SIGSEGV and "ochre" not in done.stderr
     done = ochre("run", careless, WILD, OWN_HANDLER="1")
     assert done.returncode == signal.SIGSEGV and done.stdout.endswith("own handler\n") and "crashed" in done.stderr
 

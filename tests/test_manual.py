@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import DEVICE, ROOT
+from conftest import DEVICE, ROOT, not_emulated
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -29,6 +29,7 @@ def apply(diff, path):
 
 
 @pytest.mark.skipif(DEVICE != "cpu" or not shutil.which("cc"), reason="it shows the CPU's reports, and compiles C")
+@not_emulated("the commands `cc` and `python` are the host's")
 @pytest.mark.time_limit(300)
 def test_the_tutorial_does_what_it_says(tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OCL_ICD_")}

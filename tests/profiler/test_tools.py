@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import DEVICE, LOWEST_LEVEL, ROOT
+from conftest import DEVICE, IS_EMULATED, LOWEST_LEVEL, ROOT
 from profiled import ochre, python
 
 SOURCE = """__attribute__((noinline)) float step_once(float x) {
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.skipif(DEVICE != "cpu", reason="only the CPU's code run
 
 
 def needs(tool):
-    return pytest.mark.skipif(not shutil.which(tool), reason=f"needs {tool}")
+    return pytest.mark.skipif(IS_EMULATED or not shutil.which(tool), reason=f"needs {tool} for this processor")
 
 
 def program(folder, options, trips):
