@@ -56,6 +56,9 @@ enum Command {
 struct Driver {
     /// The path of libochre.so
     library: PathBuf,
+    /// The build of this program that holds the driver. With one for an emulated processor, only the driver is slow
+    #[arg(long, default_value_os_t = std::env::current_exe().unwrap_or_default(), hide_default_value = true)]
+    worker: PathBuf,
     #[arg(long, default_value = "cpu")]
     device: Device,
     /// A build, a compilation or a launch that takes so many seconds has hung
@@ -64,9 +67,9 @@ struct Driver {
 }
 
 impl From<Driver> for Settings {
-    fn from(Driver { library, device, patience }: Driver) -> Settings {
+    fn from(Driver { library, worker, device, patience }: Driver) -> Settings {
         // A name with no slash would be looked for among the system's libraries.
-        Settings { library: PathBuf::from(".").join(library), device, patience: Duration::from_secs(patience) }
+        Settings { library: PathBuf::from(".").join(library), worker, device, patience: Duration::from_secs(patience) }
     }
 }
 

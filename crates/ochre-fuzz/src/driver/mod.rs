@@ -13,6 +13,8 @@ pub mod worker;
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -88,9 +90,22 @@ pub struct Coverage {
 #[derive(Clone)]
 pub struct Settings {
     pub library: PathBuf,
+    /// The build of this program that holds the driver.
+    pub worker: PathBuf,
     pub device: Device,
     /// How long one step may take before it counts as hung.
     pub patience: Duration,
+}
+
+impl Settings {
+    /// Whether the worker is for AArch64, which this process need not be.
+    fn is_on_arm(&self) -> std::io::Result<bool> {
+        const MACHINE_FIELD: u64 = 18;
+        const AARCH64: u16 = 183;
+        let mut machine = [0; 2];
+        File::open(&self.worker)?.read_exact_at(&mut machine, MACHINE_FIELD)?;
+        Ok(u16::from_le_bytes(machine) == AARCH64)
+    }
 }
 
 /// Checks one kernel at a time.
@@ -146,7 +161,15 @@ fn build(source: &str, fma: bool) -> Result<(Program, Vec<Run>), String> {
 }
 
 fn start(settings: &Settings, variables: &str) -> Result<(Process, Target), String> {
-    let mut process = Process::start(settings, variables)?;
+    let is_on_arm = settings.is_on_arm().map_err(|cause| format!("cannot read {:?}: {cause}", settings.worker))?;
+    // Kernel files name the levels of x86-64, so that a seed is the same kernel everywhere.
+    let levels = if is_on_arm {
+        &[("FEATURES=sse4.2", "FEATURES=armv8"), ("FEATURES=avx2", "FEATURES=armv8.2")][..]
+    } else {
+        &[]
+    };
+    let variables = levels.iter().fold(variables.to_owned(), |text, (x86, arm)| text.replace(x86, arm));
+    let mut process = Process::start(settings, &variables)?;
     let (program, runs) = build(PROBE, false)?;
     process.build(PROBE)?;
     process.prepare(&program, &runs[0])?;
@@ -154,7 +177,7 @@ fn start(settings: &Settings, variables: &str) -> Result<(Process, Target), Stri
     let (fma, sub_group_size) = (answers[0] != 0, answers[4].into());
     let usual = match settings.device {
         Device::Gpu => Target::GPU,
-        Device::Cpu if cfg!(target_arch = "aarch64") => Target::ARM_CPU,
+        Device::Cpu if is_on_arm => Target::ARM_CPU,
         Device::Cpu => Target::CPU,
     };
     Ok((process, Target { fma, sub_group_size, ..usual }))

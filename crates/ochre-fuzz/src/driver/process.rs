@@ -38,7 +38,7 @@ impl Process {
             orders.set_read_timeout(Some(START_PATIENCE))?;
             log.set_read_timeout(Some(settings.patience))?;
             let device = if settings.device == Device::Gpu { "gpu" } else { "cpu" };
-            let child = Command::new(std::env::current_exe()?)
+            let child = Command::new(&settings.worker)
                 .args(["serve", "--device", device])
                 .arg(&settings.library)
                 .env("OCHRE_DEVICES", device)
