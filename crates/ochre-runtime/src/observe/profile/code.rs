@@ -12,7 +12,7 @@ use ochre_os::{ForkSafe, now};
 use ochre_profile::journal::{self as format, Compilation, Entry, Step, Subject};
 
 use super::budget::KernelId;
-use super::{journal, short};
+use super::{journal, lines, short};
 
 /// By their addresses. One that is used again gets its new entry before any launch can have it.
 static VARIANTS: ForkSafe<BTreeMap<usize, Arc<Known>>> = ForkSafe::new(BTreeMap::new());
@@ -56,7 +56,8 @@ pub(in crate::observe) fn variant_made(NewVariant { linked, request, key, varian
     let (facts, samples, is_counted) = (request.facts.clone(), AtomicU64::new(0), AtomicBool::new(false));
     let known =
         Known { id, program, linked: Arc::downgrade(linked), kernel: request.kernel, facts, samples, is_counted };
-    VARIANTS.lock().insert(address(variant), Arc::new(known));
+    let known = Arc::new(known);
+    VARIANTS.lock().insert(address(variant), Arc::clone(&known));
     note(step, start, end);
     let files = &request.program.module().files;
     let defined = place(request).and_then(|at| Some((files.values().nth(at.file as usize)?.clone(), at)));
@@ -75,6 +76,10 @@ pub(in crate::observe) fn variant_made(NewVariant { linked, request, key, varian
         match ochre_jit::compiler::run(|| explain(&*linked.device, request)) {
             Ok(explanation) => journal::write(&Entry::Explained { variant: id, explanation }),
             Err(cause) => ochre_os::log(format_args!("cannot explain kernel '{}': {}", kernel.name, cause.sentence())),
+        }
+        // Some notes depend on how many lanes work.
+        if is_sampled {
+            lines::count_work(&known, linked, variant);
         }
         note(Step::Explain, end, now());
     }

@@ -1,7 +1,7 @@
 //! Measures kernels line by line, on a device that runs them in the process.
 //!
 //! A thread asks the running kernels where they are, every so often. Once a variant has had enough samples to matter,
-//! its device is also asked to count its lanes and bytes.
+//! its device is also asked to count its lanes and bytes; for a profile with notes, from the start.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Once};
@@ -17,7 +17,7 @@ use ochre_profile::journal::{Compilation, Entry, SAMPLE_INTERVAL, Step, Tally};
 use super::budget::Budget;
 use super::code::{self, Known};
 use super::journal;
-use crate::{Mem, Result};
+use crate::Mem;
 
 static SAMPLER: PerProcess<Sampler> = PerProcess::new(|| Sampler { started: Once::new(), budget: Mutex::default() });
 
@@ -69,9 +69,8 @@ fn record_sample(running: &Running<'_>, line: &SourceLine) {
     let Some(linked) = known.linked.upgrade() else { return };
     tally_line(known.id, files(&linked), line, Tally { samples: 1, ..Tally::default() });
     let (samples, mut budget) = (known.samples.fetch_add(1, Relaxed) + 1, lock(&SAMPLER.get().budget));
-    budget.note_sample();
+    budget.note_sample(known.kernel_id());
     if !known.is_counted.load(Relaxed) && budget.grants(known.kernel_id(), samples) {
-        known.is_counted.store(true, Relaxed);
         drop(budget);
         order_counting(known, linked, running);
     }
@@ -83,9 +82,7 @@ fn order_counting(known: Arc<Known>, linked: Arc<LinkedProgram>, running: &Runni
     let launch = running.launch.clone();
     let compile = move || {
         let (start, kernels) = (now(), vec![launch.kernel_name().to_owned()]);
-        if let Err(cause) = count_work(&known, &linked, variant) {
-            ochre_os::log(format_args!("cannot count the work of kernel '{}': {}", kernels[0], cause.sentence()));
-        }
+        count_work(&known, &linked, variant);
         journal::write(&Entry::Compilation(Compilation { step: Step::Explain, kernels, start, end: now() }));
         lock(&SAMPLER.get().budget).compiled(known.kernel_id(), now() - start);
     };
@@ -93,7 +90,9 @@ fn order_counting(known: Arc<Known>, linked: Arc<LinkedProgram>, running: &Runni
     let _ = ochre_os::spawn_small("ochre-compile", compile);
 }
 
-fn count_work(known: &Known, linked: &LinkedProgram, variant: &dyn Variant) -> Result<()> {
+/// Compiles the code that counts for a variant.
+pub(super) fn count_work(known: &Known, linked: &LinkedProgram, variant: &dyn Variant) {
+    known.is_counted.store(true, Relaxed);
     let (id, kernel_id, files) = (known.id, known.kernel_id(), files(linked).to_vec());
     let report = move |&WorkCount { items, bytes_read, bytes_written, input_bytes, ref lanes }: &WorkCount| {
         lock(&SAMPLER.get().budget).note_count(kernel_id);
@@ -108,5 +107,8 @@ fn count_work(known: &Known, linked: &LinkedProgram, variant: &dyn Variant) -> R
     };
     let Known { kernel, ref facts, .. } = *known;
     let request = Request { program: &linked.program, kernel, facts, effort: Effort::Quick, schedule: "" };
-    ochre_jit::compiler::run(|| linked.device.count_work(request, variant, Box::new(report)))
+    if let Err(cause) = ochre_jit::compiler::run(|| linked.device.count_work(request, variant, Box::new(report))) {
+        let name = &linked.program.kernels()[kernel].name;
+        ochre_os::log(format_args!("cannot count the work of kernel '{name}': {}", cause.sentence()));
+    }
 }
