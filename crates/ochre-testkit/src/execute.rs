@@ -39,13 +39,14 @@ impl Job<'_> {
         // SAFETY: this is the signature of every compiled kernel.
         let entry = unsafe { std::mem::transmute::<*const (), Entry>(code.entry()) };
 
-        let buffers: Vec<_> = contents.iter().map(|bytes| Fenced::new(bytes, if aligned { 4096 } else { 1 })).collect();
+        let page = ochre_os::page_size();
+        let buffers: Vec<_> = contents.iter().map(|bytes| Fenced::new(bytes, if aligned { page } else { 1 })).collect();
         let addresses: Vec<u64> = buffers.iter().map(|buffer| buffer.pointer() as u64).collect();
-        let mut variables = Fenced::new(&self.program.variables().image(0), 4096);
+        let mut variables = Fenced::new(&self.program.variables().image(0), page);
         let header = Header { variables: variables.pointer() as u64, ..self.header };
         variables.write(&self.program.variables().image(header.variables));
         let record = launch::record(self.run, self.kernel(), header, &addresses);
-        let scratch = Fenced::new(&vec![0xcd; artifact.scratch_size(&Header::read(&record)) as usize], 4096);
+        let scratch = Fenced::new(&vec![0xcd; artifact.scratch_size(&Header::read(&record)) as usize], page);
         let record = Fenced::new(&record, 16);
         let boxes = boxes(&header);
         // SAFETY: compiled code takes no lock and allocates nothing. Whatever else it does stays in the child.

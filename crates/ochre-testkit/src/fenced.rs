@@ -2,9 +2,8 @@
 
 use std::ptr;
 
-const PAGE: usize = 4096;
-/// How far a stray access may go and still be caught.
-const FENCE: usize = 64 * PAGE;
+/// How far a stray access may go and still be caught. It is whole pages of any size.
+const FENCE: usize = 256 << 10;
 const FILLING: u8 = 0xa5;
 /// Processor time, so that a busy machine makes no difference. What the interpreter can run takes far less.
 const MILLISECONDS: i64 = 500;
@@ -21,7 +20,7 @@ pub struct Fenced {
 impl Fenced {
     /// Puts the bytes as close to the second fence as the alignment allows. That of a page puts them at the first.
     pub fn new(bytes: &[u8], align: usize) -> Fenced {
-        let room = bytes.len().max(1).next_multiple_of(PAGE);
+        let room = bytes.len().max(1).next_multiple_of(ochre_os::page_size());
         let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: this makes a new mapping, and then opens and fills pages inside it.
         unsafe {
