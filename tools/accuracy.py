@@ -151,7 +151,7 @@ def rewrite_page(device: str, caption: str, errors: dict[tuple[str, str], float]
     own = list(DEVICE_TYPES).index(device)
     old_cells = {name: rest.split("|") for name, rest in re.findall(r"^\| `(\S+)` \|(.*)\|$", old, re.MULTILINE)}
     lines, exact = [TABLE_HEAD], set()
-    for function in FUNCTIONS:
+    for function in (function for function in FUNCTIONS if not function.name.startswith("half_")):
         if all(errors[function.name, type_name] <= limit <= ROUNDED for type_name, limit in function.limits.items()):
             exact.add(f"`{function.name.partition('.')[0]}`")
             continue
@@ -162,7 +162,9 @@ def rewrite_page(device: str, caption: str, errors: dict[tuple[str, str], float]
                 cells[first + 2] = "any" if limit == UNLIMITED else f"{limit:g}"
         lines.append(f"| `{function.name}` | {' | '.join(cells)} |")
     worst_half = max(error for (_, type_name), error in errors.items() if type_name == "half")
-    line = f"- {device.upper()}: {caption} The worst error for `half` is {worst_half:.2f}."
+    worst_prefixed = max(error for (name, _), error in errors.items() if name.startswith("half_"))
+    worst = f"The worst error for `half` is {worst_half:.2f}, and of a `half_` function {worst_prefixed:.0f} of 8192."
+    line = f"- {device.upper()}: {caption} {worst}"
     text = re.sub(rf"^- {device.upper()}: .*$", lambda _: line, text, flags=re.MULTILINE)
     lines.append(f"\nExact or correctly rounded, as required: {', '.join(sorted(exact))}.\n")
     PAGE.write_text(text + "\n".join(lines))

@@ -2,6 +2,19 @@
 //!
 //! They are written in `library/`, and the build script compiles them into two tables. An entry is decoded only when a
 //! program needs it.
+//!
+//! A definition is its own signature: any function that is not `static` is a built-in, and every function is
+//! overloadable. Names that start with `__` are for the compiler and the library. An unqualified pointer accepts every
+//! address space.
+//!
+//! | piece | meaning |
+//! | --- | --- |
+//! | `NAME.cl` | a unit of compilation, for one section of the specification |
+//! | `typed/NAME.h` | included once for each type, by `each_type.h` or `image/each_image.h` |
+//! | `types.h` | the table of scalar types, which gives `U`, `S`, `BITS`, `LEAST` and so on for `T` |
+//! | `COMPONENTWISE` | the scalar definition also serves every vector width |
+//! | `OR_SCALAR` | this parameter may stay a scalar when the others are vectors |
+//! | `__ir_NAME(...)` | one instruction of the IR, or a field of the launch record |
 
 #![forbid(unsafe_code)]
 

@@ -1,6 +1,26 @@
 //! Reads a kernel file's directives, such as `// options:` and `// run:`.
 //!
-//! `docs/internals/contributing.md` describes them.
+//! A file may have several `run` lines, and a comment that is indented by two spaces or more continues the line before.
+//! A buffer with no value after `->` is compared with the interpreter's result on unoptimised IR. A line such as
+//! `// vectors: has shuffle, lacks gather` names words of the vectorized IR for the first `run`, at full effort.
+//!
+//! | item | means |
+//! | --- | --- |
+//! | `global=8,2` `local=4,1` `offset=5,0` | the range. Without `local`, it is one work-group; `local=any` lets a driver choose |
+//! | `kernel=NAME` | the kernel, if it is not the first |
+//! | `n=3`, `x=0.5`, `x=0x7f800000` | a scalar. Hexadecimal digits give the bits |
+//! | `a=[1, 2, 0; 5, 10..14]` | a buffer, vector or struct: single values, a value repeated, a run of integers |
+//! | `a=random(100)` | so many elements, the same on every run |
+//! | `a:uint=[...]` | the elements' type, where the parameter's is a struct or a `typedef` |
+//! | `b=same(a)` | the buffer that an earlier argument has |
+//! | `at:uint=[...]@4096` | for a `ulong`: the address of shared virtual memory in which the buffer starts so many bytes in |
+//! | `tile=local(256)` | so many bytes of local memory |
+//!
+//! | other directive | means |
+//! | --- | --- |
+//! | `// reference: allows misalignment` | the interpreter accepts misaligned accesses |
+//! | `// reference: first launch` | for `ochre-fuzz`: the interpreter is left out, and later launches have to match the first |
+//! | `// variable: OCHRE_CPU_FEATURES=avx2` | for `ochre-fuzz`: the driver runs with this in its environment |
 
 use fastrand::Rng;
 use ochre_ir::{Kernel, KernelParam, ParamKind};

@@ -1,6 +1,7 @@
 //! The optimisations by name, so that each can be switched off: to bisect a fault, or to show what it is worth.
 //!
-//! A pass asks `settings.disabled.contains(Optimization::Hoist)`. `docs/internals/optimizer.md` lists the names.
+//! A pass asks `settings.disabled.contains(Optimization::Hoist)`. The vectorizer simplifies and hoists the code that it
+//! writes, whatever is switched off.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,32 +10,52 @@ use crate::op::named;
 named! {
     /// A pass, or part of one, without which a kernel gives the same results.
     Optimization {
+        /// Rewrites such as `x * 8` to `x << 3`.
         Identities = "identities",
+        /// Cheap branches become selects.
         IfConversion = "if-conversion",
+        /// An edge skips a branch that it decides.
         JumpThreading = "jump-threading",
+        /// Private objects become values.
         PromoteSlots = "promote-slots",
+        /// A private copy of a constant is read in place.
         ConstantCopies = "constant-copies",
+        /// Inlining that is not required.
         Inline = "inline",
+        /// One spelling for counted loops.
         LoopForm = "loop-form",
+        /// Unrolling fully.
         Unroll = "unroll",
+        /// Unrolling by the factor of a pragma.
         PartialUnroll = "partial-unroll",
+        /// Short arrays with an index become values.
         SelectElements = "select-elements",
+        /// Accesses are told apart by their objects.
         AliasClasses = "alias-classes",
+        /// Addresses are regrouped.
         Addresses = "addresses",
+        /// Division by a constant becomes multiplication.
         Division = "division",
         ForwardLoads = "forward-loads",
         DeadStores = "dead-stores",
         IdleBarriers = "idle-barriers",
+        /// Wrapping sums are regrouped.
         Reassociate = "reassociate",
         IdleLoops = "idle-loops",
         Hoist = "hoist",
+        /// A test before a loop lets loads be hoisted out of it.
         GuardLoops = "guard-loops",
+        /// What a loop adds to in memory is kept in a value.
         Accumulators = "accumulators",
+        /// Neighbouring bytes move as one word. From here on, the names are the vectorizer's.
         PackBytes = "pack-bytes",
+        /// Private objects lie with their lanes side by side.
         Interleave = "interleave",
+        /// Cheap values are computed again after a barrier.
         Recompute = "recompute",
         UniformRegions = "uniform-regions",
         RowBounds = "row-bounds",
+        /// Tiles assume that tests on the ids go as in the interior.
         EdgeTests = "edge-tests",
         UnrollRows = "unroll-rows",
         NarrowAddresses = "narrow-addresses",

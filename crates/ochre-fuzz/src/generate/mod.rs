@@ -5,6 +5,19 @@
 //! - a work-item writes only cells of its own, or uses atomics whose order does not matter;
 //! - memory that a group shares is written only between two barriers, and not read there;
 //! - barriers stand only where conditions and loop bounds are the same for the whole group.
+//!
+//! Most kernels are short and about one of these things; the others mix many.
+//!
+//! | kind | has |
+//! | --- | --- |
+//! | control | divergent and uniform loops, `switch`, `goto`, irreducible flow, early returns, calls |
+//! | groups | barriers in loops, branches and callees; local memory, group and sub-group functions |
+//! | pointers | loops that step them up or down in every address space; comparisons and differences; generic pointers; addresses that are passed or stored as integers, with offsets past 4 GiB on the CPU |
+//! | data | vectors and every scalar type; private arrays, structs, packed structs, unions, views as bytes; on the CPU, misaligned private words |
+//! | synchronisation | atomics with each order, fences, spin locks and tickets, data that a release publishes |
+//! | floating point | each math option or none, integer arguments as operands, `native_` functions and other estimates |
+//! | indices | strided, guarded and wrapping ones; dot products, stencils and butterflies |
+//! | ranges | one to three dimensions, offsets, smaller groups at the edges, no local size, up to 3 million work-items |
 
 mod aggregate;
 mod collective;

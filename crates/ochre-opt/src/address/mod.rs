@@ -11,6 +11,9 @@
 //! - The instruction promises it. Signed sums and products do, unless the program was built with `-fwrapv`; unsigned
 //!   ones and shifts do only where ranges have proved it.
 //! - The whole index counts from inside a small object (see [`small`]), and a small constant is taken off it.
+//!
+//! On the CPU an index that was loaded from memory stays in 32 bits, which a gather can use. On a GPU a sum stays in 32
+//! bits unless splitting it frees a constant or a loop's counter.
 
 mod small;
 mod terms;

@@ -9,6 +9,8 @@
 //!
 //! A function is cleaned up before its callees are looked at, so that calls in dead branches cost nothing and the
 //! others show what their arguments are. The callees are then made, and inlined where that pays.
+//!
+//! A function that reaches a barrier, ballot or shuffle, or that takes an image, is always inlined.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use ochre_ir::analysis::split_constant;

@@ -1,4 +1,7 @@
 //! Links compiled units, with the built-ins that their kernels reach, into a program.
+//!
+//! A symbol with two definitions or two types is always a fault. A missing definition, recursion, and inlining or loops
+//! past the limits are faults only if a kernel reaches them.
 
 mod resolve;
 mod symbols;

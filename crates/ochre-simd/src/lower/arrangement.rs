@@ -2,6 +2,10 @@
 //!
 //! Work-items of different groups may share a vector only if the kernel cannot tell: it has no barrier, local memory or
 //! sub-group, and waits for nobody. Work-items that wait for each other get one lane, unless they are a sub-group.
+//!
+//! Such a kernel runs over the range in memory order, and its local size does not matter. Any other runs group by group,
+//! along rows, or along the linear local id if rows are very short. A sub-group is one vector. A kernel that uses
+//! `volatile local` memory gets 32 lanes, as it may count on a warp's running in step.
 
 use ochre_ir::launch::{Facts, Header};
 

@@ -1,4 +1,15 @@
 //! Chooses the number of lanes and their dimension. That takes trials: only a lowered kernel can be judged.
+//!
+//! Lanes run along x. If some access would then be a gather, y and z are tried too, so a matrix product that takes its
+//! row from `get_global_id(0)` gets the same code as one that takes its column from it. Rows that lie a multiple of 4 KB
+//! apart get 8 lanes, to fit the cache.
+//!
+//! | one lane is chosen if | as in |
+//! | --- | --- |
+//! | the cost model finds gathers dearer, counting callees and the loops that LLVM vectorizes | a work-item that sweeps its own row or plane |
+//! | each core gets four work-items at most | a kernel that is written for CPUs |
+//! | it does a few steps to each component of wide vectors, or thousands to vectors that fill a register | a hash over `uint16` |
+//! | it has over 25,000 instructions in short blocks, at quick effort | a path tracer |
 
 use ochre_ir::launch::Header;
 use ochre_ir::{Effort, Module, Optimization};

@@ -1,4 +1,18 @@
 //! Widens single loads and stores, by the pattern of their addresses. An inactive lane writes nothing and never faults.
+//!
+//! | addresses of the lanes | access |
+//! | --- | --- |
+//! | all equal | one scalar |
+//! | consecutive, rising or falling | one vector |
+//! | a few elements apart, rising or falling | the whole stretch, and shuffles |
+//! | far apart, with neighbours used too | a short row for each lane, transposed; loops along rows are unrolled for this |
+//! | `id ^ uniform` | one vector and a permutation |
+//! | probably consecutive or a few elements apart (clamped, wrapped round) | a test, then that form or a gather |
+//! | probably two runs, as where `id / w` and `id % w` fill a tile | a test, then two masked loads or a gather |
+//! | anything else | a gather or scatter |
+//!
+//! An inactive lane reads only from a page that an active one does. Without mask registers, a masked store to local or
+//! private memory is a load, a blend and a store.
 
 use ochre_ir::analysis::neighbours::Member;
 use ochre_ir::analysis::{Spread, split_constant, split_factor, split_offsets};

@@ -2,6 +2,15 @@
 //!
 //! A seed picks one of the project's own kernels, or something that Ochre made of one, and changes it. Checksums are
 //! made good again. The input has to be refused with a reason, or else to be fit for all later stages.
+//!
+//! | target | starts from | and checks, besides |
+//! | --- | --- | --- |
+//! | `preprocessor` | the built-in library's macros, and kernels that have some | that the preprocessed text compiles if the source does |
+//! | `source` | the kernels of the tests, the benchmark and the generator | the same |
+//! | `options` | a list of options | a kernel that is built with them |
+//! | `spirv` | the module in `tests/binaries/`, and those that `pytest tests/spirv` leaves in the folder `OCHRE_SPIRV_MODULES` | the making of their kernels |
+//! | `binary` | the kernels' program binaries | the same |
+//! | `cache` | their logs, IR and machine code | the loader |
 
 mod change;
 mod corpus;
