@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
-from conftest import DEVICE
+from conftest import DEVICE, IS_EMULATED
 from machine import buffer_of, build_mock, devices, gpu_queue, load_driver, load_mock, read
 
 ONES = np.ones(64, np.int32)
@@ -33,6 +33,10 @@ def test_listing_devices_does_not_start_cuda(tmp_path):
 
 
 @pytest.mark.skipif(DEVICE == "gpu", reason="the machine's own GPUs would be counted")
+@pytest.mark.skipif(
+    IS_EMULATED and not Path("/lib/ld-linux-aarch64.so.1").exists(),
+    reason="the GPUs are tried through the dynamic linker, which QEMU does not start from its own folder",
+)
 @pytest.mark.parametrize(
     "macros, names",
     [

@@ -159,5 +159,5 @@ def test_a_failed_assertion_is_printed_and_ends_the_process():
         functions=f"%fail = OpFunction %void None %report ;; {parameters} ;; OpFunctionEnd",
     )
     done = subprocess.run([sys.executable, "-c", LAUNCH, DEVICE], input=module, capture_output=True, check=False)
-    assert done.stderr.endswith(b"x:9: x: global id: [5,5,5], local id: [5,5,5] Assertion `x` failed.\n")
+    assert b"x:9: x: global id: [5,5,5], local id: [5,5,5] Assertion `x` failed." in done.stderr.splitlines()
     assert (done.returncode, done.stdout) == (-signal.SIGABRT, b"")

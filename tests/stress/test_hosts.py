@@ -1,7 +1,9 @@
 """Programs whose habits a driver has to put up with: in their callbacks, and in what they do to their process."""
 
+import os
+
 import pytest
-from test_stress import build, on_cpu, run
+from test_stress import build, limits_memory, on_cpu, run
 
 CANNOT_TRY = 77
 OUT_OF_RESOURCES, OUT_OF_HOST_MEMORY = -5, -6
@@ -34,7 +36,7 @@ def test_threads_do_not_inherit_a_passing_affinity(figure):
 
 
 @on_cpu
-@pytest.mark.parametrize("kilobytes", [64, 512])
+@pytest.mark.parametrize("kilobytes", [max(64, os.sysconf("SC_THREAD_STACK_MIN") >> 10), 512])
 def test_a_small_stack_costs_no_thread_for_each_launch(figure, kilobytes):
     assert figure("stack", kilobytes) < 10
 
@@ -50,6 +52,7 @@ def test_kernels_run_where_written_memory_may_not_become_code(figure):
 
 
 @on_cpu
+@limits_memory
 @pytest.mark.parametrize(
     ("form", "fitting", "too_long"),
     [("table", 200_000, 1_500_000), ("macros", 1 << 16, 1 << 22), ("code", 2000, 400_000)],

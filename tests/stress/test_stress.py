@@ -9,9 +9,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import not_emulated
 
 LONG = os.environ.get("OCHRE_TEST_STRESS") == "long"
 on_cpu = pytest.mark.skipif(os.environ["OCHRE_TEST_DEVICE"] == "gpu", reason="it would judge NVIDIA's driver")
+limits_memory = not_emulated("a limit on the address space has no effect")
 
 
 def build(name, folder):
@@ -52,6 +54,7 @@ def test_nothing_piles_up(tmp_path, monkeypatch, what, short, long):
 
 
 @on_cpu
+@limits_memory
 def test_failed_allocations(tmp_path, monkeypatch):
     monkeypatch.setenv("OCHRE_CACHE", "0")
     program, refused = build("starved", tmp_path), set()
@@ -76,6 +79,7 @@ def test_killed_at_every_step_of_writing_the_cache(tmp_path, monkeypatch):
 
 @on_cpu
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="it needs valgrind")
+@not_emulated("valgrind is the host's")
 def test_under_valgrind(tmp_path):
     """No call touches memory that is not its own, gives back bytes that nothing has written, or leaks."""
     valgrind = ["valgrind", "-q", "--error-exitcode=9", "--fair-sched=yes", "--leak-check=full"]
