@@ -61,3 +61,14 @@ def test_a_choice_between_zeros_keeps_the_sign_of_the_one_chosen(run, name):
             zero, text = TYPES[name](value), f"({name}){value}f"
             check(run, {"x": x}, {f"x {relation} {text} ? x : {text}": np.where(holds, x, zero)})
             check(run, {"x": x}, {f"x {relation} {text} ? {text} : x": np.where(holds, zero, x)})
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_a_bound_is_chosen_over_a_signalling_nan(run, name):
+    x, one = samples(name, COUNT, 1), TYPES[name](1)
+    bits = x.view(f"u{x.itemsize}")
+    bits[::7] = TYPES[name](np.inf).view(bits.dtype) + 1
+    with np.errstate(invalid="ignore"):
+        below, above = x < one, x > one
+    expected = {f"x < 1 ? x : ({name})1": np.where(below, x, one), f"x > 1 ? x : ({name})1": np.where(above, x, one)}
+    check(run, {"x": x}, expected)

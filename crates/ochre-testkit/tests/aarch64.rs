@@ -108,6 +108,14 @@ fn halves_and_dot_products_have_instructions_where_the_processor_does() {
 }
 
 #[test]
+fn a_choice_between_a_float_and_a_constant_is_no_minimum() {
+    for choice in ["f[i] = x < 0 ? x : 0;", "f[i] = x > 1 ? x : 1;", "if (i == 0) f[0] = f[1] < 0 ? f[1] : 0;"] {
+        let body = format!("global float *f = (global float *)a; float x = f[i + 64]; {choice}");
+        expect(Level::Armv8, &body, &["fcm"], &["fmin", "fmax"]);
+    }
+}
+
+#[test]
 fn the_clock_is_one_that_programs_may_read() {
     let code = instructions(Level::Armv8, "a[i] = clock_read_device();");
     assert!(code.iter().any(|line| line.ends_with("CNTVCT_EL0")), "{code:#?}");

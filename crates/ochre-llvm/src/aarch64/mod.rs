@@ -2,6 +2,7 @@
 
 mod features;
 mod linking;
+mod selections;
 
 use ochre_ir::{Cast, Flags, Op, Scalar, Unary, ValueData};
 
@@ -58,6 +59,7 @@ impl InstructionSet for Aarch64 {
             let has_mixed_signs = self.0.has("i8mm");
             dot_products::join(emit, |_, [a, b]| a == b || has_mixed_signs, dot_product);
         }
+        selections::hide_bounds(emit);
         masks::widen(emit);
     }
 }
