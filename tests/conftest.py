@@ -21,6 +21,7 @@ LOWEST_LEVEL = {"x86_64": "sse4.2", "aarch64": "armv8"}[PROCESSOR]
 # Under `scripts/with aarch64`, where everything takes longer.
 IS_EMULATED = "QEMU_CPU" in os.environ
 SLOWDOWN = 20 if IS_EMULATED else 1
+SMALL_STACK = max(64 << 10, os.sysconf("SC_THREAD_STACK_MIN"))
 TIME_LIMIT = 3600 if os.environ.get("OCHRE_TEST_STRESS") == "long" else 60
 ROOT = Path(__file__).resolve().parent.parent
 BUILT = ROOT / "target" / os.environ.get("CARGO_BUILD_TARGET", "")
@@ -35,6 +36,9 @@ def has_x86_flag(flag):
 def not_emulated(reason):
     """Skips a test that needs what QEMU does not give a program."""
     return pytest.mark.skipif(IS_EMULATED, reason=f"under QEMU, {reason}")
+
+
+compiles_promptly = not_emulated("compiling takes so long that no launch waits for a full variant")
 
 
 def pytest_configure(config):

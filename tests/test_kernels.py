@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pyopencl as cl
 import pytest
+from conftest import PROCESSOR
 from numpy.testing import assert_array_equal
 from test_programs import STATUS, built, fails
 from test_runtime import download, upload
@@ -203,7 +204,7 @@ def test_the_hosts_rounding_mode_is_neither_used_nor_changed(ctx, queue):
     buffer = upload(ctx, np.array([0, 1, 0.75 * 2**-23, 0], np.float32))
     expected = np.array([1 + 2**-23, 1 / 3], np.float32)
     kernel.set_args(buffer)
-    math, downward = ctypes.CDLL("libm.so.6"), 0x400
+    math, downward = ctypes.CDLL("libm.so.6"), {"x86_64": 0x400, "aarch64": 0x800000}[PROCESSOR]
     math.fesetround(downward)
     for _ in range(20):
         launch(queue, kernel, (1,))

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
+from conftest import SMALL_STACK
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "bench"))
 from long_programs import FORMS, INPUT, ITEMS, X, kernel
@@ -34,7 +35,7 @@ def launch(run):
     def launch(source, options="", more=(), memory=3 << 30):
         if not ON_GPU:
             resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
-        threading.stack_size(64 << 10)
+        threading.stack_size(SMALL_STACK)
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(work, source, options, more).result()
 

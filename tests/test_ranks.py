@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DEVICE, LIBRARY, ROOT
+from conftest import DEVICE, LIBRARY, ROOT, not_emulated
 from machine import build_mock
 from test_command import ochre
 from test_process import PRELUDE
@@ -185,6 +185,7 @@ def test_open_mpi_tells_ranks_their_share():
 
 
 @needs_mpi
+@not_emulated("the MPI library is the host's")
 def test_two_ranks_give_the_heat_that_one_does(tmp_path):
     example = [LIBRARY.with_name("ochre"), "run", sys.executable, ROOT / "examples/heat_mpi.py"]
     for ranks in (1, 2):

@@ -45,7 +45,8 @@ def with_own_etc(script, tmp_path):
     (tmp_path / "etc/OpenCL/vendors/other.icd").write_text("libother.so\n")
     shutil.copy("/etc/ld.so.cache", tmp_path / "etc")
     environment = {"PATH": f"{OCHRE.parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
-    environment |= {name: os.environ.get(name, "") for name in ("LD_LIBRARY_PATH", "PYTHONPATH")}
+    inherited = ("LD_LIBRARY_PATH", "PYTHONPATH", "QEMU_LD_PREFIX", "QEMU_CPU")
+    environment |= {name: os.environ[name] for name in inherited if name in os.environ}
     command = [*namespace, "sh", "-ec", f"mount --bind etc /etc\n{script}"]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -5,7 +5,7 @@ from uuid import uuid4
 import numpy as np
 import pyopencl as cl
 import pytest
-from conftest import DEVICE
+from conftest import DEVICE, compiles_promptly
 from numpy.testing import assert_array_equal
 from test_process import child
 
@@ -84,6 +84,7 @@ def test_a_launch_that_moves_to_full_code_runs_each_group_once(log, ctx, queue):
 
 
 @on_cpu
+@compiles_promptly
 @pytest.mark.parametrize("rounds, waits", [(2, False), (1 << 16, True)])
 def test_only_a_long_first_launch_waits_for_full_code(log, ctx, queue, rounds, waits):
     source = """

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pyopencl as cl
 import pytest
-from conftest import DEVICE, not_emulated
+from conftest import DEVICE, compiles_promptly
 from machine import buffer_of, devices, gpu_queue, load_mock, read
 
 ADD = "kernel void k(global int *a) { a[get_global_id(0) & 1023] += 1; }"
@@ -58,7 +58,7 @@ def test_a_program_that_tries_local_sizes_waits_for_the_compiler_twice_at_most(t
     assert capfd.readouterr().err.count("(effort Quick") == compilations
 
 
-@not_emulated("compiling takes so long that no launch waits for a full variant")
+@compiles_promptly
 @pytest.mark.parametrize("items, is_merged", [(1 << 19, False), (1 << 22, True)])
 def test_a_large_first_launch_has_several_work_items_a_thread(tmp_path, items, is_merged):
     threads = ctypes.c_int.in_dll(load_mock(tmp_path), "mock_last_threads")

@@ -2,6 +2,7 @@
 // Its own write and rename take the place of the C library's, also for the driver.
 
 #include "common.h"
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -19,7 +20,7 @@ ssize_t write(int file, const void *bytes, size_t size) {
 
 int rename(const char *from, const char *to) {
     if (--calls_left == 0) kill(getpid(), SIGKILL);
-    return syscall(SYS_rename, from, to);
+    return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
 int main(int argc, char **argv) {

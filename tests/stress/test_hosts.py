@@ -1,8 +1,7 @@
 """Programs whose habits a driver has to put up with: in their callbacks, and in what they do to their process."""
 
-import os
-
 import pytest
+from conftest import SMALL_STACK
 from test_stress import build, limits_memory, on_cpu, run
 
 CANNOT_TRY = 77
@@ -36,7 +35,7 @@ def test_threads_do_not_inherit_a_passing_affinity(figure):
 
 
 @on_cpu
-@pytest.mark.parametrize("kilobytes", [max(64, os.sysconf("SC_THREAD_STACK_MIN") >> 10), 512])
+@pytest.mark.parametrize("kilobytes", [SMALL_STACK >> 10, 512])
 def test_a_small_stack_costs_no_thread_for_each_launch(figure, kilobytes):
     assert figure("stack", kilobytes) < 10
 

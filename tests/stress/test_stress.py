@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import not_emulated
+from conftest import IS_EMULATED, not_emulated
 
 LONG = os.environ.get("OCHRE_TEST_STRESS") == "long"
 on_cpu = pytest.mark.skipif(os.environ["OCHRE_TEST_DEVICE"] == "gpu", reason="it would judge NVIDIA's driver")
@@ -48,6 +48,9 @@ def test_nothing_piles_up(tmp_path, monkeypatch, what, short, long):
     if what == "launches" and samples[-1]["code_kb"] > samples[4]["code_kb"]:
         # The clock decides when the first full variant comes. It takes 150 KB once; 8 bytes a launch would still show.
         slack["heap_kb"] += 192
+    if IS_EMULATED:
+        # That holds the emulator's translation of all the code that has ever run.
+        del slack["resident_kb"]
     for name, allowed in slack.items():
         figures = [sample[name] for sample in samples]
         assert min(figures[7:]) <= max(figures[2:5]) + allowed, (name, figures)
