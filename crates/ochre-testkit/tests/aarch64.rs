@@ -116,6 +116,12 @@ fn a_choice_between_a_float_and_a_constant_is_no_minimum() {
 }
 
 #[test]
+fn a_debugger_finds_a_kernel_in_one_stretch_of_code() {
+    let body = "if (i >= 9) return; a[i] = 1; b[i] = 2;\n// options: -g -cl-opt-disable\n";
+    expect(Level::Armv8, body, &[".section .debug_info"], &[".section .debug_ranges", ".section .debug_rnglists"]);
+}
+
+#[test]
 fn the_clock_is_one_that_programs_may_read() {
     let code = instructions(Level::Armv8, "a[i] = clock_read_device();");
     assert!(code.iter().any(|line| line.ends_with("CNTVCT_EL0")), "{code:#?}");

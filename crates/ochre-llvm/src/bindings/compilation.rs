@@ -15,7 +15,7 @@ use llvm_sys::prelude::*;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 pub use llvm_sys::target_machine::{LLVMCodeGenFileType as Output, LLVMCodeGenOptLevel as CodeGenLevel};
-use llvm_sys::target_machine::{LLVMCodeModel, LLVMRelocMode, LLVMTargetMachineRef};
+use llvm_sys::target_machine::{LLVMCodeModel, LLVMRelocMode, LLVMSetTargetMachineGlobalISel, LLVMTargetMachineRef};
 use llvm_sys::target_machine::{LLVMCreateTargetDataLayout, LLVMCreateTargetMachine, LLVMGetTargetFromTriple};
 use llvm_sys::transforms::pass_builder::{LLVMCreatePassBuilderOptions, LLVMDisposePassBuilderOptions};
 use llvm_sys::transforms::pass_builder::{LLVMPassBuilderOptionsRef, LLVMPassBuilderOptionsSetLoopUnrolling};
@@ -123,6 +123,10 @@ impl TargetMachine {
                 model,
             )
         };
+        // AArch64 takes that selector for unoptimised code. It moves instructions out of their scopes, so that a debugger
+        // which steps through an inlined kernel loses it.
+        // SAFETY: the machine has just been made.
+        unsafe { LLVMSetTargetMachineGlobalISel(handle, 0) };
         Ok(TargetMachine { spec, handle })
     }
 }
