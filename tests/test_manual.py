@@ -37,9 +37,9 @@ def test_the_tutorial_does_what_it_says(tmp_path):
     settings, commands = [BUILT], 0
     for language, block in BLOCK.findall((ROOT / "docs/tutorial.md").read_text()):
         if language == "diff":
-            apply(block, tmp_path / "tutorial/smooth.cl")
+            apply(block, tmp_path / "tutorial/total.cl")
         elif language == "c":
-            assert block in (ROOT / "examples/tutorial/smooth.cl").read_text()
+            assert block in (ROOT / "examples/tutorial/total.cl").read_text()
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n|\n)*)", block, re.MULTILINE):
             script = "\n".join([*settings, "exec 2>&1", command])
             done = subprocess.run(["bash", "-c", script], cwd=ROOT, env=environment, capture_output=True, text=True)

@@ -2,6 +2,13 @@
 //!
 //! With `m = 2^s / d` rounded up, `x * m >> s` is `x / d` as long as the rounding error times `x` stays below `2^s`
 //! (Granlund and Montgomery, 1994). A small bound on `x` allows a small `s`, and so a plain multiplication.
+//!
+//! A remainder that wraps an index round a grid needs no division at all, where the index is known to pass at most one
+//! multiple of the divisor:
+//!
+//! ```text
+//! (x + w - 1) % w        becomes        x - 1 < 0 ? x - 1 + w : x - 1        if 0 <= x < w
+//! ```
 
 use ochre_ir::{Binary, Cast, Compare, Flags, Optimization, Type, Value};
 
@@ -49,8 +56,16 @@ impl Folder<'_> {
             let result = self.binary(op, a, b);
             return Some(self.cast(if is_signed { Cast::SExt } else { Cast::ZExt }, ty, result));
         }
-        let expands = self.context.lower && self.context.allows(Optimization::Division) && ty.bits() >= 32;
-        let divisor = self.bits_of(b).filter(|_| expands)?;
+        let divisor = self.bits_of(b).filter(|_| self.context.allows(Optimization::Division))?;
+        // This does not wait for lowering, after which a remainder that the index comes from has no known range.
+        if op == Binary::URem
+            && let Some(wrapped) = self.wrap_once(ty, a, divisor)
+        {
+            return Some(wrapped);
+        }
+        if !self.context.lower || ty.bits() < 32 {
+            return None;
+        }
         let quotient = match is_signed {
             true => self.signed_quotient(ty, a, ty.signed(divisor))?,
             false => self.unsigned_quotient(ty, a, divisor)?,
@@ -60,6 +75,26 @@ impl Folder<'_> {
         }
         let product = self.binary(Binary::Mul, quotient, b);
         Some(self.binary(Binary::Sub, a, product))
+    }
+
+    /// The side of the multiple on which most of the range lies gets the plain arm, for the vectorizer to count on.
+    fn wrap_once(&mut self, ty: Type, a: Value, divisor: u64) -> Option<Value> {
+        let (least, greatest) = self.range(a).unsigned(ty);
+        let multiple = greatest - greatest % divisor;
+        if multiple.saturating_sub(least) > divisor || ty.signed(divisor) < 0 {
+            return None;
+        }
+        if multiple <= least {
+            return Some(self.binary_with(Binary::Sub, a, multiple));
+        }
+        let (usual, is_wrapped, other) = if greatest - multiple < multiple - least {
+            let (usual, size) = (self.binary_with(Binary::Sub, a, multiple - divisor), self.constant(ty, divisor));
+            (usual, self.compare(Compare::ULe, size, usual), self.binary(Binary::Sub, usual, size))
+        } else {
+            let (usual, zero) = (self.binary_with(Binary::Sub, a, multiple), self.constant(ty, 0));
+            (usual, self.compare(Compare::SLt, usual, zero), self.binary_with(Binary::Add, usual, divisor))
+        };
+        Some(self.select(is_wrapped, other, usual))
     }
 
     fn unsigned_quotient(&mut self, ty: Type, a: Value, divisor: u64) -> Option<Value> {

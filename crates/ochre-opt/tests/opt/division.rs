@@ -53,3 +53,36 @@ fn constant_divisors_give_exact_results() {
         check("i64", 64, mask);
     }
 }
+
+/// The optimised text of `(x + first) % divisor` for an `x` of 0 to 15, which is checked for each.
+fn remainder_from(first: u64, divisor: u64) -> String {
+    let source = format!(
+        "function @f(global*, global*, i32) -> () internal {{
+         start(a: global*, b: global*, n: i32):
+            id: i64 = global_id(0)
+            own: i32 = trunc id
+            x: i32 = and own, 15:i32
+            index: i32 = add x, {first:#x}:i32
+            rest: i32 = urem index, {divisor:#x}:i32
+            offset: i64 = mul id, 4:i64
+            out: global* = ptr_add b, offset
+            store(align 4) out, rest
+            return
+         }}{KERNEL}"
+    );
+    Setup::CPU.check(parse(&source), &[0; 64]).unwrap_or_else(|error| panic!("{error}")).to_string()
+}
+
+#[test]
+fn an_index_that_passes_one_multiple_at_most_is_not_divided() {
+    for divisor in [13, 15, 17, 100, 0x7fff_ffe0] {
+        for first in (0..40).chain(divisor - 13..divisor + 2) {
+            let (text, passed) = (remainder_from(first, divisor), (first + 15) / divisor - first / divisor);
+            assert_eq!(text.contains("mul"), passed > 1, "{first} % {divisor}: {text}");
+        }
+    }
+    // Past the greatest signed number, a difference no longer tells the side by its sign.
+    for first in [0x8000_0000, 0xbfff_fff3, 0xbfff_fffe] {
+        remainder_from(first, 0xc000_0000);
+    }
+}

@@ -111,9 +111,28 @@ impl Guesser<'_> {
                     .then_some(Assumption::Gives(value, index))
             }
             (Op::Select, &[condition, a, b]) if self.is_edge_test(condition) && self.is_worth_testing(condition) => {
-                let by_arms = (is_index(a) != is_index(b)).then(|| is_index(a));
+                let by_arms = match (is_index(a), is_index(b)) {
+                    (true, true) => self.is_unwrapped(a, b),
+                    (first, second) => (first != second).then_some(first),
+                };
                 self.usual_value(condition).or(by_arms).map(|holds| Assumption::Is(condition, holds))
             }
+            _ => None,
+        }
+    }
+
+    /// Of `x + 1` and `x + 1 - width`, whether `a` is the former: the index that has not been wrapped round.
+    fn is_unwrapped(&self, a: Value, b: Value) -> Option<bool> {
+        let moved_from = |value: Value| {
+            let data = &self.function[value];
+            let is_sum = matches!(data.op, Op::Binary(Binary::Add | Binary::Sub));
+            (is_sum && !self.shapes[data.args[1]].spread().any()).then(|| (data.args[0], data.args[1]))
+        };
+        let size = |by: Value| Some(self.function.ty(by).signed(self.function.as_constant(by)?).unsigned_abs());
+        match (moved_from(a), moved_from(b)) {
+            (_, Some((base, _))) if base == a => Some(true),
+            (Some((base, _)), _) if base == b => Some(false),
+            (Some((base, by)), Some((same, other))) if base == same => Some(size(by)? < size(other)?),
             _ => None,
         }
     }

@@ -45,6 +45,8 @@ fn guess(function: &Function, shapes: &Shapes, value: Value, depth: u32) -> Opti
         Op::Binary(Binary::UDiv | Binary::SDiv | Binary::UMulHi | Binary::SMulHi | Binary::LShr | Binary::AShr) => {
             (of(0)?.abs() <= 1 && of(1)? == 0).then_some(0)
         }
+        // Numbers that rise steadily pass each other once, as in `x - 1 + (x == 0) * width`.
+        Op::Compare(_) => data.args.iter().all(|&arg| shapes[arg].step().is_some()).then_some(0),
         Op::Select => either(of(1)?, of(2)?),
         _ => None,
     }
