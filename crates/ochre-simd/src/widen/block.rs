@@ -6,7 +6,7 @@
 
 use ochre_ir::analysis::Spread;
 use ochre_ir::analysis::neighbours::{self, Member, moved_type};
-use ochre_ir::{Access, Binary, Block, Cast, Op, Optimization, Type, Value, Values};
+use ochre_ir::{Access, Binary, Block, Cast, Effort, Op, Optimization, Type, Value, Values};
 use rustc_hash::FxHashMap;
 
 use super::gather::{gather, gather_bytes};
@@ -42,7 +42,8 @@ impl Widener<'_> {
     /// The bytes between the lanes, if `members` neighbours at this address are best moved with the whole stretch.
     pub(super) fn dense_step(&self, address: Value, size: i64, members: usize) -> Option<i64> {
         let most = if members == 1 { 4 } else { 3 * members as u64 }.min(self.tile.lanes.into());
-        let step = self.shapes[address].step().or_else(|| self.likely_step(address))?;
+        let guess = || self.likely_step(address).filter(|_| self.out.effort == Effort::Full);
+        let step = self.shapes[address].step().or_else(guess)?;
         let is_dense = step % size == 0 && (2..=most).contains(&(step / size).unsigned_abs());
         (is_dense && self.out.allows(Optimization::BlockAccesses)).then_some(step)
     }

@@ -1,4 +1,6 @@
 //! Accesses whose lanes are probably in order, as after clamping or wrapping round: a test picks the cheap form.
+//!
+//! Each form takes time to compile, so quick effort tests only for the commonest: a load of one run of neighbours.
 
 use ochre_ir::analysis::likely;
 use ochre_ir::{Access, Binary, Compare, Effort, Op, Optimization, Type, Value, Values};
@@ -15,10 +17,9 @@ struct Run {
 }
 
 impl Widener<'_> {
-    /// The bytes between the lanes of an address that varies, in most vectors. Only full effort guesses.
+    /// The bytes between the lanes of an address that varies, in most vectors.
     pub(super) fn likely_step(&self, address: Value) -> Option<i64> {
-        let guesses = self.out.effort == Effort::Full && self.out.allows(Optimization::LikelyStrides);
-        (guesses && self.shapes[address].is_varying())
+        (self.out.allows(Optimization::LikelyStrides) && self.shapes[address].is_varying())
             .then(|| likely::address_step(self.source, self.shapes, address))
             .flatten()
     }
@@ -69,7 +70,7 @@ impl Widener<'_> {
 
     /// Where a row ends inside the vector, the last lane's run has the rest.
     fn load_two_runs(&mut self, head: &Run, at: Indexed, ty: Type, lanes: Value, access: Access) -> Value {
-        if !self.out.machine.masks_loads(ty) {
+        if self.out.effort == Effort::Quick || !self.out.machine.masks_loads(ty) {
             return gather(self.out, ty, at, lanes, access);
         }
         let tail = self.run_through(self.tile.lanes - 1, at, ty.lane().bytes() as i64, head.astray);

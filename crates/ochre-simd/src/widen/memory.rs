@@ -292,7 +292,7 @@ impl Widener<'_> {
         let (at, lanes) = (self.indexed(address, part), self.mask_vector(mask));
         let op = Op::Scatter { scale: at.scale, access };
         let size = self.out.ty(vector).lane().bytes() as i64;
-        let is_tested = self.likely_step(address) == Some(size);
+        let is_tested = self.out.effort == Effort::Full && self.likely_step(address) == Some(size);
         self.remark(store, if is_tested { Form::Tested } else { Form::Scattered });
         if is_tested {
             let (in_order, first) = self.test_order(at, size, lanes);
