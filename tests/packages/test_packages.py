@@ -65,7 +65,7 @@ def check_notices(text):
 
 def check_pip(requirement, shell, tmp_path):
     environment = tmp_path / "new environment"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+    subprocess.run([Path(sys.executable).resolve(), "-m", "venv", "--without-pip", environment], check=True)
     python, ochre = environment / "bin/python", environment / "bin/ochre"
 
     def pip(*words):
