@@ -12,7 +12,8 @@
 //! | --- | --- |
 //! | control | divergent and uniform loops, `switch`, `goto`, irreducible flow, early returns, calls |
 //! | groups | barriers in loops, branches and callees; local memory, group and sub-group functions |
-//! | pointers | loops that step them up or down in every address space; comparisons and differences; generic pointers; addresses that are passed or stored as integers, with offsets past 4 GiB on the CPU |
+//! | pointers | loops that step them up or down in every address space; comparisons and differences; generic pointers |
+//! | addresses | pointers that are passed or stored as integers, with offsets past 4 GiB on the CPU |
 //! | data | vectors and every scalar type; private arrays, structs, packed structs, unions, views as bytes; on the CPU, misaligned private words |
 //! | synchronisation | atomics with each order, fences, spin locks and tickets, data that a release publishes |
 //! | floating point | each math option or none, integer arguments as operands, `native_` functions and other estimates |
