@@ -17,7 +17,7 @@ use crate::length::Length;
 /// For one work-item, with the objects of all its functions.
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
 /// The schedule of a kernel that is built for a debugger, in which each work-item does all of its own work.
-const ONE_BY_ONE: &str = "lanes=1 tiles=plain pause=off defer=off stream=off";
+const ONE_BY_ONE: &str = "lanes=1 tiles=plain pause=off trips=off defer=off stream=off";
 /// The most instructions in a kernel whose loops LLVM works on at quick effort.
 const LONGEST_QUICK_LOOPS: usize = 1500;
 

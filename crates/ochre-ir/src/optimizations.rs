@@ -51,6 +51,8 @@ named! {
         PackBytes = "pack-bytes",
         /// Private objects lie with their lanes side by side.
         Interleave = "interleave",
+        /// An array of structs lies field by field.
+        Columns = "columns",
         /// Cheap values are computed again after a barrier.
         Recompute = "recompute",
         UniformRegions = "uniform-regions",

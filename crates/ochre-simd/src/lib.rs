@@ -8,6 +8,7 @@
 //! | `survey` | finds what the kernel does that limits the other steps |
 //! | `mark` | picks the writes that may lag |
 //! | `lower` | deals work-items out to lanes, and makes ids and memory explicit |
+//! | `trips` | with one lane, makes lanes of the trips of loops |
 //! | `regions` | cuts the kernel at its barriers |
 //! | `versions` | gives each region a version for the interior of the range, beside the plain one |
 //! | `mask` | replaces divergent branches by masks |
@@ -31,6 +32,7 @@ mod model;
 mod regions;
 mod schedule;
 mod survey;
+mod trips;
 mod versions;
 mod widen;
 
@@ -136,8 +138,10 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
     let defers = mark::lagging_writes(&mut module.functions[kernel], &survey, config, &mut schedule);
 
     let surveyed = Surveyed { module: &module, survey: &survey, small: &small, config };
-    let (Lowered { mut module, arrangement, mut frame, local_bytes, has_barriers }, doubts) =
+    let (Lowered { mut module, arrangement, mut frame, local_bytes, has_barriers }, trip_plans, mut doubts) =
         model::layout::choose(surveyed, &mut schedule);
+    doubts.may_have_trip_lanes = !trip_plans.is_empty();
+    let trip_lanes = trips::apply(&mut module, trip_plans, &mut schedule.trips);
     let function = module.functions[kernel].clone();
     let regions = match has_barriers {
         true => Regions::cut(function, arrangement.lanes, &mut frame, config),
@@ -168,7 +172,7 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
         row: (arrangement.walk != Walk::Linear).then_some(arrangement.dims[0]),
         fixed_frames: if has_barriers { assemble::STRIP } else { (largest.lanes * largest.vectors()).into() },
     };
-    let mut callees = Callees::new(&module, arrangement.lanes, &in_turns, &small, config);
+    let mut callees = Callees::new(&module, trip_lanes, &in_turns, &small, config);
     let mut entry = assemble::write(&module.kernels[0].name, &planner, &scratch, &regions, &plans, &mut callees);
     entry.position = module.functions[kernel].position;
     module.functions = callees.finish(&module, &small, config);

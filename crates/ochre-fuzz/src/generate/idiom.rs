@@ -12,10 +12,11 @@ impl Generator {
     pub(super) fn idiom(&mut self) -> Option<Node> {
         self.needs(Feature::Idioms).filter(|()| self.scope.has_memory)?;
         let (ty, name) = (self.buffers.inputs[0].ty, self.name("sum"));
-        let work = self.nested(|g| match g.rng.u32(..8) {
+        let work = self.nested(|g| match g.rng.u32(..10) {
             0..3 => g.dot_product(ty, &name),
             3 | 4 => g.record(ty, &name),
             5 | 6 => g.stencil(ty, &name),
+            7 | 8 => g.trips(|g, digest| Generator::accumulate(ty, &name, g.adapt(ty, Ty::of(Element::UINT), digest))),
             _ => g.butterfly(ty, &name),
         })?;
         let first = self.constant(ty);

@@ -36,6 +36,7 @@ mod range;
 mod real;
 mod statement;
 mod tree;
+mod trips;
 mod ty;
 mod walk;
 

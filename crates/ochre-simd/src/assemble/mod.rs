@@ -67,7 +67,7 @@ pub fn write(
     let mut nest =
         Nest { out, callees, planner, scratch, regions, plans, handovers, local_memory: memory, private: [memory; 2] };
     nest.place_private_memory();
-    nest.out.pending = planner.defers.then(|| Pending::open(&mut nest.out));
+    nest.out.pending = planner.defers.map(|ty| Pending::open(&mut nest.out, ty));
     nest.run_box(groups);
     if let Some(pending) = nest.out.pending {
         pending.close(&mut nest.out);

@@ -3,6 +3,7 @@
 mod alignment;
 pub mod arrangement;
 pub mod bits;
+pub mod columns;
 mod critical;
 pub mod inputs;
 mod interleaved;

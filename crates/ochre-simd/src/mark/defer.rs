@@ -12,13 +12,13 @@
 
 use ochre_ir::analysis::{Cfg, Object, Objects, instructions};
 use ochre_ir::launch::Facts;
-use ochre_ir::{AtomicOp, Function, Op, Order, Scope, Space, Type, Value};
+use ochre_ir::{AtomicOp, Function, Op, Order, Scope, Space, Value};
 use rustc_hash::FxHashSet;
 
 /// What a deferred addition is written as.
 pub const DEFERRED: Op = Op::Atomic { op: AtomicOp::Add, order: Order::Relaxed, scope: Scope::WorkItem };
 
-/// The additions that can wait, in a kernel that calls nothing.
+/// The additions that can wait, in a kernel that calls nothing. They are all of one type.
 pub fn find(function: &Function, facts: &Facts) -> Vec<Value> {
     let all = instructions(function);
     if !all.iter().any(|&value| matches!(function[value].op, Op::Atomic { op: AtomicOp::Add, .. })) {
@@ -40,7 +40,7 @@ pub fn find(function: &Function, facts: &Facts) -> Vec<Value> {
         let data = &function[value];
         match data.op {
             Op::Atomic { op: AtomicOp::Add, order: Order::Relaxed, scope }
-                if scope <= Scope::Device && data.ty == Type::I32 && !used.contains(&value) =>
+                if scope <= Scope::Device && !used.contains(&value) =>
             {
                 additions.extend(class(data.args[0]).map(|class| (value, class)));
             }
@@ -50,6 +50,8 @@ pub fn find(function: &Function, facts: &Facts) -> Vec<Value> {
             _ => {}
         }
     }
+    let ty = additions.last().map(|&(value, _)| function.ty(value));
+    seen.extend(additions.iter().filter(|&&(value, _)| Some(function.ty(value)) != ty).map(|&(_, class)| class));
     additions.retain(|(_, class)| *class != 0 && !seen.contains(class) && !seen.contains(&0));
     additions.into_iter().map(|(value, _)| value).collect()
 }

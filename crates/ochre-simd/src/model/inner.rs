@@ -5,7 +5,7 @@
 
 use ochre_ir::analysis::neighbours::{self, moved_type};
 use ochre_ir::analysis::{Address, Counters, Loop, OrderedFlow, split_factor};
-use ochre_ir::{Binary, Cast, Function, Op, Value};
+use ochre_ir::{Binary, Cast, Flags, Function, Op, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use super::cost::DENSE_ELEMENTS;
@@ -74,6 +74,9 @@ impl<'a> InnerLoop<'a> {
     pub fn gain(&self, machine: &Machine) -> f32 {
         let is_plain = |value: Value| match self.function[value].op {
             Op::Load(access) | Op::Store(access) => !access.volatile,
+            // These are the processor's own instructions, of which LLVM knows no wider form.
+            Op::Unary(Unary::EstimateRecip | Unary::EstimateRsqrt) | Op::Binary(Binary::Scale) => false,
+            Op::Cast(_) => !self.function[value].flags.has(Flags::UNSATURATED),
             op => op.is_pure() && !matches!(op, Op::Call(_)),
         };
         if self.accesses.len() > MOST_ACCESSES || !self.instructions().all(is_plain) {

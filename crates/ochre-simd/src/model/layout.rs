@@ -21,7 +21,7 @@ use super::trial::Trial;
 use crate::explain::remark::{self, OneLane, Remark};
 use crate::lower::arrangement::{Arrangement, Walk};
 use crate::lower::{Lowered, Surveyed, pause};
-use crate::{Schedule, components};
+use crate::{Schedule, components, trips};
 
 /// The model is rough, so lanes along y or z, and single work-items, must take less than these shares of the time.
 const OTHER_ORDER_GAIN: f32 = 0.65;
@@ -42,14 +42,14 @@ const OTHER_ORDERS: [[usize; 3]; 2] = [[1, 0, 2], [2, 1, 0]];
 const SHORTEST_OTHER_ROW: u64 = 4;
 
 /// Lowers a kernel as the schedule says, and fills in the choices that it left open.
-pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Doubts) {
+pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Vec<trips::Plan>, Doubts) {
     let Surveyed { module, survey, config, .. } = kernel;
     let widest = schedule.lanes.unwrap_or(config.machine.lanes());
     let first = kernel.arrange(widest, schedule.order);
     let callees = survey.functions.split_last().map_or(&[][..], |(_, callees)| callees);
     let chooser = Chooser { kernel, calls: &calls::costs(module, callees, first.lanes, config.machine) };
     let is_open = schedule.lanes.is_none() && schedule.order.is_none();
-    let Trial { mut lowered, grid_strides, mut doubts, .. } = if survey.in_step().is_some() {
+    let Trial { mut lowered, grid_strides, mut trip_plans, mut doubts, .. } = if survey.in_step().is_some() {
         Trial::unjudged(kernel.lower(first))
     } else if survey.waits.between_work_items() {
         remark::note(Default::default(), Remark::OneLane(OneLane::Waits));
@@ -66,11 +66,12 @@ pub fn choose(kernel: Surveyed, schedule: &mut Schedule) -> (Lowered, Doubts) {
     schedule.lanes.get_or_insert(widest);
     let pauses = schedule.pause.unwrap_or(true) && lowered.frame.size() <= LARGEST_PAUSED_FRAME;
     schedule.pause = (!grid_strides.is_empty()).then_some(pauses);
-    if pauses {
+    if pauses && !grid_strides.is_empty() {
         grid_strides.into_iter().for_each(|header| pause::insert(&mut lowered, header));
+        trip_plans.clear();
     }
     doubts.possible_lanes = kernel.arrange(config.machine.lanes(), None).lanes;
-    (lowered, doubts)
+    (lowered, trip_plans, doubts)
 }
 
 struct Chooser<'a> {
@@ -111,7 +112,7 @@ impl Chooser<'_> {
         };
         let why = match () {
             () if config.facts.few_items => OneLane::FewItems,
-            () if alone.doubts.has_vector_loops => OneLane::VectorLoops,
+            () if alone.doubts.has_vector_loops || trips::saving(&alone.trip_plans) > 0.0 => OneLane::VectorLoops,
             () => OneLane::Gathers,
         };
         if remark::is_on() && matches!(why, OneLane::Gathers) {
@@ -125,8 +126,9 @@ impl Chooser<'_> {
 
     fn one_lane(&self, why: OneLane, is_surely_scalar: bool) -> Trial {
         remark::note(Default::default(), Remark::OneLane(why));
-        let lowered = self.kernel.lower(self.kernel.arrange(1, None));
-        Trial { doubts: Doubts { is_surely_scalar, ..Doubts::default() }, ..Trial::unjudged(lowered) }
+        let mut lowered = self.kernel.lower(self.kernel.arrange(1, None));
+        let trip_plans = trips::plan(&mut lowered, self.kernel);
+        Trial { trip_plans, doubts: Doubts { is_surely_scalar, ..Doubts::default() }, ..Trial::unjudged(lowered) }
     }
 
     fn best_vectors(&self, first: Arrangement) -> Trial {

@@ -2,7 +2,7 @@
 //!
 //! Nothing here decides what is legal. A poor choice costs time, and never changes a result.
 
-mod calls;
+pub mod calls;
 mod componentwise;
 pub mod cost;
 mod inner;

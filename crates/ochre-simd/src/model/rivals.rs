@@ -20,6 +20,8 @@ pub struct Doubts {
     pub has_loops: bool,
     /// Work-items run one at a time, and LLVM should make vectors of their loops.
     pub has_vector_loops: bool,
+    /// The trips of some loop can be lanes.
+    pub may_have_trip_lanes: bool,
     /// Vectors of work-items would take several times as long as single ones.
     pub is_surely_scalar: bool,
     /// The cycles for one work-item's share of an average instruction, if the model has looked.
@@ -45,9 +47,13 @@ impl Doubts {
 pub fn rivals(chosen: &Schedule, largest: Tile, doubts: Doubts) -> Vec<Schedule> {
     let lanes = largest.lanes;
     let tiled = |along, across| Schedule { tiles: vec![Tiling::Interior { along, across }], ..chosen.clone() };
-    let with_lanes = |lanes| Schedule { lanes: Some(lanes), pause: None, ..tiled(1, 1) };
+    let with_lanes = |lanes| Schedule { lanes: Some(lanes), pause: None, trips: None, ..tiled(1, 1) };
     let mut rivals = Vec::new();
+    let undeferred = (chosen.defer == Some(true)).then(|| Schedule { defer: Some(false), ..chosen.clone() });
     if lanes == 1 {
+        rivals.extend(undeferred);
+        let trips = Some(chosen.trips == Some(false));
+        rivals.extend(doubts.may_have_trip_lanes.then(|| Schedule { trips, ..chosen.clone() }));
         rivals
             .extend((doubts.possible_lanes > 1 && !doubts.is_surely_scalar).then(|| with_lanes(doubts.possible_lanes)));
         rivals.extend(
@@ -60,6 +66,7 @@ pub fn rivals(chosen: &Schedule, largest: Tile, doubts: Doubts) -> Vec<Schedule>
         tiles: Vec::new(),
         ..chosen.clone()
     }));
+    rivals.extend(undeferred);
     if doubts.is_irregular {
         rivals.push(Schedule { order: None, ..with_lanes(1) });
         rivals.extend((largest.vectors() > 1).then(|| tiled(1, 1)));

@@ -127,8 +127,27 @@ pub fn estimate(
     Estimate { instructions, cycles: model.cycles(Tile::single(lanes)), has_vector_loops: model.has_vector_loops() }
 }
 
+pub struct LoopCost {
+    /// How often the function is expected to run the loop's body, and what that takes each time.
+    pub trips: f32,
+    pub cycles: f32,
+}
+
+/// By their headers. The loops inside one do not count towards it.
+pub fn loop_costs(
+    (function, flow, shapes): &(Function, OrderedFlow, Shapes),
+    lanes: u16,
+    machine: &'static Machine,
+    calls: &CallCosts,
+) -> FxHashMap<Block, LoopCost> {
+    let model = Model::new(function, flow, shapes, lanes, machine, Some(calls));
+    let cost = |body: &LoopBody| LoopCost { trips: body.weight, cycles: model.trip_cycles(body, Tile::single(lanes)) };
+    model.bodies.iter().filter_map(|body| Some((body.header?, cost(body)))).collect()
+}
+
 /// The blocks of one loop that are in no loop inside it, or those outside all loops.
 struct LoopBody {
+    header: Option<Block>,
     weight: f32,
     /// How many times faster its own vectors make it.
     gain: f32,
@@ -219,6 +238,10 @@ impl Model {
     }
 
     fn cycles(&self, tile: Tile) -> f32 {
+        TILE_STEP + self.bodies.iter().map(|body| body.weight * self.trip_cycles(body, tile)).sum::<f32>()
+    }
+
+    fn trip_cycles(&self, body: &LoopBody, tile: Tile) -> f32 {
         let (registers, costs) = (self.machine.vector_registers as f32, self.machine.costs);
         let copies = |axes: Spread| f32::from(tile.on(axes).vectors());
         // How much more is run, by work-items that would rather not, than if each went its own way.
@@ -226,24 +249,20 @@ impl Model {
             let lanes = if spread.has(Spread::LANES) && tile.lanes > 1 { for_lanes } else { 1.0 };
             lanes * (1.0 + WASTE_PER_DOUBLING * copies(spread).log2())
         };
-        let body_cycles = |body: &LoopBody| {
-            let each = body
-                .work
-                .iter()
-                .map(|&(axes, throughput, control)| throughput * copies(axes) * waste(control, BRANCH_WASTE));
-            let pressure =
-                |counts: &[f32; 4]| counts.iter().zip(axes_in_order()).map(|(count, axes)| count * copies(axes)).sum();
-            let busiest = body.pressures.iter().map(pressure).fold(0.0, f32::max);
-            let spills = 1.0 + SPILL_PENALTY * (1.0 - registers / busiest.max(registers));
-            let throughput = each.sum::<f32>() * spills / body.gain;
-            // Where work-items leave a loop at different times, the next trip also waits for the mask.
-            let carried =
-                body.carried + if body.exits.has(tile.spread()) { costs.vector.mask_test_latency } else { 0.0 };
-            let latency = carried.max(body.chain * (body.work.len() as f32 / costs.lookahead).min(1.0)) / body.gain;
-            // The two limits blend, since the core does not schedule perfectly.
-            body.weight * throughput.hypot(latency) * waste(body.exits, LOOP_WASTE)
-        };
-        TILE_STEP + self.bodies.iter().map(body_cycles).sum::<f32>()
+        let each = body
+            .work
+            .iter()
+            .map(|&(axes, throughput, control)| throughput * copies(axes) * waste(control, BRANCH_WASTE));
+        let pressure =
+            |counts: &[f32; 4]| counts.iter().zip(axes_in_order()).map(|(count, axes)| count * copies(axes)).sum();
+        let busiest = body.pressures.iter().map(pressure).fold(0.0, f32::max);
+        let spills = 1.0 + SPILL_PENALTY * (1.0 - registers / busiest.max(registers));
+        let throughput = each.sum::<f32>() * spills / body.gain;
+        // Where work-items leave a loop at different times, the next trip also waits for the mask.
+        let carried = body.carried + if body.exits.has(tile.spread()) { costs.vector.mask_test_latency } else { 0.0 };
+        let latency = carried.max(body.chain * (body.work.len() as f32 / costs.lookahead).min(1.0)) / body.gain;
+        // The two limits blend, since the core does not schedule perfectly.
+        throughput.hypot(latency) * waste(body.exits, LOOP_WASTE)
     }
 }
 
@@ -288,8 +307,17 @@ impl LoopBody {
         let around = flow.loops.innermost(blocks[0]);
         let exits = around.map_or(Spread::NONE, |each| shapes.of_loop(each));
         let weight = weight(function, &flow.loops, counters, around);
-        let mut body =
-            LoopBody { weight, gain: 1.0, work: Vec::new(), chain: 0.0, carried: 0.0, pressures: Vec::new(), exits };
+        let header = around.map(|each| flow.loops.header(each));
+        let mut body = LoopBody {
+            header,
+            weight,
+            gain: 1.0,
+            work: Vec::new(),
+            chain: 0.0,
+            carried: 0.0,
+            pressures: Vec::new(),
+            exits,
+        };
         // When each value is ready: from the body's start, and from the values that the loop carries.
         let mut ready: FxHashMap<Value, (f32, Option<f32>)> = Default::default();
         // A counter runs ahead of the rest, so what hangs on it alone holds no later trip up.

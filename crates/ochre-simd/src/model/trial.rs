@@ -1,12 +1,17 @@
 //! One arrangement of a kernel, as the cost model sees it.
 
-use ochre_ir::{Block, Op};
+use ochre_ir::{Block, Op, Optimization};
 
 use super::calls::CallCosts;
 use super::rivals::Doubts;
 use super::{cost, tiling};
 use crate::lower::arrangement::Arrangement;
-use crate::lower::{Lowered, Surveyed, pause};
+use crate::lower::{Lowered, Surveyed, columns, pause};
+use crate::trips;
+
+/// Columns must bring the time under this share.
+const COLUMNS_GAIN: f32 = 0.98;
+const LARGEST_TRIP_GAIN: f32 = 16.0;
 
 pub struct Trial {
     pub lowered: Lowered,
@@ -20,20 +25,46 @@ pub struct Trial {
     pub crowds_cache: bool,
     /// The headers of the grid-stride loops.
     pub grid_strides: Vec<Block>,
+    /// With one lane, the loops whose trips can be lanes.
+    pub trip_plans: Vec<trips::Plan>,
     pub doubts: Doubts,
 }
 
 impl Trial {
     /// For a kernel that has no choice.
     pub fn unjudged(lowered: Lowered) -> Trial {
-        let (grid_strides, doubts) = (Vec::new(), Doubts { has_loops: true, ..Doubts::default() });
-        Trial { lowered, cycles: 0.0, gathers: false, walks: false, crowds_cache: false, grid_strides, doubts }
+        let ((grid_strides, trip_plans), doubts) =
+            (Default::default(), Doubts { has_loops: true, ..Doubts::default() });
+        Trial {
+            lowered,
+            cycles: 0.0,
+            gathers: false,
+            walks: false,
+            crowds_cache: false,
+            grid_strides,
+            trip_plans,
+            doubts,
+        }
     }
 
+    /// With its arrays of structs as they are, or as columns if that is faster.
     pub fn new(kernel: Surveyed, arrangement: Arrangement, calls: &CallCosts) -> Trial {
-        let (lowered, config) = (kernel.lower(arrangement), kernel.config);
+        let (trial, config) = (Trial::as_it_is(kernel, arrangement, calls), kernel.config);
+        let has_lanes = arrangement.lanes > 1 || (!trial.trip_plans.is_empty() && config.schedule.trips != Some(false));
+        let split = || columns::split(kernel.module, &kernel.survey.functions, arrangement.lanes == 1);
+        let module = (has_lanes && config.allows(Optimization::Columns)).then(split).flatten();
+        let other = module.map(|module| Trial::as_it_is(Surveyed { module: &module, ..kernel }, arrangement, calls));
+        other.filter(|other| other.cycles < COLUMNS_GAIN * trial.cycles).unwrap_or(trial)
+    }
+
+    fn as_it_is(kernel: Surveyed, arrangement: Arrangement, calls: &CallCosts) -> Trial {
+        let (mut lowered, config) = (kernel.lower(arrangement), kernel.config);
+        let trip_plans = if arrangement.lanes == 1 { trips::plan(&mut lowered, kernel) } else { Vec::new() };
         let probed = lowered.probe(kernel.small);
-        let estimate = tiling::estimate(&probed, arrangement.lanes, config.machine, calls);
+        let mut estimate = tiling::estimate(&probed, arrangement.lanes, config.machine, calls);
+        // The estimate of a whole function and those of its loops do not quite add up.
+        let least = estimate.cycles / LARGEST_TRIP_GAIN;
+        estimate.cycles = least.max(estimate.cycles - trips::saving(&trip_plans));
         let (probe, flow, shapes) = probed;
         let (mut gathers, mut walks) = (false, false);
         for &block in &flow.order {
@@ -51,6 +82,7 @@ impl Trial {
             walks,
             crowds_cache: cost::crowds_cache(&probe, &flow, &shapes, config.machine),
             grid_strides: pause::find(&probe, &flow, &shapes),
+            trip_plans,
             doubts: Doubts { pace: Some(pace), has_vector_loops, ..Doubts::of(&probe, &flow, &shapes) },
             lowered,
         }

@@ -24,6 +24,8 @@ pub struct Schedule {
     pub tiles: Vec<Tiling>,
     /// Whether grid-stride loops move outside the loops over work-items.
     pub pause: Option<bool>,
+    /// With one lane, whether the trips of loops become lanes wherever they can, or nowhere.
+    pub trips: Option<bool>,
     /// Whether atomic additions that nobody looks at wait in a table.
     pub defer: Option<bool>,
     /// The bytes from which on a sweep through memory is taken to be more than the caches keep.
@@ -57,14 +59,16 @@ impl Schedule {
         };
         let mut order = [0, 1, 2];
         rng.shuffle(&mut order);
+        let takes_trips = rng.u8(..6) == 0;
         Schedule {
-            lanes: rng.bool().then(|| 1 << rng.u32(..=SUB_GROUP_SIZE.ilog2())),
+            lanes: takes_trips.then_some(1).or(rng.bool().then(|| 1 << rng.u32(..=SUB_GROUP_SIZE.ilog2()))),
             order: (rng.u8(..4) == 0).then_some(order),
             tiles: (0..rng.usize(..4)).map(|_| tiling(rng)).collect(),
             pause: rng.bool().then(|| rng.bool()),
             defer: rng.bool().then_some(true),
             stream: rng.bool().then_some(0),
             piece: (rng.u8(..6) == 0).then(|| rng.usize(10..200)),
+            trips: takes_trips.then_some(true),
         }
     }
 

@@ -17,6 +17,7 @@ impl fmt::Display for Schedule {
             self.order.map(|order| format!("order={}", String::from_iter(order.map(|dim| DIMENSIONS[dim])))),
             (!tiles.is_empty()).then(|| format!("tiles={}", tiles.join(","))),
             self.pause.map(|is_on| format!("pause={}", switch(is_on))),
+            self.trips.map(|is_on| format!("trips={}", switch(is_on))),
             self.defer.map(|is_on| format!("defer={}", switch(is_on))),
             self.stream.map(|bytes| if bytes == u64::MAX { "stream=off".into() } else { format!("stream={bytes}") }),
             self.piece.map(|length| format!("piece={length}")),
@@ -56,6 +57,7 @@ impl FromStr for Schedule {
                         tiles.ok_or_else(|| takes("a list such as 4x2,plain, of up to 16 vectors each"))?;
                 }
                 "pause" => schedule.pause = Some(switch()? == 1),
+                "trips" => schedule.trips = Some(switch()? == 1),
                 "defer" => schedule.defer = Some(switch()? == 1),
                 "stream" if value == "off" => schedule.stream = Some(u64::MAX),
                 "stream" => schedule.stream = Some(value.parse().map_err(|_| takes("a number of bytes, or off"))?),
@@ -63,7 +65,11 @@ impl FromStr for Schedule {
                     let length = value.parse().ok().filter(|&length| length > 0);
                     schedule.piece = Some(length.ok_or_else(|| takes("a number of instructions"))?);
                 }
-                _ => return Err(format!("'{name}' is not one of lanes, order, tiles, pause, defer, stream and piece")),
+                _ => {
+                    return Err(format!(
+                        "'{name}' is not one of lanes, order, tiles, pause, trips, defer, stream and piece"
+                    ));
+                }
             }
         }
         Ok(schedule)

@@ -12,7 +12,7 @@ use cranelift_entity::EntityRef;
 use ochre_explain::{Branch, position_of_test};
 use ochre_ir::edit::run_only_if;
 use ochre_ir::launch::SMALL_OBJECT;
-use ochre_ir::{Compare, Effort, Function, IrStage, Optimization, debug_verify};
+use ochre_ir::{Compare, Effort, Function, IrStage, Optimization, Type, debug_verify};
 
 use crate::Config;
 use crate::explain::remark::{self, Remark};
@@ -33,8 +33,8 @@ pub struct Planner<'a> {
     pub config: Config<'a>,
     /// Work-items have to run one after another.
     pub in_turn: bool,
-    /// Some atomic additions are deferred.
-    pub defers: bool,
+    /// The type of the atomic additions that are deferred.
+    pub defers: Option<Type>,
     /// The kernel has gathers and loops.
     pub may_walk_rows: bool,
     /// The loops run one row at a time.

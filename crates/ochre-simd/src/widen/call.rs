@@ -14,6 +14,7 @@ use crate::explain::remark::{self, Remark};
 use crate::mask::Masked;
 use crate::schedule::Tile;
 use crate::survey::small::SmallObjects;
+use crate::trips::{self, TripLanes};
 use crate::widen::output::{Output, flat};
 
 /// After this many versions of a function, further calls share one that takes their values as vectors.
@@ -22,6 +23,7 @@ const MOST_VERSIONS: usize = 4;
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Version {
     callee: FuncId,
+    lanes: u16,
     params: Vec<Shape>,
     /// It takes a mask as its last parameter.
     masked: bool,
@@ -29,7 +31,7 @@ struct Version {
 
 /// The widened functions, other than the kernel's.
 pub struct Callees {
-    lanes: u16,
+    trip_lanes: TripLanes,
     results: SecondaryMap<FuncId, Vec<Type>>,
     ids: FxHashMap<Version, FuncId>,
     versions: PrimaryMap<FuncId, Version>,
@@ -39,16 +41,22 @@ pub struct Callees {
 }
 
 impl Callees {
-    pub fn new(module: &Module, lanes: u16, in_turns: &[FuncId], small: &SmallObjects, config: Config) -> Callees {
+    pub fn new(
+        module: &Module,
+        trip_lanes: TripLanes,
+        in_turns: &[FuncId],
+        small: &SmallObjects,
+        config: Config,
+    ) -> Callees {
         let results = module.functions.iter().map(|(id, function)| (id, function.results.clone())).collect();
         let scalar = |id: FuncId| Masked::new(module.functions[id].clone(), Vec::new(), Tile::single(1), small, config);
         let in_turns = in_turns.iter().map(|&id| (id, Rc::new(remark::unless(true, || scalar(id))))).collect();
         let (ids, versions, counts) = Default::default();
-        Callees { lanes, results, ids, versions, counts, in_turns }
+        Callees { trip_lanes, results, ids, versions, counts, in_turns }
     }
 
     fn request(&mut self, mut version: Version, types: &[Type]) -> (FuncId, Version) {
-        if !self.ids.contains_key(&version) && self.counts[version.callee] >= MOST_VERSIONS && self.lanes > 1 {
+        if !self.ids.contains_key(&version) && self.counts[version.callee] >= MOST_VERSIONS && version.lanes > 1 {
             for (shape, ty) in version.params.iter_mut().zip(types) {
                 // The lane's number is the only stride worth keeping, and uniform pointers save gathers.
                 let keeps =
@@ -67,8 +75,12 @@ impl Callees {
     pub fn finish(mut self, module: &Module, small: &SmallObjects, config: Config) -> PrimaryMap<FuncId, Function> {
         let mut functions = PrimaryMap::<FuncId, Function>::new();
         while let Some(version) = self.versions.get(functions.next_key()).cloned() {
-            let (mut source, mut shapes, lanes) =
-                (module.functions[version.callee].clone(), version.params, self.lanes);
+            let (mut source, mut shapes) = (module.functions[version.callee].clone(), version.params);
+            let trip_lanes = self.trip_lanes[version.callee];
+            let lanes = trip_lanes.unwrap_or(version.lanes);
+            if trip_lanes.is_some() {
+                shapes[0] = trips::LANE;
+            }
             if version.masked {
                 let mask = add_function_param(&mut source, Type::BOOL);
                 run_only_if(&mut source, |_| mask);
@@ -77,14 +89,15 @@ impl Callees {
             let widened =
                 |(&ty, shape): (&Type, &Shape)| flat(ty).with_lanes(if shape.is_varying() { lanes } else { 1 });
             let params = source.params.iter().zip(&shapes).map(widened).collect();
-            let results = source.results.iter().map(|&ty| flat(ty).with_lanes(lanes)).collect();
+            let results = source.results.iter().map(|&ty| flat(ty).with_lanes(version.lanes)).collect();
             let name = format!("{}.{}", source.name, functions.len());
             let mut function = Function::define(name, Linkage::Internal, params, results);
             (function.inline, function.position) = (ochre_ir::Inline::Never, source.position);
-            let (mut out, masked) =
-                (Output::new(function, config), Masked::new(source, shapes, Tile::single(lanes), small, config));
+            let mask = || Masked::new(source, shapes, Tile::single(lanes), small, config);
+            let (mut out, masked) = (Output::new(function, config), remark::unless(trip_lanes.is_some(), mask));
             let param = |out: &mut Output, index: usize, _| out.function[Function::ENTRY].params[index];
-            let results = Widener::new(&mut out, &mut self, &masked, &PrimaryMap::new()).run(param, true);
+            let results =
+                Widener::new(&mut out, &mut self, &masked, &PrimaryMap::new()).run(param, trip_lanes.is_none());
             out.b().ret(&results);
             functions.push(out.finish());
         }
@@ -95,7 +108,7 @@ impl Callees {
 impl Widener<'_> {
     pub(super) fn call(&mut self, call: Value, callee: FuncId) {
         let in_turns = self.callees.in_turns.get(&callee).cloned();
-        if self.is_explained() {
+        if self.is_explained() && self.callees.trip_lanes[callee].is_none() {
             remark::note(
                 self.source[call].position,
                 if in_turns.is_some() { Remark::Retry } else { Remark::Call(callee) },
@@ -121,8 +134,8 @@ impl Widener<'_> {
             let zeros = if shape.is_uniform() { 0 } else { shape.zeros.min(32) };
             shape.step().map_or(Shape::VARYING, |step| Shape { axes: Spread::NONE, ..Shape::strided(step, zeros) })
         };
-        let version =
-            Version { callee, params: args.iter().map(passed).collect(), masked: self.shapes[*mask].is_varying() };
+        let (lanes, params) = (self.tile.lanes, args.iter().map(passed).collect());
+        let version = Version { callee, lanes, params, masked: self.shapes[*mask].is_varying() };
         let types: Vec<Type> = args.iter().map(|&arg| self.source.ty(arg)).collect();
         let (id, version) = self.callees.request(version, &types);
         let results: Vec<Type> =

@@ -14,3 +14,9 @@ kernel void count_and_look(global int *counter, global int *seen) {
 // run: global=4096 local=64 in=random(4096) bins=[0; 3000]
 // run: kernel=count_and_look global=20 counter=[3] seen=[0; 20] -> counter=[23] seen=[23; 20]
 // vectors: has pending
+
+// Sums of 64 bits carry from one half into the other.
+kernel void count_wide(global const uint *in, global long *bins) {
+    for (int i = get_global_id(0); i < 9000; i += get_global_size(0)) atom_add(&bins[in[i] % 5000], (long)(int)in[i] << 9);
+}
+// run: kernel=count_wide global=20 local=4 in=random(9000) bins=[0; 5000]

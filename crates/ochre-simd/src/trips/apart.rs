@@ -1,0 +1,59 @@
+//! Proves that no trip of a vector writes a byte that another one reads or writes.
+
+use ochre_ir::analysis::neighbours::moved_type;
+use ochre_ir::analysis::{Address, Shapes, instructions};
+use ochre_ir::{Function, Op, Space, Value};
+
+/// Each store is compared with each access.
+const MOST_PAIRS: usize = 20_000;
+
+/// The function has one loop, in which each access runs once. `shapes` are those of `probe`, a copy of it.
+pub fn trips_are_apart(function: &Function, probe: &Function, shapes: &Shapes, lanes: u16) -> bool {
+    let touches = instructions(function).into_iter().filter_map(|access| Touch::new(function, shapes, probe, access));
+    let touches = Vec::from_iter(touches);
+    let stores = || touches.iter().filter(|touch| touch.writes);
+    stores().count() * touches.len() <= MOST_PAIRS
+        && stores().all(|store| touches.iter().all(|other| !store.may_meet(other, lanes)))
+}
+
+/// An access to memory that may change.
+struct Touch {
+    writes: bool,
+    space: Option<Space>,
+    alias_class: u16,
+    address: Address,
+    /// The bytes from lane to lane.
+    step: Option<i64>,
+    size: i64,
+}
+
+impl Touch {
+    fn new(function: &Function, shapes: &Shapes, probe: &Function, instruction: Value) -> Option<Touch> {
+        let data = &function[instruction];
+        let (Op::Load(access) | Op::Store(access)) = data.op else { return None };
+        (!access.invariant).then(|| Touch {
+            writes: data.op.writes_memory(),
+            space: function.ty(data.args[0]).space().filter(|&space| space != Space::Generic),
+            alias_class: access.alias_class,
+            address: Address::of(function, data.args[0]),
+            step: shapes[probe[instruction].args[0]].step(),
+            size: moved_type(function, instruction).bytes() as i64,
+        })
+    }
+
+    /// Whether the two may share a byte when different lanes make them.
+    fn may_meet(&self, other: &Touch, lanes: u16) -> bool {
+        let spaces_differ = self.space.zip(other.space).is_some_and(|(own, theirs)| own != theirs);
+        let classes_differ = self.alias_class != other.alias_class && self.alias_class != 0 && other.alias_class != 0;
+        if spaces_differ || classes_differ {
+            return false;
+        }
+        let step = self.step.filter(|_| self.step == other.step);
+        let distance = self.address.distance_to(&other.address).filter(|distance| distance.terms.is_empty());
+        let Some((step, distance)) = step.zip(distance) else { return true };
+        (1..i64::from(lanes)).flat_map(|apart| [apart, -apart]).any(|apart| {
+            let start = distance.constant.wrapping_add(apart.wrapping_mul(step));
+            -other.size < start && start < self.size
+        })
+    }
+}
