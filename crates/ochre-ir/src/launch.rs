@@ -154,6 +154,8 @@ pub struct Facts {
     pub small_range: bool,
     /// A compute unit gets only a few work-items. This is a hint: the code has to be right for any launch.
     pub few_items: bool,
+    /// The dimensions that have too few work-items for a vector, where another has enough. This is a hint too.
+    pub short: [bool; 3],
     pub buffers: Vec<BufferFacts>,
 }
 

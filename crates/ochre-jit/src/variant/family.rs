@@ -23,6 +23,13 @@ const MOST_FULL_VARIANTS: usize = 8;
 /// A launch that would take this share of a compilation on a stand-in gets the quick variant after all.
 const SPECIALISING_SHARE: f32 = 0.05;
 
+/// Code that takes the place of a family's quick variant for short launches.
+pub(super) struct StandIn {
+    pub compiled: Compiled,
+    /// It was made for a few work-items, as when a program tests a kernel before it tunes and times it.
+    pub is_from_trial: bool,
+}
+
 pub(crate) struct Family {
     this: Weak<Family>,
     linked: Arc<LinkedProgram>,
@@ -32,6 +39,7 @@ pub(crate) struct Family {
     /// Whether `first` was not compiled for this shape, and the quick variant that may then follow it.
     is_stand_in: bool,
     specialised: OnceLock<Arc<dyn Variant>>,
+    follows_trial: bool,
     /// The full variants that an earlier process ordered and did not live to see, with their open fields.
     overdue: Vec<(Pattern, Facts, usize)>,
     has_launched: AtomicBool,
@@ -73,12 +81,12 @@ pub(super) fn forced_effort(linked: &LinkedProgram) -> Option<Effort> {
 }
 
 impl Family {
-    /// A `stand_in`, which is speculative or another family's, takes the place of the quick variant for short launches.
+    /// A `stand_in` is speculative or another family's.
     pub(super) fn new(
         linked: Arc<LinkedProgram>,
         kernel: usize,
         shape: LaunchShape,
-        stand_in: Option<Compiled>,
+        stand_in: Option<StandIn>,
     ) -> Result<Arc<Family>> {
         let forced = forced_effort(&linked);
         let facts = shape.facts();
@@ -87,9 +95,11 @@ impl Family {
         let (finished, overdue): (Vec<_>, Vec<_>) = (recalled.into_iter().flatten())
             .partition(|(facts, _)| cache::has(linked.key(kernel, facts, Effort::Full)));
         let overdue = overdue.into_iter().map(|(facts, open_fields)| (Pattern::of(&facts), facts, open_fields));
-        let is_stand_in = stand_in.is_some();
-        let Compiled { variant: first, time: compile_time, is_from_cache } = stand_in
-            .map_or_else(|| linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick), Step::Variant), Ok)?;
+        let (is_stand_in, follows_trial) = (stand_in.is_some(), stand_in.as_ref().is_some_and(|it| it.is_from_trial));
+        let Compiled { variant: first, time: compile_time, is_from_cache } = stand_in.map_or_else(
+            || linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick), Step::Variant),
+            |it| Ok(it.compiled),
+        )?;
         let module = linked.program.module();
         let profile = || ValueProfile::new(module, &module.kernels[kernel], &facts, compile_time, is_from_cache);
         let profile = Mutex::new(forced.is_none().then(profile));
@@ -101,6 +111,7 @@ impl Family {
             shape,
             first,
             is_stand_in,
+            follows_trial,
             specialised: OnceLock::new(),
             overdue: overdue.collect(),
             has_launched: false.into(),
@@ -131,8 +142,9 @@ impl Family {
         &self.shape
     }
 
-    pub(super) fn lend(&self) -> Compiled {
-        Compiled { variant: Arc::clone(self.quick()), time: self.compile_time, is_from_cache: false }
+    pub(super) fn lend(&self) -> StandIn {
+        let compiled = Compiled { variant: Arc::clone(self.quick()), time: self.compile_time, is_from_cache: false };
+        StandIn { compiled, is_from_trial: self.shape.few_items }
     }
 
     fn quick(&self) -> &Arc<dyn Variant> {
@@ -159,6 +171,14 @@ impl Family {
         let mut facts = is_long.then(|| self.shape.facts())?;
         let open_fields = profile.fold(&mut facts, Served::Quickly, room > 1);
         Some((facts, open_fields))
+    }
+
+    /// The full variant that takes over from a trial's code. It folds no value, since tuning will change them.
+    fn due_after_trial(&self, record: &Record) -> Option<(Facts, usize)> {
+        let mut profile = self.profile.try_lock().ok()?;
+        let (profile, mut facts) = (profile.as_mut()?, self.shape.facts());
+        let open_fields = profile.fold(&mut facts, Served::Quickly, false);
+        profile.foresee(record.bytes(), Duration::MAX).then_some((facts, open_fields))
     }
 
     /// Notes a full variant for the next process as soon as it is wanted, since this one may end before it is made.
@@ -222,18 +242,21 @@ impl VariantSource for Family {
         if self.best_full(record).is_some() {
             return;
         }
-        let expected = match !self.has_launched.swap(true, Relaxed) && self.first.merits_full_variant(header) {
+        let is_first = !self.has_launched.swap(true, Relaxed);
+        let expected = match is_first && self.first.merits_full_variant(header) {
             true => Duration::MAX,
             false => self.quick().expected_time(header, record.bytes()).unwrap_or_default(),
         };
-        let outcome = if let Some((facts, open_fields)) = self.due_before(record, expected) {
+        // After a trial, many kernels run only once more.
+        let share = if is_first && self.follows_trial { 1.0 } else { SPECIALISING_SHARE };
+        let is_outgrown =
+            self.is_stand_in && self.specialised.get().is_none() && expected >= self.compile_time.mul_f32(share);
+        let after_trial = || (is_outgrown && self.follows_trial).then(|| self.due_after_trial(record)).flatten();
+        let outcome = if let Some((facts, open_fields)) = after_trial().or_else(|| self.due_before(record, expected)) {
             log(format_args!("kernel '{}' has much work ahead, so a full variant is ordered", self.kernel_name()));
             self.remember(&facts, open_fields);
             self.compile_full(facts, open_fields, Step::Variant)
-        } else if self.is_stand_in
-            && self.specialised.get().is_none()
-            && expected >= self.compile_time.mul_f32(SPECIALISING_SHARE)
-        {
+        } else if is_outgrown {
             let compiled = self.linked.compile(self.kernel, &self.shape.facts(), Effort::Quick, Step::Variant);
             let variant = compiled.as_ref().map_or(&self.first, |compiled| &compiled.variant);
             self.specialised.get_or_init(|| Arc::clone(variant));

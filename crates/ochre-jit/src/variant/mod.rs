@@ -25,7 +25,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use family::Family;
+use family::{Family, StandIn};
 use ochre_device::{Device, DeviceKind, Error, Request, Result, Stage, Variant, VariantSource, error};
 use ochre_ir::launch::Facts;
 use ochre_ir::{Effort, Module};
@@ -222,9 +222,11 @@ impl Variants {
         });
     }
 
-    fn take_speculative(&self, shape: &LaunchShape) -> Option<Compiled> {
+    fn take_speculative(&self, shape: &LaunchShape) -> Option<StandIn> {
         match std::mem::replace(&mut *lock(&self.speculative), Speculation::Late) {
-            Speculation::Ready(ready) if ready.0.suits_speculation(shape) => Some(ready.1),
+            Speculation::Ready(ready) if ready.0.suits_speculation(shape) => {
+                Some(StandIn { compiled: ready.1, is_from_trial: false })
+            }
             _ => None,
         }
     }
@@ -250,6 +252,7 @@ impl Variants {
                 false => usize::from(!launch.few_items),
             };
             let mut shape = affordable_shape(launch, local_sizes, families.iter().map(|(shape, _)| shape));
+            shape.short = shape.short.map(|is_short| is_short && self.linked.device.kind() == DeviceKind::Cpu);
             // A few work-items gain nothing from their local size, and such a launch is often a trial before large ones.
             shape.local_size = shape.local_size.filter(|_| !(lends && shape.few_items));
             if let Some(family) = find(&families, &shape) {
@@ -306,6 +309,8 @@ fn affordable_shape<'a>(
     shape.zero_offset &= compiled.clone().all(|old| old.zero_offset);
     // A kernel that has had large ranges is not one that gives each work-item a long run.
     shape.few_items &= compiled.clone().all(|old| old.few_items);
+    // Nor is a dimension short that has been long.
+    shape.short = [0, 1, 2].map(|dim| shape.short[dim] && compiled.clone().all(|old| old.short[dim]));
     // The groups at a range's edge have a general family, which counts only where no second size is worth compiling.
     let counts = |old: &LaunchShape| old.local_size.is_some() || most_local_sizes == 1;
     let sized = compiled.filter(|old| counts(old) && old.same_arguments(&shape));

@@ -10,6 +10,8 @@ const USEFUL_ALIGN_LOG2: u8 = 6;
 
 /// So few work-items leave most of any vector empty.
 const FEW_ITEMS: u64 = 4;
+/// So many fill any.
+const LONG_ROW: u64 = 16;
 
 /// The memory that a buffer or image argument gives a kernel.
 #[derive(Clone, Copy)]
@@ -27,6 +29,7 @@ pub struct LaunchShape {
     pub local_size: Option<[u32; 3]>,
     pub zero_offset: bool,
     pub few_items: bool,
+    pub short: [bool; 3],
     dimensions: u32,
     small_range: bool,
     buffers: SmallVec<[BufferFacts; 8]>,
@@ -43,11 +46,13 @@ impl LaunchShape {
         self.small_range = (0..3).all(|dim| header.global_offset[dim] + header.global_size[dim] < SMALL_OBJECT);
     }
 
-    /// Notes whether so many compute units get only a few work-items each. They take whole groups.
+    /// Notes whether so many compute units get only a few work-items each, in whole groups, and which dimensions have few.
     pub fn share_range(&mut self, header: &Header, units: u32) {
         let items = header.global_size.into_iter().fold(1, u64::saturating_mul);
         let group: u64 = header.enqueued_local_size.into_iter().map(u64::from).product();
         self.few_items = group.max(items / u64::from(units)) <= FEW_ITEMS;
+        let is_short = |dim: usize| dim < header.work_dim as usize && header.global_size[dim] <= FEW_ITEMS;
+        self.short = [0, 1, 2].map(|dim| is_short(dim) && header.global_size.iter().any(|&size| size >= LONG_ROW));
     }
 
     pub fn add_image(&mut self, offset: u32, image: &Image) {
@@ -135,7 +140,7 @@ impl LaunchShape {
 
     /// The shape that assumes no local size and no offset.
     pub fn for_any_range(&self) -> LaunchShape {
-        LaunchShape { local_size: None, zero_offset: false, few_items: false, ..self.clone() }
+        LaunchShape { local_size: None, zero_offset: false, few_items: false, short: [false; 3], ..self.clone() }
     }
 
     /// Whether code for [`LaunchShape::facts_for_small_ranges`] is right for a launch.
@@ -156,7 +161,7 @@ impl LaunchShape {
 
     pub fn facts(&self) -> Facts {
         let mut facts = self.facts_for_small_ranges();
-        (facts.small_range, facts.few_items) = (self.small_range, self.few_items);
+        (facts.small_range, facts.few_items, facts.short) = (self.small_range, self.few_items, self.short);
         facts.fix(Header::WORK_DIM, &self.dimensions.to_le_bytes());
         let unused = [
             (Header::GLOBAL_OFFSET, 0u64),

@@ -20,10 +20,11 @@ mod pack;
 mod seeds;
 
 use ochre_ir::analysis::Cfg;
-use ochre_ir::{Function, Module, Value};
+use ochre_ir::{Function, Value};
 use smallvec::SmallVec;
 
 use self::pack::Packer;
+pub use self::seeds::is_same_operation;
 use crate::Machine;
 
 /// The same operation on each component, in order.
@@ -47,9 +48,10 @@ pub fn pack(function: &mut Function, machine: &Machine) -> bool {
     packer.finish()
 }
 
-/// Whether a kernel is long, and works mostly on vectors that fill the machine's.
-pub fn is_long_and_wide(module: &Module, machine: &Machine) -> bool {
-    let blocks = || module.functions.values().flat_map(|it| it.blocks.keys().map(move |block| (it, block)));
+/// Whether these are long together, and work mostly on vectors that fill the machine's.
+pub fn is_long_and_wide<'a>(functions: impl IntoIterator<Item = &'a Function>, machine: &Machine) -> bool {
+    let functions = Vec::from_iter(functions);
+    let blocks = || functions.iter().copied().flat_map(|it| it.blocks.keys().map(move |block| (it, block)));
     let length: usize = blocks().map(|(function, block)| function[block].body.len()).sum();
     let seeds = blocks().flat_map(|(function, block)| seeds::find(function, block, machine.vector_bytes.into()));
     length >= LEAST_LONG_KERNEL

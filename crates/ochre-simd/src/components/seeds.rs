@@ -11,9 +11,8 @@ const LENGTHS: [usize; 4] = [16, 8, 4, 2];
 pub fn find(function: &Function, block: Block, least_bytes: u64) -> Vec<Members> {
     let operations = function[block].body.iter().copied().filter(|&value| function[value].op != Op::PtrAdd);
     let operations: Vec<Value> = operations.collect();
-    let is_same = |&a: &Value, &b: &Value| function[a].position == function[b].position && is_alike(function, a, b);
     let mut seeds = Vec::new();
-    for run in operations.chunk_by(is_same).filter(|run| run.len() > 1) {
+    for run in operations.chunk_by(|&a, &b| is_same_operation(function, a, b)).filter(|run| run.len() > 1) {
         let data = &function[run[0]];
         let widths = data.args.iter().filter(|_| !data.op.reads_memory()).map(|&arg| function.ty(arg));
         let widths = widths.chain([moved_type(function, run[0])]).filter(|ty| ty.is_int() || ty.is_float());
@@ -24,6 +23,10 @@ pub fn find(function: &Function, block: Block, least_bytes: u64) -> Vec<Members>
         seeds.extend(length.into_iter().flat_map(|length| run.chunks(length)).map(Members::from));
     }
     seeds
+}
+
+pub fn is_same_operation(function: &Function, first: Value, second: Value) -> bool {
+    function[first].position == function[second].position && is_alike(function, first, second)
 }
 
 /// Whether one vector instruction can stand for both, given the right operands.

@@ -57,7 +57,7 @@ impl Arrangement {
         // Work-items in step cannot wait for each other.
         let lanes = if survey.waits.between_work_items() { 1 } else { widest };
         if !survey.needs_groups() {
-            let dims = order.unwrap_or(leading_first(range.map(|size| size != Some(1))));
+            let dims = order.unwrap_or(leading_first([0, 1, 2].map(|dim| range[dim] != Some(1) && !facts.short[dim])));
             let lanes = range[dims[0]].map_or(lanes, |row| row.next_power_of_two().min(lanes.into()) as u16);
             let divides = |dim: usize| !survey.sees_groups[dim] || local_size.is_some();
             let tidy = |size: u32| size.is_multiple_of(lanes.into()) || size < lanes.into();

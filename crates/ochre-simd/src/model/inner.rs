@@ -18,6 +18,21 @@ const MOST_ACCESSES: usize = 96;
 /// Shuffles take this share of what vectors gain, where elements lie a few apart.
 const SHUFFLED_GAIN: f32 = 0.5;
 
+/// How many times faster than with single values a loop should run. Only trips as lanes shorten its chains.
+#[derive(Clone, Copy)]
+pub struct Gain {
+    pub throughput: f32,
+    pub latency: f32,
+}
+
+impl Gain {
+    pub const NONE: Gain = Gain { throughput: 1.0, latency: 1.0 };
+
+    pub fn of_wide_vectors(machine: &Machine) -> Gain {
+        Gain { throughput: f32::from(machine.lanes()) / machine.costs.vector.other_over_scalar, latency: 1.0 }
+    }
+}
+
 /// An innermost loop, with the bytes or units by which its values advance at every trip.
 pub struct InnerLoop<'a> {
     function: &'a Function,
@@ -70,8 +85,7 @@ impl<'a> InnerLoop<'a> {
         self.flow.loops.blocks(self.each).iter().flat_map(|&block| self.function[block].body.iter().copied())
     }
 
-    /// How many times faster than with single values the loop should run.
-    pub fn gain(&self, machine: &Machine) -> f32 {
+    pub fn gain(&self, machine: &Machine) -> Gain {
         let is_plain = |value: Value| match self.function[value].op {
             Op::Load(access) | Op::Store(access) => !access.volatile,
             // These are the processor's own instructions, of which LLVM knows no wider form.
@@ -80,14 +94,19 @@ impl<'a> InnerLoop<'a> {
             op => op.is_pure() && !matches!(op, Op::Call(_)),
         };
         if self.accesses.len() > MOST_ACCESSES || !self.instructions().all(is_plain) {
-            return 1.0;
+            return Gain::NONE;
         }
         let widths = self.instructions().map(|value| self.function.ty(value));
         let moved = self.accesses.iter().map(|&access| moved_type(self.function, access));
         let widest = moved.chain(widths.filter(|ty| ty.is_float())).map(|ty| ty.bytes()).fold(4, u64::max);
         let lanes = (u64::from(machine.vector_bytes) / widest) as f32;
         let of_trips = self.share_for_trips().map(|share| share * lanes / machine.costs.vector.other_over_scalar);
-        of_trips.unwrap_or(1.0).max((self.components() as f32).min(lanes))
+        let (trips, components) = (of_trips.unwrap_or(1.0).max(1.0), (self.components() as f32).min(lanes));
+        if components >= trips {
+            Gain { throughput: components, latency: 1.0 }
+        } else {
+            Gain { throughput: trips, latency: trips }
+        }
     }
 
     /// The share of the vectors' gain that is left if trips become lanes.
@@ -142,7 +161,7 @@ impl<'a> InnerLoop<'a> {
 }
 
 /// The gain of each innermost loop.
-pub fn gains(function: &Function, flow: &OrderedFlow, counters: &Counters, machine: &Machine) -> FxHashMap<Loop, f32> {
+pub fn gains(function: &Function, flow: &OrderedFlow, counters: &Counters, machine: &Machine) -> FxHashMap<Loop, Gain> {
     let innermost = flow.loops.iter().filter(|&each| flow.loops.children(each).is_empty());
     innermost.map(|each| (each, InnerLoop::new(function, flow, counters, each).gain(machine))).collect()
 }

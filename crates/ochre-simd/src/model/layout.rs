@@ -89,7 +89,8 @@ impl Chooser<'_> {
         let Surveyed { module, survey, config, small } = self.kernel;
         let function = &module.functions[module.kernels[0].entry];
         let is_light = config.effort == Effort::Full && !survey.needs_groups() && is_componentwise(function);
-        let is_wide = config.allows(Optimization::Components) && components::is_long_and_wide(module, config.machine);
+        let is_wide = config.allows(Optimization::Components)
+            && components::is_long_and_wide(module.functions.values(), config.machine);
         if is_light || is_wide {
             return self.one_lane(OneLane::Componentwise, is_wide);
         }
@@ -137,7 +138,8 @@ impl Chooser<'_> {
             return usual;
         }
         let dimensions = config.facts.read(Header::WORK_DIM, 4).unwrap_or(1) as usize;
-        let orders = OTHER_ORDERS.into_iter().filter(|order| order[0] != first.dims[0] && order[0] < dimensions);
+        let is_possible = |dim: usize| dim != first.dims[0] && dim < dimensions && !config.facts.short[dim];
+        let orders = OTHER_ORDERS.into_iter().filter(|order| is_possible(order[0]));
         let others = orders.map(|order| self.kernel.arrange(config.machine.lanes(), Some(order))).filter(|other| {
             let is_long = other.longest_row().map_or(other.walk == Walk::Range, |row| row >= SHORTEST_OTHER_ROW);
             other.walk != Walk::Linear && is_long

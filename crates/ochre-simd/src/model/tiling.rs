@@ -8,12 +8,13 @@ use ochre_ir::analysis::{Address, Counters, Loop, Loops, OrderedFlow, Shapes, Sp
 use ochre_ir::{Block, Compare, Function, Op, Space, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Machine;
 use crate::lower::arrangement::{Arrangement, Walk};
 use crate::machine::Cost;
 use crate::model::calls::CallCosts;
+use crate::model::inner::Gain;
 use crate::model::{cost, inner};
 use crate::schedule::{MOST_VECTORS, Tile};
+use crate::{Machine, components};
 
 // These weigh what no table can tell. They are estimates, and `bench/schedules.py` shows how far the choices that they
 // lead to are from the best.
@@ -38,6 +39,8 @@ const WASTE_PER_DOUBLING: f32 = 0.07;
 const SPILL_PENALTY: f32 = 1.5;
 /// A divergent loop keeps the masks of those that are left and of those that have left.
 const LOOP_MASKS: f32 = 2.0;
+/// What a tile leaves of the time of single work-items whose loops work on vectors.
+const OVERLAPPED_SHARE: f32 = 0.4;
 /// What a vector waits for each buffer that it passes through once, in cycles. No tile shortens that.
 const BUFFER_WAIT: f32 = 4.0;
 
@@ -51,8 +54,7 @@ pub fn choose(
 ) -> Tile {
     let mut model = Model::new(function, flow, shapes, arrangement.lanes, machine, None);
     let single = Tile::single(arrangement.lanes);
-    if arrangement.lanes == 1 && (model.has_vector_loops() || stores_in_loop(function, flow)) {
-        // Several work-items at once would keep trips from becoming lanes, and multiply the streams through memory.
+    if arrangement.lanes == 1 && !model.suits_tiles_of_one_lane(function, flow) {
         return single;
     }
     model.wait = BUFFER_WAIT * f32::from(arrangement.lanes) / 16.0 * buffers_passed(function, flow, shapes) as f32;
@@ -124,7 +126,10 @@ pub fn estimate(
 ) -> Estimate {
     let model = Model::new(function, flow, shapes, lanes, machine, Some(calls));
     let instructions = model.bodies.iter().map(|body| body.weight * body.work.len() as f32).sum();
-    Estimate { instructions, cycles: model.cycles(Tile::single(lanes)), has_vector_loops: model.has_vector_loops() }
+    // One work-item's own vectors wait for each other, until a tile overlaps those of several.
+    let overlaps = lanes == 1 && model.has_vector_loops() && model.suits_tiles_of_one_lane(function, flow);
+    let cycles = model.cycles(Tile::single(lanes)) * if overlaps { OVERLAPPED_SHARE } else { 1.0 };
+    Estimate { instructions, cycles, has_vector_loops: model.has_vector_loops() }
 }
 
 pub struct LoopCost {
@@ -149,8 +154,8 @@ pub fn loop_costs(
 struct LoopBody {
     header: Option<Block>,
     weight: f32,
-    /// How many times faster its own vectors make it.
-    gain: f32,
+    /// What its own vectors gain.
+    gain: Gain,
     /// Each instruction's axes and throughput, and how work-items may differ in whether they run it.
     work: Vec<(Spread, f32, Spread)>,
     /// The longest chain of dependent instructions, and the longest from one trip round the loop to the next.
@@ -165,6 +170,8 @@ struct Model {
     bodies: Vec<LoopBody>,
     /// The cycles that each vector waits for memory.
     wait: f32,
+    /// One lane, in a long function that works on vectors which fill the machine's.
+    is_wide: bool,
     machine: &'static Machine,
 }
 
@@ -215,24 +222,36 @@ impl Model {
         }
         let counters = Counters::new(function, &flow.cfg, &flow.loops);
         let gains = if lanes == 1 { inner::gains(function, flow, &counters, machine) } else { FxHashMap::default() };
-        let is_alone = lanes == 1 && calls.is_some();
+        let is_wide = lanes == 1 && components::is_long_and_wide([function], machine);
+        let usual_gain = if is_wide { Gain::of_wide_vectors(machine) } else { Gain::NONE };
+        let is_alone = lanes == 1 && (calls.is_some() || is_wide || gains.values().any(|gain| gain.throughput > 1.0));
         let bodies = blocks.iter().filter(|blocks| !blocks.is_empty()).map(|blocks| {
-            let gain = flow.loops.innermost(blocks[0]).and_then(|each| gains.get(&each)).copied().unwrap_or(1.0);
+            let gain = flow.loops.innermost(blocks[0]).and_then(|each| gains.get(&each)).copied();
+            let gain = gain.filter(|_| !is_wide).unwrap_or(usual_gain);
             LoopBody { gain, ..LoopBody::new(function, flow, shapes, &counters, blocks, &cost, is_alone) }
         });
-        Model { bodies: bodies.collect(), wait: 0.0, machine }
+        Model { bodies: bodies.collect(), wait: 0.0, is_wide, machine }
     }
 
     fn has_vector_loops(&self) -> bool {
-        self.bodies.iter().any(|body| body.gain > 1.0)
+        self.bodies.iter().any(|body| body.gain.throughput > 1.0)
+    }
+
+    /// Several work-items at once would keep trips from becoming lanes, and multiply the streams through memory.
+    fn suits_tiles_of_one_lane(&self, function: &Function, flow: &OrderedFlow) -> bool {
+        self.is_wide || !(self.bodies.iter().any(|body| body.gain.latency > 1.0) || stores_in_loop(function, flow))
     }
 
     /// The cycles for each vector, unless the tile is out of the question.
     fn cost(&self, tile: Tile) -> Option<f32> {
         let work = || self.bodies.iter().flat_map(|body| &body.work);
-        let size: f32 = work().map(|&(axes, ..)| f32::from(tile.on(axes).vectors())).sum();
+        let size_of = |body: &LoopBody| {
+            let copies: f32 = body.work.iter().map(|&(axes, ..)| f32::from(tile.on(axes).vectors())).sum();
+            copies / body.gain.throughput
+        };
+        let size: f32 = self.bodies.iter().map(size_of).sum();
         // One lane has no masks to speak of.
-        let needs_masks = tile.lanes == 1 && work().any(|&(_, _, control)| control.has(tile.spread()));
+        let needs_masks = tile.lanes == 1 && !self.is_wide && work().any(|&(_, _, control)| control.has(tile.spread()));
         let allowed = tile.vectors() == 1 || (size <= LARGEST && !needs_masks);
         allowed.then(|| self.cycles(tile) / f32::from(tile.vectors()) + self.wait)
     }
@@ -257,10 +276,12 @@ impl Model {
             |counts: &[f32; 4]| counts.iter().zip(axes_in_order()).map(|(count, axes)| count * copies(axes)).sum();
         let busiest = body.pressures.iter().map(pressure).fold(0.0, f32::max);
         let spills = 1.0 + SPILL_PENALTY * (1.0 - registers / busiest.max(registers));
-        let throughput = each.sum::<f32>() * spills / body.gain;
+        let throughput = each.sum::<f32>() * spills / body.gain.throughput;
         // Where work-items leave a loop at different times, the next trip also waits for the mask.
         let carried = body.carried + if body.exits.has(tile.spread()) { costs.vector.mask_test_latency } else { 0.0 };
-        let latency = carried.max(body.chain * (body.work.len() as f32 / costs.lookahead).min(1.0)) / body.gain;
+        let latency = carried.max(
+            body.chain * (body.work.len() as f32 * body.gain.latency / body.gain.throughput / costs.lookahead).min(1.0),
+        ) / body.gain.latency;
         // The two limits blend, since the core does not schedule perfectly.
         throughput.hypot(latency) * waste(body.exits, LOOP_WASTE)
     }
@@ -311,7 +332,7 @@ impl LoopBody {
         let mut body = LoopBody {
             header,
             weight,
-            gain: 1.0,
+            gain: Gain::NONE,
             work: Vec::new(),
             chain: 0.0,
             carried: 0.0,

@@ -92,6 +92,7 @@ impl Widener<'_> {
             if shape.is_uniform() {
                 self.remark(store, Form::Uniform);
                 self.store_uniform(store, cached(access), axes, part);
+                self.end_part(part);
                 continue;
             }
             let (mask, vector) = (self.mask(store, axes, part), self.vector(value, part));

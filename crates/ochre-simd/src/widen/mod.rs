@@ -14,6 +14,7 @@ mod host;
 mod memory;
 pub mod output;
 mod pending;
+mod runs;
 mod shuffles;
 mod sub_group;
 mod swizzle;
@@ -69,6 +70,8 @@ pub struct Widener<'a> {
     occupied: bool,
     /// Whether the instruction being widened accesses the worker's own memory: local or private.
     in_scratch: bool,
+    /// While one of the [`runs`] is written: the part of each stretch of instructions, and where that ends in the block.
+    run_parts: Option<Vec<(Part, usize)>>,
 }
 
 impl<'a> Widener<'a> {
@@ -93,6 +96,7 @@ impl<'a> Widener<'a> {
             held,
             occupied: true,
             in_scratch: false,
+            run_parts: None,
         }
     }
 
@@ -115,13 +119,15 @@ impl<'a> Widener<'a> {
         for &block in order {
             self.out.cold = was_cold || source[block].cold;
             self.enter(block);
-            let grouped = self.plan_blocks(block);
-            for &value in &source[block].body {
-                self.out.position = source[value].position;
-                let space = source[value].args.first().and_then(|&address| source.ty(address).space());
-                self.in_scratch = matches!(space, Some(Space::Local | Space::Private));
-                if !self.widen_with_neighbours(&grouped, value) {
-                    self.instruction(value);
+            if self.tile.lanes == 1 && self.tile.vectors() > 1 {
+                self.widen_by_runs(&source[block].body);
+            } else {
+                let grouped = self.plan_blocks(block);
+                for &value in &source[block].body {
+                    self.begin(value);
+                    if !self.widen_with_neighbours(&grouped, value) {
+                        self.instruction(value);
+                    }
                 }
             }
             self.out.position = source[block].position;
@@ -173,6 +179,12 @@ impl<'a> Widener<'a> {
             }
         }
         Edge { block: self.blocks[edge.block].expect("no edge leads to the entry"), args }
+    }
+
+    fn begin(&mut self, instruction: Value) {
+        let data = &self.source[instruction];
+        let space = data.args.first().and_then(|&address| self.source.ty(address).space());
+        (self.out.position, self.in_scratch) = (data.position, matches!(space, Some(Space::Local | Space::Private)));
     }
 
     fn instruction(&mut self, value: Value) {
@@ -260,7 +272,11 @@ impl<'a> Widener<'a> {
     fn define(&mut self, value: Value, mut compute: impl FnMut(&mut Self, Part) -> Value) {
         let parts = self.tile.on(self.shapes[value].axes).parts();
         let held: smallvec::SmallVec<[Widened; 4]> = parts
-            .map(|part| Widened { value: compute(self, part), block: self.out.block, spelled_out: None })
+            .map(|part| {
+                let value = compute(self, part);
+                self.end_part(part);
+                Widened { value, block: self.out.block, spelled_out: None }
+            })
             .collect();
         self.first[value] = self.held.len() as u32;
         self.held.extend(held);
