@@ -154,6 +154,7 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
         config,
         defers,
         may_walk_rows: doubts.is_irregular && doubts.has_loops,
+        waits_for_vectors: doubts.overlaps,
         in_turn: survey.waits.between_work_items(),
         in_strips: has_barriers && arrangement.walk == Walk::Range,
     };
@@ -173,15 +174,20 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
         fixed_frames: if has_barriers { assemble::STRIP } else { (largest.lanes * largest.vectors()).into() },
     };
     let mut callees = Callees::new(&module, trip_lanes, &in_turns, &small, config);
-    let mut entry = assemble::write(&module.kernels[0].name, &planner, &scratch, &regions, &plans, &mut callees);
+    let (mut entry, parts) =
+        assemble::write(&module.kernels[0].name, &planner, &scratch, &regions, &plans, &mut callees);
     entry.position = module.functions[kernel].position;
     module.functions = callees.finish(&module, &small, config);
     let entry = module.functions.push(entry);
     module.kernels.clear();
-    for function in module.functions.values_mut() {
+    for (id, function) in &mut module.functions {
+        let parts = if id == entry { &parts } else { &Default::default() };
         debug_verify(function, IrStage::Vector, "widen");
         ochre_opt::simplify(function);
-        if arrangement.lanes == 1 && config.allows(Optimization::Components) && components::pack(function, machine) {
+        if arrangement.lanes == 1
+            && config.allows(Optimization::Components)
+            && components::pack(function, parts, machine)
+        {
             debug_verify(function, IrStage::Vector, "components");
             ochre_opt::simplify(function);
         }

@@ -22,6 +22,9 @@ use crate::cache::{self, Key};
 const MOST_FULL_VARIANTS: usize = 8;
 /// A launch that would take this share of a compilation on a stand-in gets the quick variant after all.
 const SPECIALISING_SHARE: f32 = 0.05;
+/// The same on a trial's code. Many kernels run only once more, and those that go on are being tuned or timed.
+const SHARE_AFTER_TRIAL: f32 = 1.0;
+const SHARE_WHEN_TUNING: f32 = 0.002;
 
 /// Code that takes the place of a family's quick variant for short launches.
 pub(super) struct StandIn {
@@ -247,8 +250,11 @@ impl VariantSource for Family {
             true => Duration::MAX,
             false => self.quick().expected_time(header, record.bytes()).unwrap_or_default(),
         };
-        // After a trial, many kernels run only once more.
-        let share = if is_first && self.follows_trial { 1.0 } else { SPECIALISING_SHARE };
+        let share = match (self.follows_trial, is_first) {
+            (false, _) => SPECIALISING_SHARE,
+            (true, true) => SHARE_AFTER_TRIAL,
+            (true, false) => SHARE_WHEN_TUNING,
+        };
         let is_outgrown =
             self.is_stand_in && self.specialised.get().is_none() && expected >= self.compile_time.mul_f32(share);
         let after_trial = || (is_outgrown && self.follows_trial).then(|| self.due_after_trial(record)).flatten();

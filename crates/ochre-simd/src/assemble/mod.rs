@@ -12,6 +12,7 @@ use ochre_ir::{Access, Binary, Block, Cast, Compare, Function, Linkage, Type, Va
 use smallvec::smallvec;
 
 use crate::Scratch;
+use crate::components::Parts;
 use crate::lower::arrangement::Walk;
 use crate::lower::inputs::Input;
 use crate::mask::Masked;
@@ -58,7 +59,7 @@ pub fn write(
     regions: &Regions,
     plans: &PrimaryMap<RegionId, Plan>,
     callees: &mut Callees,
-) -> Function {
+) -> (Function, Parts) {
     let function = Function::define(name, Linkage::External, vec![POINTER; 3], Vec::new());
     let [record, memory, groups] = function[Function::ENTRY].params[..] else { unreachable!("it has three") };
     let mut out = Output::new(function, planner.config);
@@ -73,7 +74,8 @@ pub fn write(
         pending.close(&mut nest.out);
     }
     nest.out.b().ret(&[]);
-    nest.out.finish()
+    let parts = std::mem::take(&mut nest.out.parts);
+    (nest.out.finish(), parts)
 }
 
 impl Nest<'_> {

@@ -19,6 +19,7 @@
 mod pack;
 mod seeds;
 
+use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::Cfg;
 use ochre_ir::{Function, Value};
 use smallvec::SmallVec;
@@ -26,9 +27,13 @@ use smallvec::SmallVec;
 use self::pack::Packer;
 pub use self::seeds::is_same_operation;
 use crate::Machine;
+use crate::schedule::Part;
 
 /// The same operation on each component, in order.
 type Members = SmallVec<[Value; 16]>;
+
+/// Where a tile has several work-items, whose each instruction is. A seed keeps to one.
+pub type Parts = SecondaryMap<Value, Part>;
 
 /// With work-items as lanes too, each instruction of the source would be many. A kernel this long then fits no cache.
 const LEAST_LONG_KERNEL: usize = 3000;
@@ -36,15 +41,17 @@ const LEAST_LONG_KERNEL: usize = 3000;
 const LEAST_SEEDED_SHARE: f32 = 0.25;
 
 /// Returns whether anything was packed. The scalar instructions that are no longer used remain.
-pub fn pack(function: &mut Function, machine: &Machine) -> bool {
+pub fn pack(function: &mut Function, parts: &Parts, machine: &Machine) -> bool {
     let cfg = Cfg::new(function);
     let least_bytes = u64::from(machine.vector_bytes).min(32);
-    let seeds = Vec::from_iter(cfg.order().iter().flat_map(|&block| seeds::find(function, block, least_bytes)));
+    let seeds = Vec::from_iter(cfg.order().iter().flat_map(|&block| seeds::find(function, block, parts, least_bytes)));
     if seeds.is_empty() {
         return false;
     }
+    let tests = Vec::from_iter(cfg.order().iter().flat_map(|&block| seeds::tests(function, block, least_bytes)));
     let mut packer = Packer::new(function, &cfg);
-    seeds.iter().rev().for_each(|members| packer.plant(members));
+    seeds.iter().rev().for_each(|members| _ = packer.plant(members));
+    tests.iter().for_each(|(test, comparisons)| packer.plant_test(*test, comparisons));
     packer.finish()
 }
 
@@ -53,7 +60,8 @@ pub fn is_long_and_wide<'a>(functions: impl IntoIterator<Item = &'a Function>, m
     let functions = Vec::from_iter(functions);
     let blocks = || functions.iter().copied().flat_map(|it| it.blocks.keys().map(move |block| (it, block)));
     let length: usize = blocks().map(|(function, block)| function[block].body.len()).sum();
-    let seeds = blocks().flat_map(|(function, block)| seeds::find(function, block, machine.vector_bytes.into()));
+    let seeds =
+        blocks().flat_map(|(function, block)| seeds::find(function, block, &Parts::new(), machine.vector_bytes.into()));
     length >= LEAST_LONG_KERNEL
         && seeds.map(|members| members.len()).sum::<usize>() as f32 >= LEAST_SEEDED_SHARE * length as f32
 }

@@ -5,6 +5,7 @@ use ochre_ir::analysis::neighbours::moved_type;
 use ochre_ir::analysis::{Cfg, split_constant};
 use ochre_ir::{Access, Block, Function, Op, Type, Value, ValueData};
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
 use super::Members;
 use super::seeds::is_alike;
@@ -57,10 +58,21 @@ impl<'a> Packer<'a> {
         Packer { function, cfg, sites, vectors, packed, unfed, added, extracted }
     }
 
-    pub fn plant(&mut self, members: &Members) {
-        self.pack(members);
+    pub fn plant(&mut self, members: &Members) -> Option<Value> {
+        let planted = self.pack(members);
         while let Some((members, vector)) = self.unfed.pop() {
             self.feed(&members, vector);
+        }
+        planted
+    }
+
+    /// `test` joins all the comparisons by one operation.
+    pub fn plant_test(&mut self, test: Value, comparisons: &Members) {
+        if let Op::Binary(op) = self.function[test].op
+            && !self.packed.contains(test)
+            && let Some(outcomes) = self.plant(comparisons)
+        {
+            (self.function[test].op, self.function[test].args) = (Op::Reduce(op), smallvec![outcomes]);
         }
     }
 

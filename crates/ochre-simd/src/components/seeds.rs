@@ -1,18 +1,23 @@
 //! Finds the instructions that were one operation on a vector: they follow each other, with one position in the source.
 
 use ochre_ir::analysis::neighbours::moved_type;
-use ochre_ir::{Binary, Block, Function, Op, Value};
+use ochre_ir::{Binary, Block, Function, Op, Type, Value};
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
-use super::Members;
+use super::{Members, Parts};
 
 const LENGTHS: [usize; 4] = [16, 8, 4, 2];
 
 /// Those of vectors of at least so many bytes.
-pub fn find(function: &Function, block: Block, least_bytes: u64) -> Vec<Members> {
+pub fn find(function: &Function, block: Block, parts: &Parts, least_bytes: u64) -> Vec<Members> {
     let operations = function[block].body.iter().copied().filter(|&value| function[value].op != Op::PtrAdd);
     let operations: Vec<Value> = operations.collect();
     let mut seeds = Vec::new();
-    for run in operations.chunk_by(|&a, &b| is_same_operation(function, a, b)).filter(|run| run.len() > 1) {
+    for run in operations
+        .chunk_by(|&a, &b| parts[a] == parts[b] && is_same_operation(function, a, b))
+        .filter(|run| run.len() > 1)
+    {
         let data = &function[run[0]];
         let widths = data.args.iter().filter(|_| !data.op.reads_memory()).map(|&arg| function.ty(arg));
         let widths = widths.chain([moved_type(function, run[0])]).filter(|ty| ty.is_int() || ty.is_float());
@@ -23,6 +28,31 @@ pub fn find(function: &Function, block: Block, least_bytes: u64) -> Vec<Members>
         seeds.extend(length.into_iter().flat_map(|length| run.chunks(length)).map(Members::from));
     }
     seeds
+}
+
+/// The instructions that ask whether any or all of some like comparisons hold, each with those. Longer chains come first.
+pub fn tests(function: &Function, block: Block, least_bytes: u64) -> Vec<(Value, Members)> {
+    let (mut leaves, mut found) = (FxHashMap::<Value, Members>::default(), Vec::new());
+    for &value in function[block].body.iter().filter(|&&value| function.ty(value) == Type::BOOL) {
+        let data = &function[value];
+        let of_operand = |operand: Value| match function[operand].op {
+            Op::Compare(_) => Some(smallvec![operand]),
+            op => leaves.get(&operand).filter(|_| op == data.op).cloned(),
+        };
+        if matches!(data.op, Op::Binary(Binary::And | Binary::Or))
+            && let [Some(mut all), Some(more)] = [0, 1].map(|at| of_operand(data.args[at]))
+            && all.len() + more.len() <= LENGTHS[0]
+            && is_alike(function, all[0], more[0])
+        {
+            all.extend(more);
+            all.sort_unstable();
+            let bytes = all.len() as u64 * function.ty(function[all[0]].args[0]).bytes();
+            found.extend((LENGTHS.contains(&all.len()) && bytes >= least_bytes).then(|| (value, all.clone())));
+            leaves.insert(value, all);
+        }
+    }
+    found.reverse();
+    found
 }
 
 pub fn is_same_operation(function: &Function, first: Value, second: Value) -> bool {

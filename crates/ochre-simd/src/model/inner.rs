@@ -28,8 +28,9 @@ pub struct Gain {
 impl Gain {
     pub const NONE: Gain = Gain { throughput: 1.0, latency: 1.0 };
 
+    /// For a hash over vectors that fill a register. On some processors their simplest instructions take two cycles.
     pub fn of_wide_vectors(machine: &Machine) -> Gain {
-        Gain { throughput: f32::from(machine.lanes()) / machine.costs.vector.other_over_scalar, latency: 1.0 }
+        Gain { throughput: machine.lanes().into(), latency: 0.5 }
     }
 }
 

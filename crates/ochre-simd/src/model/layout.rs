@@ -30,6 +30,8 @@ const SCALAR_GAIN: f32 = 0.8;
 /// knows; and the share below which vectors of such work-items are not worth a race.
 const WALKING_SCALAR_GAIN: f32 = 1.3;
 const SURE_SCALAR_GAIN: f32 = 0.45;
+/// The same if only private arrays are gathered. Their indices tend to agree, and then lanes share a cache line.
+const PRIVATE_SCALAR_GAIN: f32 = 0.55;
 /// With more lanes at work and no gathers, vectors are sure to win.
 const FEW_LANES: f32 = 4.0;
 /// With more private memory for each work-item, a vector's would push all else out of the caches.
@@ -104,7 +106,13 @@ impl Chooser<'_> {
         }
         let may_lose = vectors.gathers || config.facts.few_items || vectors.busy_lanes() <= FEW_LANES;
         let alone = may_lose.then(|| self.try_out(self.kernel.arrange(1, None)));
-        let gain = if vectors.walks { WALKING_SCALAR_GAIN } else { SCALAR_GAIN };
+        let gain = match () {
+            () if vectors.walks => WALKING_SCALAR_GAIN,
+            () if vectors.looks_up_privately && vectors.busy_lanes() > FEW_LANES && !config.facts.few_items => {
+                PRIVATE_SCALAR_GAIN
+            }
+            () => SCALAR_GAIN,
+        };
         let Some(mut alone) = alone.filter(|alone| alone.cycles < gain * vectors.cycles) else {
             if vectors.lowered.arrangement.dims != first.dims {
                 remark::note(Default::default(), Remark::Turned { from: first.dims[0] });

@@ -20,6 +20,8 @@ pub struct Doubts {
     pub has_loops: bool,
     /// Work-items run one at a time, and LLVM should make vectors of their loops.
     pub has_vector_loops: bool,
+    /// Work-items run one at a time, and the model has counted on a tile that overlaps their vectors.
+    pub overlaps: bool,
     /// The trips of some loop can be lanes.
     pub may_have_trip_lanes: bool,
     /// Vectors of work-items would take several times as long as single ones.

@@ -28,6 +28,8 @@ const EDGE_SHARE: f32 = 0.05;
 const LARGER_TILE_GAIN: f32 = 0.92;
 /// The most instructions in a region's interior version, to bound the time to compile it.
 const LARGEST: f32 = 4000.0;
+/// The most work-items in a tile if their vectors fill the registers. Until those are packed, the code is very long.
+const MOST_WIDE_ITEMS: u16 = 4;
 /// Stepping from tile to tile, in cycles.
 const TILE_STEP: f32 = 1.0;
 /// How much more a vector runs of a divergent branch, and of a divergent loop, than its work-items do on average.
@@ -116,6 +118,8 @@ pub struct Estimate {
     pub instructions: f32,
     /// With one lane: LLVM should make vectors of some loop.
     pub has_vector_loops: bool,
+    /// With one lane: the cycles are those in a tile of several work-items.
+    pub overlaps: bool,
 }
 
 pub fn estimate(
@@ -127,9 +131,10 @@ pub fn estimate(
     let model = Model::new(function, flow, shapes, lanes, machine, Some(calls));
     let instructions = model.bodies.iter().map(|body| body.weight * body.work.len() as f32).sum();
     // One work-item's own vectors wait for each other, until a tile overlaps those of several.
-    let overlaps = lanes == 1 && model.has_vector_loops() && model.suits_tiles_of_one_lane(function, flow);
+    let overlaps =
+        lanes == 1 && model.has_vector_loops() && !model.is_wide && model.suits_tiles_of_one_lane(function, flow);
     let cycles = model.cycles(Tile::single(lanes)) * if overlaps { OVERLAPPED_SHARE } else { 1.0 };
-    Estimate { instructions, cycles, has_vector_loops: model.has_vector_loops() }
+    Estimate { instructions, cycles, has_vector_loops: model.has_vector_loops(), overlaps }
 }
 
 pub struct LoopCost {
@@ -228,7 +233,12 @@ impl Model {
         let bodies = blocks.iter().filter(|blocks| !blocks.is_empty()).map(|blocks| {
             let gain = flow.loops.innermost(blocks[0]).and_then(|each| gains.get(&each)).copied();
             let gain = gain.filter(|_| !is_wide).unwrap_or(usual_gain);
-            LoopBody { gain, ..LoopBody::new(function, flow, shapes, &counters, blocks, &cost, is_alone) }
+            let body = LoopBody::new(function, flow, shapes, &counters, blocks, &cost, is_alone);
+            // A hash's words serve as operands from memory at little cost, unless its loop carries them through the latch.
+            let latch = Vec::from_iter(flow.loops.innermost(blocks[0]).map(|each| flow.latch(each)));
+            let counted = if is_wide { &latch } else { blocks };
+            let packed = (gain.throughput > 1.0).then(|| pressures(function, shapes, counted, Some(machine)));
+            LoopBody { gain, pressures: packed.unwrap_or_else(|| body.pressures.clone()), ..body }
         });
         Model { bodies: bodies.collect(), wait: 0.0, is_wide, machine }
     }
@@ -252,7 +262,8 @@ impl Model {
         let size: f32 = self.bodies.iter().map(size_of).sum();
         // One lane has no masks to speak of.
         let needs_masks = tile.lanes == 1 && !self.is_wide && work().any(|&(_, _, control)| control.has(tile.spread()));
-        let allowed = tile.vectors() == 1 || (size <= LARGEST && !needs_masks);
+        let is_long_to_compile = self.is_wide && tile.vectors() > MOST_WIDE_ITEMS;
+        let allowed = tile.vectors() == 1 || (size <= LARGEST && !needs_masks && !is_long_to_compile);
         allowed.then(|| self.cycles(tile) / f32::from(tile.vectors()) + self.wait)
     }
 
@@ -373,7 +384,7 @@ impl LoopBody {
                 }
             }
         }
-        body.pressures = pressures(function, shapes, blocks);
+        body.pressures = pressures(function, shapes, blocks, None);
         if let Some(each) = around.filter(|_| exits.has(Spread::LANES)) {
             // What has left the loop waits in registers, as do the masks.
             let waiting: usize = flow.exits(function, each).map(|(_, to)| function[to].params.len()).sum();
@@ -384,15 +395,17 @@ impl LoopBody {
 }
 
 /// Walks backwards, counting the vectors that are live, and keeps the counts where each kind is most numerous.
-fn pressures(function: &Function, shapes: &Shapes, blocks: &[Block]) -> Vec<[f32; 4]> {
+/// With a machine, single values count, as they will be packed into its registers.
+fn pressures(function: &Function, shapes: &Shapes, blocks: &[Block], packed_for: Option<&Machine>) -> Vec<[f32; 4]> {
     let mut live = FxHashSet::default();
     let (mut counts, mut peaks) = ([0.0f32; 4], vec![[0.0f32; 4]; 4]);
     let mut set = |value: Value, is_live: bool, counts: &mut [f32; 4]| {
         let (ty, shape) = (function.ty(value), shapes[value]);
         let changed = if is_live { live.insert(value) } else { live.remove(&value) };
-        if changed && shape.is_varying() && ty != Type::BOOL {
+        if changed && (shape.is_varying() || packed_for.is_some()) && ty != Type::BOOL {
             let kind = axes_in_order().iter().position(|&axes| axes == shape.axes).expect("all are listed");
-            counts[kind] += cost::registers(ty.bits() > 32) * if is_live { 1.0 } else { -1.0 };
+            let share = packed_for.map_or(1.0, |machine| 1.0 / f32::from(machine.lanes()));
+            counts[kind] += share * cost::registers(ty.bits() > 32) * if is_live { 1.0 } else { -1.0 };
         }
     };
     for &block in blocks.iter().rev() {

@@ -1,6 +1,6 @@
 //! One arrangement of a kernel, as the cost model sees it.
 
-use ochre_ir::{Block, Op, Optimization};
+use ochre_ir::{Block, Op, Optimization, Space};
 
 use super::calls::CallCosts;
 use super::rivals::Doubts;
@@ -21,6 +21,8 @@ pub struct Trial {
     pub gathers: bool,
     /// Some such access is a store to global memory, in a loop.
     pub walks: bool,
+    /// Loops have such accesses, and all are to private memory.
+    pub looks_up_privately: bool,
     /// See [`cost::crowds_cache`].
     pub crowds_cache: bool,
     /// The headers of the grid-stride loops.
@@ -40,6 +42,7 @@ impl Trial {
             cycles: 0.0,
             gathers: false,
             walks: false,
+            looks_up_privately: false,
             crowds_cache: false,
             grid_strides,
             trip_plans,
@@ -66,13 +69,16 @@ impl Trial {
         let least = estimate.cycles / LARGEST_TRIP_GAIN;
         estimate.cycles = least.max(estimate.cycles - trips::saving(&trip_plans));
         let (probe, flow, shapes) = probed;
-        let (mut gathers, mut walks) = (false, false);
+        let (mut gathers, mut walks, mut spaces) = (false, false, Vec::new());
         for &block in &flow.order {
             for &value in &probe[block].body {
                 let calls_gathers = matches!(probe[value].op, Op::Call(callee) if calls[callee].gathers);
                 let is_gather = cost::is_gather(&probe, &shapes, value);
                 gathers |= calls_gathers || is_gather;
-                walks |= is_gather && tiling::is_global_store(&probe, value) && flow.loops.innermost(block).is_some();
+                if (calls_gathers || is_gather) && flow.loops.innermost(block).is_some() {
+                    walks |= tiling::is_global_store(&probe, value);
+                    spaces.push(is_gather.then(|| probe.ty(probe[value].args[0]).space()).flatten());
+                }
             }
         }
         let (pace, has_vector_loops) = (cost::pace(&estimate, arrangement.lanes), estimate.has_vector_loops);
@@ -80,10 +86,16 @@ impl Trial {
             cycles: estimate.cycles / if config.facts.few_items { 1.0 } else { arrangement.busy_lanes() },
             gathers,
             walks,
+            looks_up_privately: !spaces.is_empty() && spaces.iter().all(|&space| space == Some(Space::Private)),
             crowds_cache: cost::crowds_cache(&probe, &flow, &shapes, config.machine),
             grid_strides: pause::find(&probe, &flow, &shapes),
             trip_plans,
-            doubts: Doubts { pace: Some(pace), has_vector_loops, ..Doubts::of(&probe, &flow, &shapes) },
+            doubts: Doubts {
+                pace: Some(pace),
+                has_vector_loops,
+                overlaps: estimate.overlaps,
+                ..Doubts::of(&probe, &flow, &shapes)
+            },
             lowered,
         }
     }

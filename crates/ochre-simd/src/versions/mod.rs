@@ -37,6 +37,8 @@ pub struct Planner<'a> {
     pub defers: Option<Type>,
     /// The kernel has gathers and loops.
     pub may_walk_rows: bool,
+    /// One work-item's loops have vectors that wait for each other, so even quick code needs a tile.
+    pub waits_for_vectors: bool,
     /// The loops run one row at a time.
     pub in_strips: bool,
 }
@@ -73,7 +75,8 @@ impl Planner<'_> {
             remark::note(position_of_test(&region.function, Function::ENTRY), Remark::Branch(Branch::Bound));
         }
         let wanted = self.config.schedule.tiling(id.index()).or_else(|| self.quick_tiling(&region.function));
-        let has_interior = wanted.map_or(self.config.effort == Effort::Full, |tiling| tiling != Tiling::Plain);
+        let has_interior = wanted
+            .map_or(self.config.effort == Effort::Full || self.waits_for_vectors, |tiling| tiling != Tiling::Plain);
         let interior = (has_interior && !self.in_turn).then(|| self.interior(&region.function, wanted)).flatten();
         let covers = |interior: &Interior| interior.guard.is_none() && self.is_divided_by(interior.tile);
         let plain = (!interior.as_ref().is_some_and(covers)).then(|| {

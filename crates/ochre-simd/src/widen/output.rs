@@ -7,6 +7,7 @@ use ochre_ir::{
 use ochre_ir::{Position, SlotData, Space, Terminator, Type, Unary, Value, Values};
 use rustc_hash::FxHashMap;
 
+use crate::components::Parts;
 use crate::lower::bits::resize;
 use crate::{Config, Machine};
 
@@ -34,6 +35,8 @@ pub struct Output {
     pub pending: Option<crate::widen::Pending>,
     /// Whether blocks added now are rarely run.
     pub cold: bool,
+    /// With one lane, the work-item of its tile that an instruction is for, if it may be part of a vector.
+    pub parts: Parts,
     fields: FxHashMap<(Type, i64), Value>,
     lists: FxHashMap<Box<[u64]>, ochre_ir::LaneList>,
     buffers: FxHashMap<&'static str, Value>,
@@ -57,6 +60,7 @@ impl Output {
             record: None,
             pending: None,
             cold: false,
+            parts: Parts::new(),
             fields,
             lists,
             buffers,

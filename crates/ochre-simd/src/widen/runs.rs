@@ -31,6 +31,9 @@ impl Widener<'_> {
                 let starts = std::iter::once(start).chain(ends.iter().map(|&(_, end)| end));
                 let mut stretches = Vec::from_iter(starts.zip(&ends).map(|(from, &(part, to))| (part, from..to)));
                 stretches.sort_by_key(|(part, _)| (part.across, part.along));
+                for (part, range) in &stretches {
+                    written[range.clone()].iter().for_each(|&value| self.out.parts[value] = *part);
+                }
                 let sorted = Vec::from_iter(stretches.into_iter().flat_map(|(_, range)| &written[range]).copied());
                 written[start..start + sorted.len()].copy_from_slice(&sorted);
             }
