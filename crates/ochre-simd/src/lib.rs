@@ -38,10 +38,11 @@ mod widen;
 
 use cranelift_entity::PrimaryMap;
 use ochre_ir::launch::{Facts, LOCAL_ALIGN};
-use ochre_ir::{Effort, FuncId, IrStage, Module, Optimization, Optimizations, debug_verify};
+use ochre_ir::{Effort, FuncId, Function, IrStage, Module, Optimization, Optimizations, debug_verify};
 use serde::{Deserialize, Serialize};
 
 pub use crate::assemble::scratch::Scratch;
+use crate::components::Parts;
 pub use crate::explain::explain;
 use crate::explain::remark::{self, Remark};
 use crate::lower::arrangement::{Arrangement, Walk};
@@ -155,6 +156,7 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
         defers,
         may_walk_rows: doubts.is_irregular && doubts.has_loops,
         waits_for_vectors: doubts.overlaps,
+        has_wide_callees: arrangement.lanes == 1 && components::has_wide_callees(&module, &survey.functions, machine),
         in_turn: survey.waits.between_work_items(),
         in_strips: has_barriers && arrangement.walk == Walk::Range,
     };
@@ -177,24 +179,11 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
     let (mut entry, parts) =
         assemble::write(&module.kernels[0].name, &planner, &scratch, &regions, &plans, &mut callees);
     entry.position = module.functions[kernel].position;
-    module.functions = callees.finish(&module, &small, config);
-    let entry = module.functions.push(entry);
+    let mut widened = callees.finish(&module, &small, config);
+    let entry = widened.push((entry, parts));
+    module.functions =
+        widened.into_iter().map(|(_, (it, parts))| tidy(it, &parts, arrangement.lanes, config)).collect();
     module.kernels.clear();
-    for (id, function) in &mut module.functions {
-        let parts = if id == entry { &parts } else { &Default::default() };
-        debug_verify(function, IrStage::Vector, "widen");
-        ochre_opt::simplify(function);
-        if arrangement.lanes == 1
-            && config.allows(Optimization::Components)
-            && components::pack(function, parts, machine)
-        {
-            debug_verify(function, IrStage::Vector, "components");
-            ochre_opt::simplify(function);
-        }
-        if config.allows(Optimization::Hoist) {
-            ochre_opt::hoist(function);
-        }
-    }
     assemble::divide::divide(&mut module, schedule.piece, effort);
     let (stack_bytes, grain) = (assemble::stack::stack_bytes(&module, entry), Grain::new(&arrangement, largest));
     let groups_wait = survey.waits.between_groups();
@@ -213,4 +202,18 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
         schedule,
         rivals,
     }
+}
+
+/// Optimises a widened function. With one lane, its vectors come from the source's own.
+fn tidy(mut function: Function, parts: &Parts, lanes: u16, config: Config) -> Function {
+    debug_verify(&function, IrStage::Vector, "widen");
+    ochre_opt::simplify(&mut function);
+    if lanes == 1 && config.allows(Optimization::Components) && components::pack(&mut function, parts, config.machine) {
+        debug_verify(&function, IrStage::Vector, "components");
+        ochre_opt::simplify(&mut function);
+    }
+    if config.allows(Optimization::Hoist) {
+        ochre_opt::hoist(&mut function);
+    }
+    function
 }

@@ -74,8 +74,7 @@ pub fn write(
         pending.close(&mut nest.out);
     }
     nest.out.b().ret(&[]);
-    let parts = std::mem::take(&mut nest.out.parts);
-    (nest.out.finish(), parts)
+    nest.out.finish()
 }
 
 impl Nest<'_> {

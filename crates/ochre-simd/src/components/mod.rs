@@ -21,7 +21,7 @@ mod seeds;
 
 use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::Cfg;
-use ochre_ir::{Function, Value};
+use ochre_ir::{FuncId, Function, Module, Value};
 use smallvec::SmallVec;
 
 use self::pack::Packer;
@@ -64,4 +64,10 @@ pub fn is_long_and_wide<'a>(functions: impl IntoIterator<Item = &'a Function>, m
         blocks().flat_map(|(function, block)| seeds::find(function, block, &Parts::new(), machine.vector_bytes.into()));
     length >= LEAST_LONG_KERNEL
         && seeds.map(|members| members.len()).sum::<usize>() as f32 >= LEAST_SEEDED_SHARE * length as f32
+}
+
+/// The kernel's own function is the last.
+pub fn has_wide_callees(module: &Module, functions: &[FuncId], machine: &Machine) -> bool {
+    let callees = functions.iter().rev().skip(1).map(|&id| &module.functions[id]);
+    callees.filter(|callee| callee.results.is_empty()).any(|callee| is_long_and_wide([callee], machine))
 }

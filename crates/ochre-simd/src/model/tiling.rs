@@ -408,16 +408,17 @@ fn pressures(function: &Function, shapes: &Shapes, blocks: &[Block], packed_for:
             counts[kind] += share * cost::registers(ty.bits() > 32) * if is_live { 1.0 } else { -1.0 };
         }
     };
+    let mut note_peaks = |counts: [f32; 4]| {
+        let passed = peaks.iter_mut().enumerate().filter(|(kind, peak)| counts[*kind] >= peak[*kind]);
+        passed.for_each(|(_, peak)| *peak = counts);
+    };
     for &block in blocks.iter().rev() {
         function[block].end.uses().for_each(|value| set(value, true, &mut counts));
+        note_peaks(counts);
         for &value in function[block].body.iter().rev() {
             set(value, false, &mut counts);
             function[value].args.iter().for_each(|&arg| set(arg, true, &mut counts));
-            peaks
-                .iter_mut()
-                .enumerate()
-                .filter(|(kind, peak)| counts[*kind] >= peak[*kind])
-                .for_each(|(_, peak)| *peak = counts);
+            note_peaks(counts);
         }
         function[block].params.iter().for_each(|&param| set(param, false, &mut counts));
     }

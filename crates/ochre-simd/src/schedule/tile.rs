@@ -6,7 +6,7 @@ use ochre_ir::analysis::Spread;
 pub const MOST_VECTORS: u16 = 16;
 
 /// The work-items that run in step: `along * across` vectors of `lanes` lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
     pub lanes: u16,
     pub along: u16,

@@ -39,6 +39,8 @@ pub struct Planner<'a> {
     pub may_walk_rows: bool,
     /// One work-item's loops have vectors that wait for each other, so even quick code needs a tile.
     pub waits_for_vectors: bool,
+    /// It calls long functions over wide vectors, whose chains of instructions the model does not see.
+    pub has_wide_callees: bool,
     /// The loops run one row at a time.
     pub in_strips: bool,
 }
@@ -127,6 +129,8 @@ impl Planner<'_> {
         }
         let tile = if let Some(Tiling::Interior { along, across }) = wanted {
             Tile { lanes, along, across: if self.in_strips { 1 } else { across } }
+        } else if self.has_wide_callees && self.arrangement.longest_row() != Some(1) && !self.config.facts.few_items {
+            Tile { lanes, along: 2, across: 1 }
         } else {
             let mut probe = function.clone();
             let (flow, shapes, _) = analyse(&mut probe, params, widest, self.small);

@@ -1,4 +1,6 @@
 //! Widens calls. A callee is widened once for each pattern of arguments that it gets, and runs one vector at a time.
+//!
+//! With one lane, a callee that returns nothing runs the whole tile, if all of that makes the call.
 
 use std::rc::Rc;
 
@@ -10,9 +12,10 @@ use rustc_hash::FxHashMap;
 
 use super::{Mask, Widener};
 use crate::Config;
+use crate::components::Parts;
 use crate::explain::remark::{self, Remark};
 use crate::mask::Masked;
-use crate::schedule::Tile;
+use crate::schedule::{Part, Tile};
 use crate::survey::small::SmallObjects;
 use crate::trips::{self, TripLanes};
 use crate::widen::output::{Output, flat};
@@ -23,7 +26,7 @@ const MOST_VERSIONS: usize = 4;
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Version {
     callee: FuncId,
-    lanes: u16,
+    tile: Tile,
     params: Vec<Shape>,
     /// It takes a mask as its last parameter.
     masked: bool,
@@ -56,7 +59,7 @@ impl Callees {
     }
 
     fn request(&mut self, mut version: Version, types: &[Type]) -> (FuncId, Version) {
-        if !self.ids.contains_key(&version) && self.counts[version.callee] >= MOST_VERSIONS && version.lanes > 1 {
+        if !self.ids.contains_key(&version) && self.counts[version.callee] >= MOST_VERSIONS && version.tile.lanes > 1 {
             for (shape, ty) in version.params.iter_mut().zip(types) {
                 // The lane's number is the only stride worth keeping, and uniform pointers save gathers.
                 let keeps =
@@ -72,12 +75,17 @@ impl Callees {
     }
 
     /// Widens all that has been called, and all that that calls.
-    pub fn finish(mut self, module: &Module, small: &SmallObjects, config: Config) -> PrimaryMap<FuncId, Function> {
-        let mut functions = PrimaryMap::<FuncId, Function>::new();
+    pub fn finish(
+        mut self,
+        module: &Module,
+        small: &SmallObjects,
+        config: Config,
+    ) -> PrimaryMap<FuncId, (Function, Parts)> {
+        let mut functions = PrimaryMap::new();
         while let Some(version) = self.versions.get(functions.next_key()).cloned() {
             let (mut source, mut shapes) = (module.functions[version.callee].clone(), version.params);
             let trip_lanes = self.trip_lanes[version.callee];
-            let lanes = trip_lanes.unwrap_or(version.lanes);
+            let tile = trip_lanes.map_or(version.tile, Tile::single);
             if trip_lanes.is_some() {
                 shapes[0] = trips::LANE;
             }
@@ -86,16 +94,22 @@ impl Callees {
                 run_only_if(&mut source, |_| mask);
                 shapes.push(Shape::VARYING);
             }
-            let widened =
-                |(&ty, shape): (&Type, &Shape)| flat(ty).with_lanes(if shape.is_varying() { lanes } else { 1 });
-            let params = source.params.iter().zip(&shapes).map(widened).collect();
-            let results = source.results.iter().map(|&ty| flat(ty).with_lanes(version.lanes)).collect();
+            let (mut params, mut places) = (Vec::new(), Vec::new());
+            for (&ty, shape) in source.params.iter().zip(&shapes) {
+                let widened = flat(ty).with_lanes(if shape.is_varying() { tile.lanes } else { 1 });
+                places.push((params.len(), shape.axes));
+                params.extend(tile.on(shape.axes).parts().map(|_| widened));
+            }
+            let results = source.results.iter().map(|&ty| flat(ty).with_lanes(version.tile.lanes)).collect();
             let name = format!("{}.{}", source.name, functions.len());
             let mut function = Function::define(name, Linkage::Internal, params, results);
             (function.inline, function.position) = (ochre_ir::Inline::Never, source.position);
-            let mask = || Masked::new(source, shapes, Tile::single(lanes), small, config);
+            let mask = || Masked::new(source, shapes, tile, small, config);
             let (mut out, masked) = (Output::new(function, config), remark::unless(trip_lanes.is_some(), mask));
-            let param = |out: &mut Output, index: usize, _| out.function[Function::ENTRY].params[index];
+            let param = |out: &mut Output, index: usize, part: Part| {
+                let (first, axes) = places[index];
+                out.function[Function::ENTRY].params[first + tile.index(axes, part)]
+            };
             let results =
                 Widener::new(&mut out, &mut self, &masked, &PrimaryMap::new()).run(param, trip_lanes.is_none());
             out.b().ret(&results);
@@ -116,6 +130,7 @@ impl Widener<'_> {
         }
         let results = match in_turns {
             Some(callee) => self.tile.parts().flat_map(|part| self.call_in_turns(call, &callee, part)).collect(),
+            None if self.suits_whole_tile(call, callee) => return self.call_with_tile(call, callee),
             None => self.call_widened(call, callee),
         };
         self.first[call] = self.held.len() as u32;
@@ -126,6 +141,22 @@ impl Widener<'_> {
         }));
     }
 
+    fn suits_whole_tile(&self, call: Value, callee: FuncId) -> bool {
+        let is_plain = self.callees.results[callee].is_empty() && self.callees.trip_lanes[callee].is_none();
+        is_plain && self.tile.lanes == 1 && !self.out.cold && !self.shapes[self.mask_argument(call)].axes.any()
+    }
+
+    fn call_with_tile(&mut self, call: Value, callee: FuncId) {
+        let (_, args) = self.source[call].args.split_last().expect("the linearizer appends the mask");
+        let params = args.iter().map(|&arg| Shape::UNIFORM.on(self.shapes[arg].axes)).collect();
+        let (id, _) = self.callees.request(Version { callee, tile: self.tile, params, masked: false }, &[]);
+        let mut passed = Values::new();
+        for &arg in args {
+            passed.extend(self.tile.on(self.shapes[arg].axes).parts().map(|part| self.scalar(arg, part)));
+        }
+        self.if_anyone(call, Part::default(), &[], |out| out.b().call(id, &passed, &[]));
+    }
+
     /// Gives the results of each part in turn.
     fn call_widened(&mut self, call: Value, callee: FuncId) -> Vec<Value> {
         let (mask, args) = self.source[call].args.split_last().expect("the linearizer appends the mask");
@@ -134,8 +165,8 @@ impl Widener<'_> {
             let zeros = if shape.is_uniform() { 0 } else { shape.zeros.min(32) };
             shape.step().map_or(Shape::VARYING, |step| Shape { axes: Spread::NONE, ..Shape::strided(step, zeros) })
         };
-        let (lanes, params) = (self.tile.lanes, args.iter().map(passed).collect());
-        let version = Version { callee, lanes, params, masked: self.shapes[*mask].is_varying() };
+        let (tile, params) = (Tile::single(self.tile.lanes), args.iter().map(passed).collect());
+        let version = Version { callee, tile, params, masked: self.shapes[*mask].is_varying() };
         let types: Vec<Type> = args.iter().map(|&arg| self.source.ty(arg)).collect();
         let (id, version) = self.callees.request(version, &types);
         let results: Vec<Type> =

@@ -71,9 +71,9 @@ impl Output {
         !self.disabled.contains(optimization)
     }
 
-    pub fn finish(mut self) -> Function {
+    pub fn finish(mut self) -> (Function, Parts) {
         self.variables.finish(&mut self.function);
-        self.function
+        (self.function, self.parts)
     }
 
     pub fn b(&mut self) -> Builder<'_> {
