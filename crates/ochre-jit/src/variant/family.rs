@@ -25,6 +25,8 @@ const SPECIALISING_SHARE: f32 = 0.05;
 /// The same on a trial's code. Many kernels run only once more, and those that go on are being tuned or timed.
 const SHARE_AFTER_TRIAL: f32 = 1.0;
 const SHARE_WHEN_TUNING: f32 = 0.002;
+/// If a trial's code took longer than this to compile, no launch waits for full effort.
+const LONGEST_TRIAL_COMPILATION: Duration = Duration::from_secs(1);
 
 /// Code that takes the place of a family's quick variant for short launches.
 pub(super) struct StandIn {
@@ -177,11 +179,11 @@ impl Family {
     }
 
     /// The full variant that takes over from a trial's code. It folds no value, since tuning will change them.
-    fn due_after_trial(&self, record: &Record) -> Option<(Facts, usize)> {
+    fn due_after_trial(&self) -> Option<(Facts, usize)> {
         let mut profile = self.profile.try_lock().ok()?;
         let (profile, mut facts) = (profile.as_mut()?, self.shape.facts());
         let open_fields = profile.fold(&mut facts, Served::Quickly, false);
-        profile.foresee(record.bytes(), Duration::MAX).then_some((facts, open_fields))
+        (self.compile_time <= LONGEST_TRIAL_COMPILATION && profile.begin_compiling()).then_some((facts, open_fields))
     }
 
     /// Notes a full variant for the next process as soon as it is wanted, since this one may end before it is made.
@@ -257,7 +259,7 @@ impl VariantSource for Family {
         };
         let is_outgrown =
             self.is_stand_in && self.specialised.get().is_none() && expected >= self.compile_time.mul_f32(share);
-        let after_trial = || (is_outgrown && self.follows_trial).then(|| self.due_after_trial(record)).flatten();
+        let after_trial = || (is_outgrown && self.follows_trial).then(|| self.due_after_trial()).flatten();
         let outcome = if let Some((facts, open_fields)) = after_trial().or_else(|| self.due_before(record, expected)) {
             log(format_args!("kernel '{}' has much work ahead, so a full variant is ordered", self.kernel_name()));
             self.remember(&facts, open_fields);

@@ -237,7 +237,8 @@ impl<'a> Instances<'a> {
             return false;
         }
         let limits = &self.limits.inline;
-        let is_tiny = summary.size <= 8 + callee.params.len();
+        // A function of vectors does the same to each component, and its call passes each.
+        let is_tiny = summary.size <= 8 * callee.results.len().max(1) + callee.params.len();
         if callee.inline == Inline::Never || is_tiny {
             return callee.inline != Inline::Never;
         }
