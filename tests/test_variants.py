@@ -139,3 +139,38 @@ def test_a_released_buffer_is_not_used_again_while_a_command_needs_it(ctx, queue
     gate.set_status(cl.command_execution_status.COMPLETE)
     assert_array_equal(download(queue, copy), 7)
     assert_array_equal(download(queue, new), 9)
+
+
+@on_cpu
+def test_a_kernel_that_goes_on_after_a_trial_gets_full_effort_at_once(monkeypatch, capfd, ctx, queue):
+    monkeypatch.setenv("OCHRE_LOG", "1")
+    source = """
+    kernel void k(global uint *x, int rounds) {
+        for (int i = 0; i < rounds; i++) x[get_global_id(0)] = x[get_global_id(0)] * 5 + 1;
+    }"""
+    kernel, values = cl.Program(ctx, source).build().k, upload(ctx, np.zeros(1 << 18, np.int32))
+    kernel(queue, (1,), (1,), values, np.int32(0)).wait()
+    for rounds in (1, 2, 3):
+        kernel(queue, (1 << 18,), (1,), values, np.int32(rounds)).wait()
+    log = capfd.readouterr().err
+    assert log.count("(effort Quick") == 1 and "(effort Full" in log
+    assert_array_equal(download(queue, values), 3906)
+
+
+@on_cpu
+def test_lanes_keep_off_a_dimension_of_one_work_item_from_the_first_launch(monkeypatch, tmp_path, ctx, queue):
+    monkeypatch.setenv("OCHRE_DUMP", str(tmp_path))
+    source = """
+    kernel void k(global const int *in, global int *out) {
+        size_t i = get_global_id(0) + get_global_id(1);
+        out[i] = in[in[i]] / in[i ^ 77];
+    }"""
+    ones = np.ones(256, np.int32)
+    for size, order in (((256, 1), "x"), ((1, 256), "y")):
+        out = upload(ctx, ones * 0)
+        cl.Program(ctx, source.replace(" k(", f" {order}(")).build().all_kernels()[0](
+            queue, size, None, upload(ctx, ones), out
+        )
+        assert_array_equal(download(queue, out), 1)
+    along_x, along_y = (next(tmp_path.glob(f"{name}-Quick-*.simd")).read_text() for name in "xy")
+    assert "order=" not in along_x and along_x.count("gather") == along_y.count("gather")

@@ -34,3 +34,29 @@ kernel void chain(global long8 *values) {
     values[get_global_id(0)] = x * x;
 }
 // run: kernel=chain global=1 values:long=[1; 8] -> values=[1, 4, 9, 16, 25, 36, 49, 64]
+
+// Tests of all components at once, also where the answer hangs on a single one.
+kernel void tests(global const int8 *in, global int *out) {
+    int8 x = in[get_global_id(0)] * 3;
+    bool some = x.s0 == 6 | x.s1 == 6 | x.s2 == 6 | x.s3 == 6 | x.s4 == 6 | x.s5 == 6 | x.s6 == 6 | x.s7 == 6;
+    bool every = x.s0 > 0 & x.s1 > 0 & x.s2 > 0 & x.s3 > 0 & x.s4 > 0 & x.s5 > 0 & x.s6 > 0 & x.s7 > 0;
+    out[get_global_id(0)] = some + 2 * every + 4 * any(x < 0) + 8 * all(x == 3);
+}
+// run: kernel=tests global=4 in:int=[1; 8, 1; 7, 2, 0, 1; 7, 2, 1; 6, -1] out=[0; 4] -> out=[10, 3, 0, 5]
+
+// Several work-items of a tile may make a call together, each with its own private array.
+__attribute__((noinline)) void stir(uint8 *state, uint by, global uint *calls) {
+    state[0] = rotate(state[0] + state[1], (uint8)by);
+    state[1] ^= state[0];
+    if (by & 1) ++*calls;
+}
+
+kernel void calls(global uint8 *values, global uint *counts) {
+    size_t i = get_global_id(0);
+    uint8 state[2] = {values[i], 7};
+    stir(state, 3, counts + i);
+    stir(state, i, counts + i);
+    if (i % 3) stir(state, 5, counts + i);
+    values[i] = state[1];
+}
+// run: kernel=calls global=21 local=7 values:uint=random(168) counts=[0; 21]
