@@ -363,6 +363,7 @@ pub enum Op {
     /// (`Bool`): an `I32` with a bit set for each work-item of the sub-group that is here and passes true.
     Ballot,
     /// (`I32` value, `I32` index): the value that the sub-group's work-item of that index passes; any if it is not here.
+    /// The CPU's vectorizer writes it for other numbers too.
     SubGroupShuffle,
     /// An `I64` count of ticks, from a clock that the work-items of this scope share.
     Clock(Scope),

@@ -223,9 +223,8 @@ fn work_item(op: Op, ty: Type, args: &[Type]) -> bool {
         (Op::CallAddress, &[Type::I64, words, Type::I32, Type::I32]) => ty == Type::VOID && is_pointer(words),
         (Op::Trait(_), []) => ty == Type::BOOL,
         (Op::Fence { .. } | Op::Barrier(Scope::SubGroup | Scope::WorkGroup), []) => ty == Type::VOID,
-        (Op::SubGroupSize, []) | (Op::Ballot, [Type::BOOL]) | (Op::SubGroupShuffle, [Type::I32, Type::I32]) => {
-            ty == Type::I32
-        }
+        (Op::SubGroupSize, []) | (Op::Ballot, [Type::BOOL]) => ty == Type::I32,
+        (Op::SubGroupShuffle, &[value, Type::I32]) => ty == value && !ty.is_vector() && (ty.is_int() || ty.is_float()),
         _ => false,
     }
 }

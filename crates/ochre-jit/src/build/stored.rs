@@ -65,6 +65,7 @@ fn names_what_exists(module: &Module, function: &Function) -> bool {
                     false
                 }
                 Op::Host | Op::Notify | Op::CallAddress => false,
+                Op::SubGroupShuffle => data.ty == ochre_ir::Type::I32,
                 op => !(op.is_literal() || op == Op::Param) || data.args.is_empty(),
             }
         }

@@ -45,7 +45,7 @@ kernel void tests(global const int8 *in, global int *out) {
 // run: kernel=tests global=4 in:int=[1; 8, 1; 7, 2, 0, 1; 7, 2, 1; 6, -1] out=[0; 4] -> out=[10, 3, 0, 5]
 
 // Several work-items of a tile may make a call together, each with its own private array.
-__attribute__((noinline)) void stir(uint8 *state, uint by, global uint *calls) {
+__attribute__((noinline)) void turn(uint8 *state, uint by, global uint *calls) {
     state[0] = rotate(state[0] + state[1], (uint8)by);
     state[1] ^= state[0];
     if (by & 1) ++*calls;
@@ -54,9 +54,9 @@ __attribute__((noinline)) void stir(uint8 *state, uint by, global uint *calls) {
 kernel void calls(global uint8 *values, global uint *counts) {
     size_t i = get_global_id(0);
     uint8 state[2] = {values[i], 7};
-    stir(state, 3, counts + i);
-    stir(state, i, counts + i);
-    if (i % 3) stir(state, 5, counts + i);
+    turn(state, 3, counts + i);
+    turn(state, i, counts + i);
+    if (i % 3) turn(state, 5, counts + i);
     values[i] = state[1];
 }
 // run: kernel=calls global=21 local=7 values:uint=random(168) counts=[0; 21]
