@@ -154,6 +154,7 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
         small: &small,
         config,
         defers,
+        has_loops: doubts.has_loops,
         may_walk_rows: doubts.is_irregular && doubts.has_loops,
         waits_for_vectors: doubts.overlaps,
         has_wide_callees: arrangement.lanes == 1 && components::has_wide_callees(&module, &survey.functions, machine),

@@ -10,6 +10,9 @@ use ochre_ir::{FuncId, Function, Module, Op, Space, Value};
 use super::{cost, tiling};
 use crate::Machine;
 
+/// Most atomic instructions in callees are those of retry loops, whose lanes take turns and pass values through memory.
+const TURN_FACTOR: f32 = 2.0;
+
 /// In cycles.
 #[derive(Clone, Copy, Default)]
 pub struct CallCost {
@@ -50,6 +53,7 @@ fn of_instruction(function: &Function, value: Value, known: &CallCosts, lanes: u
         Op::Call(callee) => return known[callee],
         Op::Load(_) if is_shared() => return apart(costs.gather_per_lane),
         Op::Store(_) if is_shared() => return apart(costs.scatter_per_lane),
+        Op::Atomic { .. } => return apart(TURN_FACTOR * costs.atomic_per_lane.throughput),
         Op::Store(_) => neighbours::moved_type(function, value).bits(),
         _ => data.ty.bits(),
     };

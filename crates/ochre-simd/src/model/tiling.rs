@@ -26,6 +26,8 @@ const DEEPEST_LOOP: usize = 4;
 const EDGE_SHARE: f32 = 0.05;
 /// A tile of twice the vectors takes twice as long to compile, so it has to bring the time under this share.
 const LARGER_TILE_GAIN: f32 = 0.92;
+/// Two vectors that take less than so many times as long as one are worth compiling even at quick effort.
+const NEARLY_FREE: f32 = 1.5;
 /// The most instructions in a region's interior version, to bound the time to compile it.
 const LARGEST: f32 = 4000.0;
 /// The most work-items in a tile if their vectors fill the registers. Until those are packed, the code is very long.
@@ -86,6 +88,18 @@ pub fn choose(
             .unwrap_or(best);
     }
     best.0
+}
+
+/// Whether a vector spends most of its time waiting for its own results, so that a second would be nearly free.
+pub fn waits_for_itself(
+    function: &Function,
+    flow: &OrderedFlow,
+    shapes: &Shapes,
+    lanes: u16,
+    machine: &'static Machine,
+) -> bool {
+    let (model, single) = (Model::new(function, flow, shapes, lanes, machine, None), Tile::single(lanes));
+    model.cycles(Tile { along: 2, ..single }) < NEARLY_FREE * model.cycles(single)
 }
 
 fn is_global_access(function: &Function, value: Value) -> bool {

@@ -10,6 +10,7 @@ mod slice;
 
 use cranelift_entity::EntityRef;
 use ochre_explain::{Branch, position_of_test};
+use ochre_ir::analysis::instructions;
 use ochre_ir::edit::run_only_if;
 use ochre_ir::launch::SMALL_OBJECT;
 use ochre_ir::{Compare, Effort, Function, IrStage, Optimization, Type, debug_verify};
@@ -26,6 +27,8 @@ use crate::survey::small::SmallObjects;
 
 /// No device has larger work-groups.
 const LARGEST_GROUP: u64 = 1 << 20;
+/// The most instructions in a region that gets two vectors at quick effort.
+const LONGEST_QUICK_TILE: usize = 64;
 
 pub struct Planner<'a> {
     pub arrangement: &'a Arrangement,
@@ -35,6 +38,7 @@ pub struct Planner<'a> {
     pub in_turn: bool,
     /// The type of the atomic additions that are deferred.
     pub defers: Option<Type>,
+    pub has_loops: bool,
     /// The kernel has gathers and loops.
     pub may_walk_rows: bool,
     /// One work-item's loops have vectors that wait for each other, so even quick code needs a tile.
@@ -92,13 +96,23 @@ impl Planner<'_> {
         Plan::Tiled(Box::new(Tiled { interior, plain, bounds }))
     }
 
-    /// Quick code has no interior version, unless it would gather rows that one could load whole.
+    /// Quick code has no interior version, unless it would gather rows that one could load whole, or is short and would
+    /// wait for itself round a loop.
     fn quick_tiling(&self, region: &Function) -> Option<Tiling> {
-        let may_gain = self.config.effort == Effort::Quick && self.may_walk_rows && self.arrangement.lanes > 1;
-        let (mut probe, tile) = (may_gain.then(|| region.clone())?, Tile::single(self.arrangement.lanes));
+        let (lanes, length) = (self.arrangement.lanes, instructions(region).len());
+        let may_overlap = self.has_loops && self.arrangement.walk == Walk::Range && length <= LONGEST_QUICK_TILE;
+        let may_gain = self.config.effort == Effort::Quick && (self.may_walk_rows || may_overlap) && lanes > 1;
+        let (mut probe, tile) = (may_gain.then(|| region.clone())?, Tile { lanes, along: 2, across: 1 });
         let (flow, shapes, _) = find_shapes(&mut probe, inputs::shapes(self.arrangement, tile), tile);
-        let walks = self.config.allows(Optimization::UnrollRows) && rows::unroll(&mut probe, &flow, &shapes);
-        walks.then_some(Tiling::Interior { along: 1, across: 1 })
+        let mut unrolled = probe.clone();
+        if self.may_walk_rows
+            && self.config.allows(Optimization::UnrollRows)
+            && rows::unroll(&mut unrolled, &flow, &shapes)
+        {
+            return Some(Tiling::Interior { along: 1, across: 1 });
+        }
+        let overlaps = may_overlap && tiling::waits_for_itself(&probe, &flow, &shapes, lanes, self.config.machine);
+        overlaps.then_some(Tiling::Interior { along: 2, across: 1 })
     }
 
     fn bound(&self, region: &Function, axis: usize) -> Option<Masked> {
