@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::{ControlFlow, neighbours};
 use ochre_ir::{FuncId, Function, Module, Op, Space, Value};
 
-use super::{cost, tiling};
+use super::{body, cost};
 use crate::Machine;
 
 /// Most atomic instructions in callees are those of retry loops, whose lanes take turns and pass values through memory.
@@ -31,7 +31,7 @@ pub fn costs(module: &Module, callees: &[FuncId], lanes: u16, machine: &Machine)
         let flow = ControlFlow::new(function);
         let counters = flow.counters(function);
         for &block in flow.cfg.order().iter().filter(|&&block| !function[block].cold) {
-            let weight = tiling::weight(function, &flow.loops, &counters, flow.loops.innermost(block));
+            let weight = body::weight(function, &flow.loops, &counters, flow.loops.innermost(block));
             for &value in &function[block].body {
                 let each = of_instruction(function, value, &all, lanes, machine);
                 total.scalar += weight * each.scalar;

@@ -2,6 +2,7 @@
 //!
 //! Nothing here decides what is legal. A poor choice costs time, and never changes a result.
 
+mod body;
 pub mod calls;
 mod componentwise;
 pub mod cost;

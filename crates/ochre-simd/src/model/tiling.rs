@@ -4,12 +4,13 @@
 //! between them. They cost registers and code, and make it less likely that a divergent branch is skipped.
 
 use cranelift_entity::SecondaryMap;
-use ochre_ir::analysis::{Address, Counters, Loop, Loops, OrderedFlow, Shapes, Spread, neighbours};
-use ochre_ir::{Block, Compare, Function, Op, Space, Type, Value};
+use ochre_ir::analysis::{Address, Counters, OrderedFlow, Shapes, Spread, neighbours};
+use ochre_ir::{Block, Compare, Function, Op, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::lower::arrangement::{Arrangement, Walk};
 use crate::machine::Cost;
+use crate::model::body::{LoopBody, axes_in_order, pressures};
 use crate::model::calls::CallCosts;
 use crate::model::inner::Gain;
 use crate::model::{cost, inner};
@@ -19,9 +20,6 @@ use crate::{Machine, components};
 // These weigh what no table can tell. They are estimates, and `bench/schedules.py` shows how far the choices that they
 // lead to are from the best.
 
-/// The trips that a loop is taken to make unless that is known, and the depth after which loops count for no more.
-const TRIPS: f32 = 16.0;
-const DEEPEST_LOOP: usize = 4;
 /// The share of a range of unknown size that lies at its edge.
 const EDGE_SHARE: f32 = 0.05;
 /// A tile of twice the vectors takes twice as long to compile, so it has to bring the time under this share.
@@ -41,8 +39,6 @@ const LOOP_WASTE: f32 = 1.7;
 const WASTE_PER_DOUBLING: f32 = 0.07;
 /// What a value in memory adds to an instruction, as a share of its time.
 const SPILL_PENALTY: f32 = 1.5;
-/// A divergent loop keeps the masks of those that are left and of those that have left.
-const LOOP_MASKS: f32 = 2.0;
 /// What a tile leaves of the time of single work-items whose loops work on vectors.
 const OVERLAPPED_SHARE: f32 = 0.4;
 /// What a vector waits for each buffer that it passes through once, in cycles. No tile shortens that.
@@ -169,22 +165,6 @@ pub fn loop_costs(
     model.bodies.iter().filter_map(|body| Some((body.header?, cost(body)))).collect()
 }
 
-/// The blocks of one loop that are in no loop inside it, or those outside all loops.
-struct LoopBody {
-    header: Option<Block>,
-    weight: f32,
-    /// What its own vectors gain.
-    gain: Gain,
-    /// Each instruction's axes and throughput, and how work-items may differ in whether they run it.
-    work: Vec<(Spread, f32, Spread)>,
-    /// The longest chain of dependent instructions, and the longest from one trip round the loop to the next.
-    chain: f32,
-    carried: f32,
-    /// The vector registers in use at the busiest points, by the axes on which their values differ.
-    pressures: Vec<[f32; 4]>,
-    exits: Spread,
-}
-
 struct Model {
     bodies: Vec<LoopBody>,
     /// The cycles that each vector waits for memory.
@@ -192,11 +172,6 @@ struct Model {
     /// One lane, in a long function that works on vectors which fill the machine's.
     is_wide: bool,
     machine: &'static Machine,
-}
-
-/// The axes that [`LoopBody::pressures`] counts by.
-fn axes_in_order() -> [Spread; 4] {
-    [Spread::NONE, Spread::ALONG, Spread::ACROSS, Spread::ALONG | Spread::ACROSS]
 }
 
 impl Model {
@@ -312,22 +287,6 @@ impl Model {
     }
 }
 
-/// How often a work-item is expected to run the body of a loop, or what lies outside all of them.
-pub fn weight(function: &Function, loops: &Loops, counters: &Counters, around: Option<Loop>) -> f32 {
-    let nest = std::iter::successors(around, |&inner| loops.parent(inner)).take(DEEPEST_LOOP);
-    nest.map(|each| trips(function, counters, each)).product()
-}
-
-/// The trips that a loop is expected to make. One that may be left early makes no more than it can.
-fn trips(function: &Function, counters: &Counters, each: Loop) -> f32 {
-    /// Keeps the product of a nest's trips finite.
-    const MOST: u64 = 1 << 24;
-    match counters.max_trip_count(function, each).map(|most| most.clamp(1, MOST) as f32) {
-        Some(exact) if counters.only_exit(each).is_some() => exact,
-        most => most.map_or(TRIPS, |most| most.min(TRIPS)),
-    }
-}
-
 /// Whether a block is reached only when two computed numbers are equal, as when a search finds something.
 fn is_coincidence(function: &Function, flow: &OrderedFlow, shapes: &Shapes, block: Block) -> bool {
     let &[(from, edge)] = flow.cfg.predecessors(block) else { return false };
@@ -337,104 +296,4 @@ fn is_coincidence(function: &Function, flow: &OrderedFlow, shapes: &Shapes, bloc
             && data.args.iter().all(|&arg| shapes[arg].is_varying() && function.ty(arg).bits() >= 32)
             && flow.loops_left(from, block).next().is_none()
     })
-}
-
-impl LoopBody {
-    /// `is_alone` says that the shapes are those of a single work-item, in which nothing varies.
-    fn new(
-        function: &Function,
-        flow: &OrderedFlow,
-        shapes: &Shapes,
-        counters: &Counters,
-        blocks: &[Block],
-        cost: &impl Fn(Value) -> Cost,
-        is_alone: bool,
-    ) -> LoopBody {
-        let around = flow.loops.innermost(blocks[0]);
-        let exits = around.map_or(Spread::NONE, |each| shapes.of_loop(each));
-        let weight = weight(function, &flow.loops, counters, around);
-        let header = around.map(|each| flow.loops.header(each));
-        let mut body = LoopBody {
-            header,
-            weight,
-            gain: Gain::NONE,
-            work: Vec::new(),
-            chain: 0.0,
-            carried: 0.0,
-            pressures: Vec::new(),
-            exits,
-        };
-        // When each value is ready: from the body's start, and from the values that the loop carries.
-        let mut ready: FxHashMap<Value, (f32, Option<f32>)> = Default::default();
-        // A counter runs ahead of the rest, so what hangs on it alone holds no later trip up.
-        let counted = around.map_or(&[][..], |each| counters.of(each));
-        let is_counter =
-            |param: Value| counted.iter().any(|it| it.param == param && !shapes[it.step.operation().1].is_varying());
-        let carried = function[blocks[0]].params.iter().filter(|&&param| around.is_some() && !is_counter(param));
-        ready.extend(
-            carried.filter(|&&param| is_alone || shapes[param].is_varying()).map(|&param| (param, (0.0, Some(0.0)))),
-        );
-        for &block in blocks {
-            for &value in &function[block].body {
-                let (Cost { throughput, latency }, args) = (cost(value), &function[value].args);
-                let inputs = args.iter().filter_map(|arg| ready.get(arg));
-                let start = inputs.clone().map(|input| input.0).fold(0.0, f32::max);
-                let carried = inputs.filter_map(|input| input.1).reduce(f32::max).map(|start| start + latency);
-                ready.insert(value, (start + latency, carried));
-                body.chain = body.chain.max(start + latency);
-                let axes = args.iter().fold(shapes[value].axes, |all, &arg| all | shapes[arg].axes);
-                body.work.push((axes, throughput, shapes.control(block).without(exits)));
-            }
-            for edge in function[block].end.edges().iter().filter(|edge| flow.rank(edge.block) > flow.rank(block)) {
-                for (arg, &param) in edge.args.iter().zip(&function[edge.block].params) {
-                    let Some(&times) = ready.get(arg) else { continue };
-                    if around.is_some_and(|each| flow.latch(each) == edge.block) {
-                        body.carried = body.carried.max(times.1.unwrap_or(0.0));
-                    }
-                    ready
-                        .entry(param)
-                        .and_modify(|old| *old = if times.0 > old.0 { times } else { *old })
-                        .or_insert(times);
-                }
-            }
-        }
-        body.pressures = pressures(function, shapes, blocks, None);
-        if let Some(each) = around.filter(|_| exits.has(Spread::LANES)) {
-            // What has left the loop waits in registers, as do the masks.
-            let waiting: usize = flow.exits(function, each).map(|(_, to)| function[to].params.len()).sum();
-            body.pressures.iter_mut().for_each(|counts| counts[3] += waiting as f32 + LOOP_MASKS);
-        }
-        body
-    }
-}
-
-/// Walks backwards, counting the vectors that are live, and keeps the counts where each kind is most numerous.
-/// With a machine, single values count, as they will be packed into its registers.
-fn pressures(function: &Function, shapes: &Shapes, blocks: &[Block], packed_for: Option<&Machine>) -> Vec<[f32; 4]> {
-    let mut live = FxHashSet::default();
-    let (mut counts, mut peaks) = ([0.0f32; 4], vec![[0.0f32; 4]; 4]);
-    let mut set = |value: Value, is_live: bool, counts: &mut [f32; 4]| {
-        let (ty, shape) = (function.ty(value), shapes[value]);
-        let changed = if is_live { live.insert(value) } else { live.remove(&value) };
-        if changed && (shape.is_varying() || packed_for.is_some()) && ty != Type::BOOL {
-            let kind = axes_in_order().iter().position(|&axes| axes == shape.axes).expect("all are listed");
-            let share = packed_for.map_or(1.0, |machine| 1.0 / f32::from(machine.lanes()));
-            counts[kind] += share * cost::registers(ty.bits() > 32) * if is_live { 1.0 } else { -1.0 };
-        }
-    };
-    let mut note_peaks = |counts: [f32; 4]| {
-        let passed = peaks.iter_mut().enumerate().filter(|(kind, peak)| counts[*kind] >= peak[*kind]);
-        passed.for_each(|(_, peak)| *peak = counts);
-    };
-    for &block in blocks.iter().rev() {
-        function[block].end.uses().for_each(|value| set(value, true, &mut counts));
-        note_peaks(counts);
-        for &value in function[block].body.iter().rev() {
-            set(value, false, &mut counts);
-            function[value].args.iter().for_each(|&arg| set(arg, true, &mut counts));
-            note_peaks(counts);
-        }
-        function[block].params.iter().for_each(|&param| set(param, false, &mut counts));
-    }
-    peaks
 }
