@@ -21,7 +21,7 @@ PACKAGES = Path(os.environ.get("OCHRE_TEST_PACKAGES", BUILT / "packages")).absol
 EXAMPLE = BUILT / "examples/first_gpu"
 SCRIPT = """
 import numpy as np, pyopencl as cl, pyopencl.array
-(ochre,) = [platform for platform in cl.get_platforms() if platform.name == "Ochre"]
+ochre = next(platform for platform in cl.get_platforms() if platform.name == "Ochre")
 queue = cl.CommandQueue(cl.Context(ochre.get_devices()[:1]))
 assert (3 * cl.array.arange(queue, 100, dtype=np.int32) + 1).get().tolist() == list(range(1, 300, 3))
 print(*(platform.name for platform in cl.get_platforms()))
