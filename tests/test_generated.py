@@ -51,7 +51,7 @@ def test_each_kind_of_failure_is_reported_and_survived(tmp_path):
 
 
 @pytest.mark.skipif(DEVICE != "cpu", reason="they are about the CPU's code")
-@pytest.mark.parametrize("name", ["one_lane_of_a_truncated_store", "lanes_of_one_mask"])
-def test_kernels_that_llvm_would_get_wrong(name):
-    done = fuzz("run", ROOT / "tests/generated" / f"{name}.cl")
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/generated/*.cl")), ids=lambda path: path.stem)
+def test_kernels_that_llvm_would_get_wrong(path):
+    done = fuzz("run", path)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -69,6 +69,9 @@ const OPTIONS: &[&CStr] = &[
     // This can delete a 32-bit `and` after an extension has been left out because that `and` clears the upper half.
     #[cfg(target_arch = "x86_64")]
     c"--x86-and-imm-shrink=false",
+    // This splits copies that follow a smaller store, and ends in a fatal error on some stores of unknown size.
+    #[cfg(target_arch = "x86_64")]
+    c"--x86-disable-avoid-SFB",
     // The PTX generator's straight-line strength reduction takes minutes over a long unrolled loop.
     c"--opt-disable=slsr",
     // Larger formulas, such as those of a hash's rounds, tell nothing of a loop, and take minutes to simplify.

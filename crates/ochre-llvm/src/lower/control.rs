@@ -34,11 +34,12 @@ impl<'c, B: Backend + ?Sized> Lowering<'c, B> {
     {
         let (emit, function) = (self.emit, self.function);
         let (cfg, mut blocks) = (Cfg::new(function), Destinations::new());
+        let scalar_loops = self.backend.scalar_loops(function);
         for &block in cfg.order() {
             let label = emit.add_label(self.handle);
             blocks[block] = Destination {
                 label: Some(label),
-                loop_node: self.loop_node(function[block].unroll),
+                loop_node: self.loop_node(function[block].unroll, scalar_loops.contains(block)),
                 is_lowered: false,
             };
             emit.move_to_end(label);
@@ -67,9 +68,10 @@ impl<'c, B: Backend + ?Sized> Lowering<'c, B> {
         Ok(())
     }
 
-    fn loop_node(&self, unroll: Unroll) -> Option<Node<'c>> {
+    fn loop_node(&self, unroll: Unroll, stays_scalar: bool) -> Option<Node<'c>> {
         let emit = self.emit;
         Some(emit.loop_node(match unroll {
+            _ if stays_scalar => emit.node(&[emit.word("llvm.loop.isvectorized"), emit.number(1)]),
             Unroll::Auto => return None,
             Unroll::Never | Unroll::By(0 | 1) => emit.node(&[emit.word("llvm.loop.unroll.disable")]),
             Unroll::Fully => emit.node(&[emit.word("llvm.loop.unroll.full")]),

@@ -15,8 +15,8 @@ mod lines;
 mod memory;
 mod objects;
 
-use cranelift_entity::SecondaryMap;
-use ochre_ir::{FuncId, Function, GlobalId, Module, Op, Scalar, Scope, Space, Type, Value, ValueData};
+use cranelift_entity::{EntitySet, SecondaryMap};
+use ochre_ir::{Block, FuncId, Function, GlobalId, Module, Op, Scalar, Scope, Space, Type, Value, ValueData};
 use smallvec::SmallVec;
 
 use crate::bindings::{CallConvention, Emitter, Func, Linkage, Opcode, Ty, Val};
@@ -41,6 +41,11 @@ pub trait Backend {
 
     /// Gives a function the target's attributes.
     fn describe_function(&self, emit: &Emitter, function: Func);
+
+    /// The headers of the loops that LLVM must not vectorize.
+    fn scalar_loops(&self, _function: &Function) -> EntitySet<Block> {
+        EntitySet::new()
+    }
 
     /// LLVM's number for an address space.
     fn address_space(&self, space: Space) -> u32;

@@ -4,8 +4,10 @@ pub mod cpu;
 pub mod masked;
 pub mod masks;
 pub mod permute;
+mod wrapping;
 
-use ochre_ir::{Effort, FuncId, Module, Op, Scope, Space, Type, Value, ValueData};
+use cranelift_entity::EntitySet;
+use ochre_ir::{Block, Effort, FuncId, Function, Module, Op, Scope, Space, Type, Value, ValueData};
 
 use crate::aarch64::Aarch64;
 use crate::bindings::{CallConvention, CodeGenLevel, Compilation, Emitter, Func, MachineSpec, Opcode, Output, Ty, Val};
@@ -60,19 +62,18 @@ fn optimized_for(
         level: if is_debugged { CodeGenLevel::LLVMCodeGenLevelNone } else { CodeGenLevel::LLVMCodeGenLevelDefault },
     })?;
     let emit = Emitter::new(&compilation);
-    let target = Processor { set, cpu: *cpu, name: entry_symbol(&module.functions[entry].name) };
+    let values = || module.functions.values().flat_map(|function| function.values.values());
+    let is_scalar = !values().any(|data| data.ty.is_vector());
+    let target = Processor { set, cpu: *cpu, is_scalar, name: entry_symbol(&module.functions[entry].name) };
     lower::module(&emit, &target, module, entry, &lower::define_constants(&emit, module, 0)?)?;
     drop(emit);
-    let values = || module.functions.values().flat_map(|function| function.values.values());
     let stores = values().filter(|data| matches!(data.op, Op::Store(_))).count();
     let full_passes =
         if stores > MOST_CARRIED_STORES { &FULL_PASSES.replace("gvn", "gvn<no-load-pre>") } else { FULL_PASSES };
     match effort {
         _ if is_debugged => {}
         Effort::Quick => {}
-        Effort::Full if values().any(|data| data.ty.is_vector()) => {
-            compilation.optimize(&[full_passes, LAST_PASSES].join(","))?
-        }
+        Effort::Full if !is_scalar => compilation.optimize(&[full_passes, LAST_PASSES].join(","))?,
         Effort::Full => {
             // LLVM's own vectorizers may make vectors of pointers, so what comes of them is verified at once.
             compilation.optimize(&[full_passes, SCALAR_PASSES].join(","))?;
@@ -126,6 +127,8 @@ pub trait InstructionSet: Sized {
 pub struct Processor<I> {
     set: I,
     cpu: Cpu,
+    /// The code has no vectors, so LLVM's vectorizers may work on it.
+    is_scalar: bool,
     /// The one symbol that an object offers.
     name: String,
 }
@@ -145,6 +148,10 @@ impl<I: InstructionSet> Backend for Processor<I> {
         for (name, value) in [("tune-cpu", tuning), ("probe-stack", "inline-asm")].iter().chain(I::ATTRIBUTES) {
             emit.mark_function(function, emit.text_attribute(name, value));
         }
+    }
+
+    fn scalar_loops(&self, function: &Function) -> EntitySet<Block> {
+        if self.is_scalar { wrapping::loops_with_wrapping_counters(function) } else { EntitySet::new() }
     }
 
     fn address_space(&self, _: Space) -> u32 {
