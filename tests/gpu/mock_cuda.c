@@ -2,10 +2,12 @@
  *
  * It runs no kernel. It is strict where a real driver is forgiving: the host cannot follow a device address, every
  * call needs a current context, and copies happen as late as they may, so that a missing wait gives wrong bytes. */
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, DEINITIALIZED = 4, INVALID_CONTEXT = 201 };
 enum { NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
@@ -15,7 +17,9 @@ enum { NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
 
 /* The tests read and set these. */
 int mock_starts, mock_launches, mock_fault_at_launch, mock_last_threads, mock_refuses_context, mock_allocations;
+/* Graphs that record events are timed launches, and count only as live ones and as launches. */
 int mock_instances, mock_live_graphs, mock_graph_launches, mock_changed_nodes, mock_refuses_graphs;
+int mock_launches_by_other_threads, mock_refuses_launch;
 uint64_t mock_used_bytes;
 
 typedef struct Work {
@@ -195,7 +199,6 @@ int cuStreamWaitEvent(Mark *stream, Mark *event, unsigned flags) {
     if (stream->number < event->number) stream->number = event->number;
     return 0;
 }
-int cuLaunchHostFunc(Mark *stream, void (*function)(void *), void *data) { ENTER; return function(data), 0; }
 int cuEventCreate(Mark **event, unsigned flags) { ENTER; return *event = calloc(1, sizeof(Mark)), 0; }
 int cuEventRecord(Mark *event, Mark *stream) { ENTER; return *event = *stream, 0; }
 int cuEventQuery(Mark *event) { ENTER; return look_at(event); }
@@ -239,6 +242,10 @@ typedef struct { void *function; unsigned x, y, z, width, height, layers, shared
 static int launch(Launch *it, Mark *stream) {
     unsigned threads = it->width * it->height * it->layers;
     if (!it->x || it->x >> 31 || it->y > 65535 || it->z > 65535 || threads > 1024) return INVALID_VALUE;
+    static _Thread_local int thread;
+    if (!thread) thread = gettid() == getpid() ? 1 : 2;
+    mock_launches_by_other_threads += thread == 2;
+    if (mock_refuses_launch && thread == 2) return OUT_OF_MEMORY;
     stream->threads += mock_last_threads = it->x * it->y * it->z * threads;
     if (++mock_launches == mock_fault_at_launch) fault = ILLEGAL_ADDRESS;
     return 0;
@@ -252,10 +259,12 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
 /* A graph or an instance of one. It must be one chain, and a node's handle is its place, counted from 1. */
 typedef struct { uint64_t to; size_t pitch; unsigned value, size; size_t width, height; } Fill;
 typedef struct {
-    enum { LAUNCH, COPY, FILL } kind;
-    union { Launch launch; Copy copy; Fill fill; };
+    enum { LAUNCH, COPY, FILL, RECORD } kind;
+    union { Launch launch; Copy copy; Fill fill; Mark *event; };
 } Node;
 typedef struct { size_t count; Node nodes[256]; } Graph;
+
+static int replays(Graph *graph) { return graph->nodes[0].kind != RECORD; }
 
 static int add_node(size_t *added, Graph *graph, size_t *after, size_t count, Node node) {
     if (graph->count == 256) return OUT_OF_MEMORY;
@@ -283,25 +292,35 @@ int cuGraphAddMemsetNode(size_t *added, Graph *graph, size_t *after, size_t coun
     if (it->to % it->size || it->height != 1) return INVALID_VALUE;
     return context != &fault ? INVALID_CONTEXT : add_node(added, graph, after, count, (Node){FILL, .fill = *it});
 }
+int cuGraphAddEventRecordNode(size_t *added, Graph *graph, size_t *after, size_t count, Mark *event) {
+    ENTER;
+    return add_node(added, graph, after, count, (Node){RECORD, .event = event});
+}
 int cuGraphInstantiateWithFlags(Graph **instance, Graph *graph, uint64_t flags) {
     ENTER;
     if (mock_refuses_graphs) return OUT_OF_MEMORY;
     *instance = memcpy(malloc(sizeof(Graph)), graph, sizeof(Graph));
-    return mock_instances++, mock_live_graphs++, 0;
+    return mock_instances += replays(graph), mock_live_graphs++, 0;
 }
 int cuGraphExecKernelNodeSetParams(Graph *instance, size_t node, Launch *it) {
     ENTER;
     if (node - 1 >= instance->count || instance->nodes[node - 1].kind != LAUNCH) return INVALID_VALUE;
-    return instance->nodes[node - 1].launch = *it, mock_changed_nodes++, 0;
+    return instance->nodes[node - 1].launch = *it, mock_changed_nodes += replays(instance), 0;
+}
+int cuGraphExecEventRecordNodeSetEvent(Graph *instance, size_t node, Mark *event) {
+    ENTER;
+    if (node - 1 >= instance->count || instance->nodes[node - 1].kind != RECORD) return INVALID_VALUE;
+    return instance->nodes[node - 1].event = event, 0;
 }
 int cuGraphLaunch(Graph *instance, Mark *stream) {
     ENTER;
-    mock_graph_launches++;
+    mock_graph_launches += replays(instance);
     for (Node *node = instance->nodes; node < instance->nodes + instance->count; node++) {
         Fill *it = &node->fill;
-        int status = node->kind == LAUNCH ? launch(&node->launch, stream)
-                     : node->kind == COPY ? copy_rows(&node->copy, stream)
-                                          : fill(stream, it->to, &it->value, it->size, it->width);
+        int status = node->kind == LAUNCH   ? launch(&node->launch, stream)
+                     : node->kind == COPY   ? copy_rows(&node->copy, stream)
+                     : node->kind == RECORD ? (*node->event = *stream, 0)
+                                            : fill(stream, it->to, &it->value, it->size, it->width);
         if (status) return status;
     }
     return 0;

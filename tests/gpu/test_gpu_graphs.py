@@ -40,7 +40,8 @@ def test_replays_after_the_first_are_one_graph_that_updates_change_in_place(coun
     commands.enqueue().wait()
     assert [count(name).value for name in ("changed_nodes", "graph_launches", "instances")] == [1, 5, 1]
     commands.release()
-    assert count("live_graphs").value == 0
+    # The queue keeps the graph with which it timed a launch, and that graph's instance.
+    assert count("live_graphs").value == 2
 
 
 def test_a_graph_moves_to_the_form_that_was_timed_fastest(count, queue):

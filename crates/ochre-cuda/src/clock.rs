@@ -9,7 +9,8 @@ use ochre_device::Result;
 use ochre_os::lock;
 
 use crate::context::Current;
-use crate::fence::{CudaEvent, CudaStream};
+use crate::event::CudaEvent;
+use crate::submit::CudaStream;
 
 /// In nanoseconds, as is the next.
 const ANCHOR_LIFE: u64 = 1_000_000_000;

@@ -10,8 +10,8 @@ use ochre_device::{Code, Error, Result};
 use crate::clock::Clock;
 use crate::describe::Hardware;
 use crate::driver::{ContextHandle, Driver, EventHandle, Status};
-use crate::fence::CudaStream;
 use crate::memory::Spares;
+use crate::submit::{Backlog, CudaStream};
 use crate::suspects;
 
 pub struct CudaContext {
@@ -21,6 +21,7 @@ pub struct CudaContext {
     /// Events that are not in use: those without times, and those with.
     pub spare_events: [Mutex<Vec<EventHandle>>; 2],
     pub clock: Clock,
+    pub backlog: Backlog,
     /// The queues' streams.
     streams: Mutex<Vec<Weak<CudaStream>>>,
     /// Read while a kernel is launched, and written while the GPU is kept idle.
@@ -48,6 +49,7 @@ impl CudaContext {
             spare_memory: Mutex::default(),
             spare_events: Default::default(),
             clock: Clock::default(),
+            backlog: Backlog::new(),
             streams: Mutex::default(),
             launching: RwLock::default(),
             culprit: OnceLock::new(),
@@ -75,7 +77,7 @@ impl Current {
     pub fn error(&self, status: Status, code: Code, action: &str) -> Error {
         // The last owner of a stream waits for it, which may find the fault again: so these outlive the blaming.
         let streams = self.streams();
-        let blame = || suspects::in_words(streams.iter().flat_map(|stream| stream.suspects().names()).collect());
+        let blame = || suspects::in_words(streams.iter().flat_map(|stream| stream.suspects()).collect());
         self.blaming(status.fault().map_or("", |_| self.context.culprit.get_or_init(blame)), status, code, action)
     }
 

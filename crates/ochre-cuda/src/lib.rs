@@ -6,18 +6,21 @@ mod context;
 mod describe;
 mod discover;
 mod driver;
+mod event;
 mod fence;
+mod graph;
 mod kernel;
 mod memory;
 mod parallel;
 mod replay;
 mod stream;
+mod submit;
 mod suspects;
 mod target;
 mod transfer;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use compile::Model;
 pub use compile::TARGET;
@@ -32,6 +35,9 @@ use ochre_ir::launch::Facts;
 use ochre_opt::Program;
 use ochre_profile::{Level, Note};
 pub use target::machine;
+
+/// `OCHRE_HOT` has tests reach in a few launches what programs reach in many.
+static IS_HURRIED: LazyLock<bool> = LazyLock::new(|| ochre_os::switch_is_on("OCHRE_HOT"));
 
 /// Finds the GPUs that work, without starting CUDA in this process. There are none where NVIDIA's driver is missing.
 pub fn devices() -> Vec<Arc<dyn Device>> {

@@ -4,44 +4,69 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use ochre_device::{Fence, Memo, Progress, Result, Stream, Work};
+use ochre_device::{Fence, Launch, Memo, Progress, Result, Stream, Work};
 use ochre_os::lock;
 
 use crate::context::{CudaContext, Current};
 use crate::driver::DeviceNumber;
-use crate::fence::{CudaStream, GpuFence};
+use crate::event::{CudaEvent, Interval};
+use crate::fence::GpuFence;
+use crate::submit::CudaStream;
 use crate::kernel::GpuVariant;
 use crate::transfer::{self, Transfer};
 
 pub struct GpuStream {
     raw: Arc<CudaStream>,
-    /// The fence that no work has followed yet.
-    last_fence: Mutex<Option<Arc<GpuFence>>>,
-    /// The fence at the start of the next work, until it is placed.
-    start: Mutex<Option<Arc<GpuFence>>>,
+    end: Mutex<End>,
+}
+
+/// What stands at the end of a stream, until more work follows.
+#[derive(Default)]
+struct End {
+    fence: Option<Arc<GpuFence>>,
+    /// The fence at the start of the next work, which is yet to be placed.
+    start: Option<Arc<GpuFence>>,
+    /// The event after a timed launch.
+    event: Option<Arc<CudaEvent>>,
+}
+
+impl End {
+    fn place_start(&mut self, cuda: &Current) -> Result<()> {
+        self.start.take().map_or(Ok(()), |fence| fence.event(cuda).map(drop))
+    }
+
+    fn place_fence(&mut self, cuda: &Current) -> Result<()> {
+        let is_needed = |fence: &Arc<GpuFence>| !fence.is_known_complete() && Arc::strong_count(fence) > 1;
+        self.fence.take().filter(is_needed).map_or(Ok(()), |fence| fence.event(cuda).map(drop))
+    }
 }
 
 impl GpuStream {
     pub fn new(context: &'static CudaContext) -> Result<GpuStream> {
-        Ok(GpuStream { raw: context.enter()?.add_stream()?, last_fence: Mutex::default(), start: Mutex::default() })
+        Ok(GpuStream { raw: context.enter()?.add_stream()?, end: Mutex::default() })
     }
 
     /// Makes the stream ready to take more work.
-    #[inline]
     fn extend(&self) -> Result<Current> {
-        let cuda = self.raw.context.enter()?;
-        if let Some(fence) = lock(&self.last_fence).take()
-            && !fence.is_known_complete()
-            && Arc::strong_count(&fence) > 1
-        {
-            fence.event(&cuda)?;
-        }
-        self.place_start(&cuda).map(|()| cuda)
+        let (cuda, mut end) = (self.raw.context.enter()?, std::mem::take(&mut *lock(&self.end)));
+        end.place_fence(&cuda)?;
+        end.place_start(&cuda).map(|()| cuda)
     }
 
-    fn place_start(&self, cuda: &Current) -> Result<()> {
-        let start = lock(&self.start).take();
-        start.map_or(Ok(()), |fence| fence.event(cuda).map(drop))
+    /// # Safety
+    ///
+    /// As for [`Stream::submit`].
+    #[inline]
+    unsafe fn launch(&self, cuda: &Current, launch: &Launch) -> Result<Progress> {
+        let mut end = std::mem::take(&mut *lock(&self.end));
+        end.place_fence(cuda)?;
+        // SAFETY: the caller's promise.
+        let interval = unsafe { GpuVariant::of(launch).launch(cuda, &self.raw, launch, end.start.is_some()) }?;
+        if let (Some(start), Some(Interval { before, after })) = (end.start, interval) {
+            start.adopt(before);
+            lock(&self.end).event = Some(after);
+        }
+        Ok(Progress::Running)
     }
 
     /// Work that has failed counts as complete, and its memory may be reused at once. But a part of it may have started.
@@ -63,14 +88,11 @@ impl Stream for GpuStream {
     }
 
     unsafe fn submit(&self, work: &Work<'_>) -> Result<Progress> {
-        let start = if let Work::Launch(_) = work { lock(&self.start).take() } else { None };
-        let cuda = self.extend()?;
+        let cuda = if let Work::Launch(_) = work { self.raw.context.enter() } else { self.extend() }?;
         let transfer = Transfer { cuda: &cuda, stream: &self.raw };
         let progress = match *work {
             // SAFETY: the caller keeps the variant, and the memory that the record names, until the work is complete.
-            Work::Launch(launch) => unsafe {
-                GpuVariant::of(launch).launch(&cuda, &self.raw, launch, start.as_deref())
-            },
+            Work::Launch(launch) => unsafe { self.launch(&cuda, launch) },
             // SAFETY: the caller keeps the memory until the work is complete.
             Work::Copy { from, to, extent } => unsafe { transfer.copy(from, to, extent) },
             // SAFETY: as above.
@@ -89,28 +111,29 @@ impl Stream for GpuStream {
         let (cuda, to) = (self.extend()?, if to_host { DeviceNumber::HOST } else { self.raw.context.hardware.device });
         // SAFETY: CUDA checks the addresses, and no byte changes. It is a hint, so a refusal costs only time.
         let _ = unsafe {
-            (cuda.prefetch)(addresses.start, (addresses.end - addresses.start) as usize, to, self.raw.handle)
+            (cuda.prefetch)(addresses.start, (addresses.end - addresses.start) as usize, to, self.raw.handle())
         };
         Ok(Progress::Running)
     }
 
     fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {
+        let mut end = lock(&self.end);
         if timed {
             let (cuda, fence) = (self.raw.context.enter()?, GpuFence::new(&self.raw, true));
-            self.place_start(&cuda)?;
+            end.place_start(&cuda)?;
+            end.event.take().into_iter().for_each(|event| fence.adopt(event));
             fence.event(&cuda)?;
             return Ok(Some(Arc::new(fence)));
         }
-        let mut last = lock(&self.last_fence);
-        let fence = match last.take() {
-            Some(fence) => fence,
-            None => Arc::new(GpuFence::new(&self.raw, false)),
-        };
-        Ok(Some(Arc::clone(last.insert(fence)) as _))
+        Ok(Some(Arc::clone(end.fence.get_or_insert_with(|| Arc::new(GpuFence::new(&self.raw, false)))) as _))
     }
 
     fn start_fence(&self) -> Result<Option<Arc<dyn Fence>>> {
-        Ok(Some(Arc::clone(lock(&self.start).insert(Arc::new(GpuFence::new(&self.raw, true)))) as _))
+        let mut end = lock(&self.end);
+        end.event = None;
+        // A profile times the same work as the queue does. A fence that nobody holds is from work that never came.
+        end.start.take_if(|fence| Arc::strong_count(fence) == 1);
+        Ok(Some(Arc::clone(end.start.get_or_insert_with(|| Arc::new(GpuFence::new(&self.raw, true)))) as _))
     }
 
     fn wait_for(&self, fence: &dyn Fence) -> Result<()> {

@@ -3,38 +3,25 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-/// Bounds the list of a stream that is never waited for.
 const MOST_KEPT: usize = 64;
 
+/// Each kernel's name with the stream's position after its latest launch, oldest first.
 #[derive(Default)]
-pub struct Suspects {
-    launches: u64,
-    /// Each kernel's name with the number of its latest launch, oldest first.
-    kernels: VecDeque<(Arc<str>, u64)>,
-}
+pub struct Suspects(VecDeque<(Arc<str>, u64)>);
 
 impl Suspects {
-    pub fn launches(&self) -> u64 {
-        self.launches
-    }
-
-    pub fn add(&mut self, name: &Arc<str>) {
-        let known = self.kernels.iter().rposition(|(known, _)| Arc::ptr_eq(known, name));
-        let name = known.and_then(|at| self.kernels.remove(at)).map_or_else(|| Arc::clone(name), |(name, _)| name);
-        if self.kernels.len() == MOST_KEPT {
-            self.kernels.pop_front();
+    pub fn add(&mut self, name: &Arc<str>, position: u64) {
+        let known = self.0.iter().rposition(|(known, _)| Arc::ptr_eq(known, name));
+        let name = known.and_then(|at| self.0.remove(at)).map_or_else(|| Arc::clone(name), |(name, _)| name);
+        if self.0.len() == MOST_KEPT {
+            self.0.pop_front();
         }
-        self.launches += 1;
-        self.kernels.push_back((name, self.launches));
+        self.0.push_back((name, position));
     }
 
-    /// Notes that the first so many launches have ended well.
-    pub fn clear_through(&mut self, launches: u64) {
-        while self.kernels.pop_front_if(|(_, latest)| *latest <= launches).is_some() {}
-    }
-
-    pub fn names(&self) -> Vec<String> {
-        self.kernels.iter().map(|(name, _)| format!("'{name}'")).collect()
+    /// Leaves out those whose launches, up to a position, have ended well.
+    pub fn names_after(&self, position: u64) -> Vec<String> {
+        self.0.iter().filter(|(_, latest)| *latest > position).map(|(name, _)| format!("'{name}'")).collect()
     }
 }
 

@@ -44,7 +44,7 @@ fn clRetainCommandQueue(command_queue: &Arc<Queue>) -> Result<()> {
 fn clReleaseCommandQueue(command_queue: &Arc<Queue>) -> Result<()> {
     command_queue
         .release()
-        .map(|queue| queue.flush())
+        .map(|queue| queue.flush_on_release())
         .inspect(|()| ochre_runtime::callbacks::catch_up_with_destructors())
 }
 

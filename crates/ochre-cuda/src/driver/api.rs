@@ -206,7 +206,6 @@ functions! {
         destroy_stream = cuStreamDestroy_v2(StreamHandle);
         query_stream = cuStreamQuery(StreamHandle);
         stream_wait = cuStreamWaitEvent(StreamHandle, EventHandle, c_uint);
-        call_host = cuLaunchHostFunc(StreamHandle, extern "C" fn(*mut c_void), *mut c_void);
         record_event = cuEventRecord(EventHandle, StreamHandle);
         query_event = cuEventQuery(EventHandle);
         elapsed = cuEventElapsedTime(&mut f32, EventHandle, EventHandle);
@@ -235,9 +234,11 @@ functions! {
         add_fill = cuGraphAddMemsetNode(
             &mut NodeHandle, GraphHandle, Option<&NodeHandle>, usize, &FillNode, ContextHandle
         );
+        add_record = cuGraphAddEventRecordNode(&mut NodeHandle, GraphHandle, Option<&NodeHandle>, usize, EventHandle);
         instantiate_graph = cuGraphInstantiateWithFlags(&mut InstanceHandle, GraphHandle, u64);
         destroy_instance = cuGraphExecDestroy(InstanceHandle);
         change_launch = cuGraphExecKernelNodeSetParams(InstanceHandle, NodeHandle, &KernelNode);
+        change_record = cuGraphExecEventRecordNodeSetEvent(InstanceHandle, NodeHandle, EventHandle);
         launch_graph = cuGraphLaunch(InstanceHandle, StreamHandle);
     }
 }

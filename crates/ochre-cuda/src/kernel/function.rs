@@ -12,14 +12,14 @@ use super::resources::Resources;
 use crate::compile::{CompiledForm, CompiledTier};
 use crate::context::Current;
 use crate::driver::{DeviceAttribute, FunctionAttribute, FunctionHandle, Geometry};
-use crate::fence::CudaStream;
+use crate::event::Interval;
+use crate::submit::{Call, CudaStream};
 
 pub struct CudaFunction {
     pub name: Arc<str>,
     /// For ever larger blocks, whose threads have ever fewer registers.
     tiers: Vec<Tier>,
     schedule: Schedule,
-    is_fresh: AtomicBool,
 }
 
 struct Tier {
@@ -28,13 +28,15 @@ struct Tier {
     handle: FunctionHandle,
     dynamic_local_bytes: u32,
     private_bytes: u32,
+    /// CUDA sets memory aside in a first launch, which may fail or take long.
+    has_run: AtomicBool,
 }
 
 impl Tier {
     fn load(cuda: &Current, compiled: &CompiledTier<Vec<u8>>) -> Result<Tier> {
         let (module, handle) = CudaModule::load(cuda, &compiled.code, &compiled.entry)?;
         let CompiledTier { most_threads, dynamic_local_bytes, private_bytes, .. } = *compiled;
-        let tier = Tier { most_threads, module, handle, dynamic_local_bytes, private_bytes };
+        let tier = Tier { most_threads, module, handle, dynamic_local_bytes, private_bytes, has_run: false.into() };
         if !compiled.takes_dynamic_memory {
             return Ok(tier);
         }
@@ -65,16 +67,11 @@ impl CudaFunction {
     pub fn load(cuda: &Current, name: &Arc<str>, form: &CompiledForm<Vec<u8>>) -> Result<CudaFunction> {
         ensure!(!form.tiers.is_empty(), OutOfResources, "the stored kernel has no code");
         let tiers = form.tiers.iter().map(|tier| Tier::load(cuda, tier)).collect::<Result<_>>()?;
-        Ok(CudaFunction { name: Arc::clone(name), tiers, schedule: form.schedule, is_fresh: true.into() })
+        Ok(CudaFunction { name: Arc::clone(name), tiers, schedule: form.schedule })
     }
 
     pub fn schedule(&self) -> Schedule {
         self.schedule
-    }
-
-    /// Whether it has yet to be launched.
-    pub fn is_fresh(&self) -> bool {
-        self.is_fresh.load(Relaxed)
     }
 
     fn tier(&self, block: [u32; 3]) -> &Tier {
@@ -94,26 +91,36 @@ impl CudaFunction {
         Geometry { grid: header.end_group.map(|blocks| blocks as u32), block: header.local_size, shared_bytes }
     }
 
+    /// Gives the events on either side of the kernel, if `is_timed`.
+    ///
     /// # Safety
     ///
-    /// `parameter` leads to the entry's parameter. This function and all memory that it names outlive the launch.
+    /// `parameter` is the entry's. This function and all memory that it names outlive the launch.
+    #[inline]
     pub unsafe fn start(
-        &self,
+        self: &Arc<Self>,
         cuda: &Current,
         stream: &CudaStream,
-        geometry: Geometry,
-        parameter: *const u8,
-    ) -> Result<()> {
-        let Geometry { grid: [x, y, z], block: [width, height, depth], shared_bytes: shared } = geometry;
-        let _launching = cuda.launching();
-        let (function, none) = (self.handle(geometry), std::ptr::null());
-        // SAFETY: the caller's promise, and the stream's owner is alive. CUDA copies the one parameter during the call.
-        let status =
-            unsafe { (cuda.launch)(function, x, y, z, width, height, depth, shared, stream.handle, &parameter, none) };
-        cuda.check(status, "launch the kernel")?;
-        stream.suspects().add(&self.name);
-        self.is_fresh.store(false, Relaxed);
-        Ok(())
+        header: &Header,
+        parameter: &[u8],
+        is_timed: bool,
+    ) -> Result<Option<Interval>> {
+        let geometry = self.geometry(header);
+        let tier = self.tier(geometry.block);
+        let put = |call| {
+            let _launching = cuda.launching();
+            let put = if tier.has_run.load(Relaxed) { CudaStream::put } else { CudaStream::put_now };
+            // SAFETY: the caller's promise.
+            let ticket = unsafe { put(stream, cuda, call) }?;
+            tier.has_run.store(true, Relaxed);
+            stream.suspect(&self.name);
+            Ok(ticket)
+        };
+        if !is_timed {
+            return put(Call::Launch { function: tier.handle, geometry, parameter: parameter.into() }).map(|_| None);
+        }
+        let call = |events| Call::TimedLaunch { code: Arc::clone(self), geometry, parameter: parameter.into(), events };
+        Interval::record(cuda, |events| put(call(events))).map(Some)
     }
 
     /// A header with no groups stands for any range.

@@ -1,7 +1,7 @@
 //! Times a few of a variant's launches. That finds its fastest form, and tells the runtime what the variant costs.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ochre_device::{Launch, Result};
@@ -9,13 +9,14 @@ use ochre_os::{lock, log};
 
 use super::function::CudaFunction;
 use super::trials::Trials;
+use crate::IS_HURRIED;
 use crate::context::Current;
-use crate::fence::{CudaEvent, CudaStream};
+use crate::event::Interval;
 
 /// A second of the GPU is worth this many of the one host core that compiles a better variant.
 const GPU_WORTH: f64 = 8.0;
 /// The nanoseconds that an empty kernel takes between two events, which no better code would save.
-const OVERHEAD: f64 = 8000.0;
+const OVERHEAD: f64 = 4000.0;
 /// Launches are timed ever more rarely, down to one in this many.
 const RAREST: usize = 1024;
 /// The likeliest form runs so many launches, or so many nanoseconds, before the others get their turns. A short program
@@ -23,14 +24,10 @@ const RAREST: usize = 1024;
 const LAUNCHES_BEFORE_TRIALS: usize = 64;
 const TIME_BEFORE_TRIALS: f64 = 100e6;
 
-/// `OCHRE_HOT` has tests reach every form in a few launches.
-static IS_HURRIED: LazyLock<bool> = LazyLock::new(|| ochre_os::switch_is_on("OCHRE_HOT"));
-
 pub struct Meter(Mutex<State>);
 
 struct Sample {
-    before: CudaEvent,
-    after: CudaEvent,
+    interval: Interval,
     /// The form, if this is one of its trials.
     trial: Option<usize>,
     groups: f64,
@@ -103,15 +100,13 @@ impl Meter {
         (state.latest, Arc::clone(&state.forms[state.latest]))
     }
 
-    /// Calls `start` with the form that is to put `launch` on the stream.
+    /// Calls `start` with the form that is to run `launch`, and with whether to time it.
     pub fn measure(
         &self,
         cuda: &Current,
-        stream: &CudaStream,
         launch: &Launch,
-        is_profiled: bool,
-        start: impl FnOnce(&CudaFunction) -> Result<()>,
-    ) -> Result<()> {
+        start: impl FnOnce(&Arc<CudaFunction>, bool) -> Result<Option<Interval>>,
+    ) -> Result<Option<Interval>> {
         let (groups, mut state) = (groups(launch), self.collect(cuda, launch)?);
         state.launches += 1;
         if state.launches == 1 && state.forms.len() > 1 {
@@ -126,17 +121,12 @@ impl Meter {
         let (function, cost) = (Arc::clone(&state.forms[state.latest]), state.cost(groups));
         drop(state);
 
-        if function.is_fresh() && (is_profiled || trial.is_some()) {
-            stream.pause(cuda)?;
-        }
-        let before = is_timed.then(|| CudaEvent::record(cuda, stream, true)).transpose()?;
-        start(&function)?;
-        if let Some(before) = before {
-            let after = CudaEvent::record(cuda, stream, true)?;
-            lock(&self.0).samples.push_back(Sample { before, after, trial, groups });
+        let interval = start(&function, is_timed)?;
+        if let Some(interval) = interval.as_ref().filter(|_| is_timed) {
+            lock(&self.0).samples.push_back(Sample { interval: interval.clone(), trial, groups });
         }
         cost.into_iter().for_each(|time| launch.charge(time));
-        Ok(())
+        Ok(interval)
     }
 
     /// The form to keep to, unless [`Meter::measure`] has one to time. If `has_run`, the launch is charged for.
@@ -153,9 +143,9 @@ impl Meter {
     fn collect(&self, cuda: &Current, launch: &Launch) -> Result<MutexGuard<'_, State>> {
         let mut state = lock(&self.0);
         while let Some(sample) = state.samples.front()
-            && sample.after.is_complete(cuda)?
+            && sample.interval.after.is_complete(cuda)?
         {
-            let (trial, time) = (sample.trial, sample.after.since(cuda, &sample.before)? as f64);
+            let (trial, time) = (sample.trial, sample.interval.after.since(cuda, &sample.interval.before)? as f64);
             state.nanoseconds_per_group = Some((time - OVERHEAD).max(0.0) / sample.groups);
             state.samples.pop_front();
             if let Some(fastest) = trial.and_then(|form| state.trials.finish(form, time)) {

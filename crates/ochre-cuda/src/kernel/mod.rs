@@ -10,14 +10,15 @@ mod trials;
 use std::any::Any;
 use std::sync::Arc;
 
-use ochre_device::{Allocation, Launch, Progress, Result, Variant, ensure};
+use ochre_device::{Allocation, Launch, Result, Variant, ensure};
 use ochre_ir::launch::Header;
 use ochre_os::log;
 use ochre_profile::Note;
 
 use crate::compile::Compiled;
 use crate::context::{CudaContext, Current};
-use crate::fence::{CudaStream, GpuFence};
+use crate::event::Interval;
+use crate::submit::{Call, CudaStream};
 use crate::memory::{MemoryBlock, Side};
 pub use assemble::assemble;
 pub use function::CudaFunction;
@@ -87,7 +88,7 @@ impl GpuVariant {
         Ok(self.meter.settled(cuda, launch, true)?.is_some_and(|settled| *settled == *code))
     }
 
-    /// `start` is a fence that is to be placed as close before the kernel as can be.
+    /// Gives the events on either side of the kernel if `is_profiled`, and at times if not.
     ///
     /// # Safety
     ///
@@ -97,26 +98,23 @@ impl GpuVariant {
         cuda: &Current,
         stream: &CudaStream,
         launch: &Launch,
-        start: Option<&GpuFence>,
-    ) -> Result<Progress> {
+        is_profiled: bool,
+    ) -> Result<Option<Interval>> {
         let record = launch.record();
-        let run = |parameter| {
-            self.meter.measure(cuda, stream, launch, start.is_some(), |function| {
-                let geometry = function.geometry(launch.header());
-                start.map(|fence| fence.event(cuda)).transpose()?;
+        let run = |parameter: &[u8]| {
+            self.meter.measure(cuda, launch, |function, is_timed| {
                 // SAFETY: the caller's promise. The parameter is the record or its address, as the code expects.
-                unsafe { function.start(cuda, stream, geometry, parameter) }
+                unsafe { function.start(cuda, stream, launch.header(), parameter, is_timed || is_profiled) }
             })
         };
         if !self.indirect_record {
-            return run(record.as_ptr()).map(|()| Progress::Running);
+            return run(record);
         }
         // So large a record is rare enough to wait for, and that tells when its copy may be freed.
         let copy = MemoryBlock::new(cuda.context, record.len(), Side::Device)?;
-        let address = copy.address();
+        let upload = Call::Upload { to: copy.address(), from: record.as_ptr() as u64, size: record.len() };
         // SAFETY: both sides have the record's size, and are kept until the wait below.
-        let status = unsafe { (cuda.copy_to_device)(address, record.as_ptr(), record.len(), stream.handle) };
-        let started = cuda.check(status, "pass the kernel's arguments").and_then(|()| run((&raw const address).cast()));
-        stream.wait(cuda).and(started).map(|()| Progress::Done)
+        let started = unsafe { stream.put(cuda, upload) }.and_then(|_| run(&copy.address().to_ne_bytes()));
+        stream.wait(cuda).and(started)
     }
 }

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 
 use crate::context::Current;
 use crate::driver::{Copy3d, CopySide, FillNode, Status};
-use crate::fence::CudaStream;
+use crate::submit::{Call, CudaStream};
 use ochre_device::{Progress, Result, Rows};
 use region::{Region, at};
 
@@ -104,10 +104,9 @@ impl Transfer<'_> {
             // SAFETY: the caller's promise.
             Route::Direct => unsafe { self.enqueue(&region) }.map(|()| Progress::Running),
             Route::Inline => {
-                let (source, size) = (from.address as *const u8, region.extent[0]);
+                let upload = Call::Upload { to: to.address, from: from.address, size: region.extent[0] };
                 // SAFETY: the caller's promise, for the one row that this route has.
-                let status = unsafe { (self.cuda.copy_to_device)(to.address, source, size, self.stream.handle) };
-                self.cuda.check(status, "copy to the GPU").map(|()| Progress::Running)
+                unsafe { self.stream.put(self.cuda, upload) }.map(|_| Progress::Running)
             }
             // SAFETY: the caller's promise.
             Route::Staged => unsafe { staging::copy(self.stream, &region) }.map(|()| Progress::Done),
@@ -126,14 +125,15 @@ impl Transfer<'_> {
     ///
     /// Both sides are valid until the copy is complete.
     unsafe fn enqueue(self, region: &Region) -> Result<()> {
-        let (cuda, stream) = (self.cuda, self.stream.handle);
+        let (cuda, stream) = (self.cuda, self.stream);
         if let Region { from, to, extent: [width, 1, 1] } = *region {
+            let copy = Call::Copy { to: to.address, from: from.address, size: width };
             // SAFETY: the caller's promise.
-            return cuda.check(unsafe { (cuda.copy)(to.address, from.address, width, stream) }, "copy memory");
+            return unsafe { stream.put(cuda, copy) }.map(drop);
         }
         match describe(cuda, region) {
             // SAFETY: the caller's promise, and the description is of the same bytes.
-            Ok(copy) => cuda.check(unsafe { (cuda.copy_3d)(&copy, stream) }, "copy rows"),
+            Ok(copy) => cuda.check(unsafe { (cuda.copy_3d)(&copy, stream.handle()) }, "copy rows"),
             // SAFETY: each tile is a part of the region.
             Err(tile) => region.tiles(tile).try_for_each(|part| unsafe { self.enqueue(&part) }),
         }
@@ -166,16 +166,14 @@ impl Transfer<'_> {
     ///
     /// The row is valid until the work is complete.
     unsafe fn start_fill(self, to: Rows, width: usize, pattern: &[u8]) -> Result<usize> {
-        let (cuda, stream) = (self.cuda, self.stream.handle);
+        let (cuda, stream) = (self.cuda, self.stream);
         if let Some(FillNode { value, element_size, width: count, .. }) = as_one_fill(to, [width, 1, 1], pattern) {
-            // SAFETY: the caller's promise, and `count` elements make up the row.
-            let status = unsafe {
-                match element_size {
-                    1 => (cuda.fill_8)(to.address, value as u8, count, stream),
-                    _ => (cuda.fill_32)(to.address, value, count, stream),
-                }
+            let fill = match element_size {
+                1 => Call::FillBytes { to: to.address, value: value as u8, count },
+                _ => Call::FillWords { to: to.address, value, count },
             };
-            return cuda.check(status, "fill memory").map(|()| width);
+            // SAFETY: the caller's promise, and `count` elements make up the row.
+            return unsafe { stream.put(cuda, fill) }.map(|_| width);
         }
         let bytes = pattern.repeat(width.min(LARGEST_INLINE) / pattern.len());
         let (from, size) = (Rows { address: bytes.as_ptr() as u64, on_host: true, ..to }, bytes.len());

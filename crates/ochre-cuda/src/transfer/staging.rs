@@ -9,7 +9,8 @@ use ochre_device::{Allocation, Result};
 
 use super::Transfer;
 use super::region::Region;
-use crate::fence::{CudaEvent, CudaStream};
+use crate::event::CudaEvent;
+use crate::submit::CudaStream;
 use crate::memory::{MemoryBlock, Side};
 
 const SMALLEST_TILE: usize = 256 << 10;

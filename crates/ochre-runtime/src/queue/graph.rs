@@ -328,11 +328,11 @@ impl Graph {
 
     fn submit(&self, command: Command, stream: StreamGuard<'_>, claim: Claim) -> AfterUnlock {
         let Command { event, mut task, after, .. } = command;
-        let outcome = match stream.submit(event.command_type, &mut *task, &after) {
+        let outcome = match stream.submit(event.command_type, &mut *task, &after, true) {
             Ok(Submitted::Running(start)) => {
-                stream.launch(task, Some(Arc::clone(&event)), start);
-                let elsewhere = |other: &&Arc<Event>| other.queue().map(Arc::as_ptr) != event.queue().map(Arc::as_ptr);
-                after.iter().filter(elsewhere).for_each(|dependency| dependency.watch());
+                let elsewhere = |other: &Arc<Event>| other.queue().map(Arc::as_ptr) != event.queue().map(Arc::as_ptr);
+                let followed = after.iter().filter(|other| !other.is_over() && elsewhere(other)).cloned().collect();
+                stream.launch(task, Some(Arc::clone(&event)), start, followed);
                 return self.note_in_flight(&event, claim);
             }
             Ok(Submitted::Done(times)) => {

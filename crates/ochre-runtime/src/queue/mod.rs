@@ -183,7 +183,7 @@ impl Queue {
     ) -> Result<Option<Arc<Event>>> {
         let queued_at = self.clock();
         let event = |status| wants_event.then(|| Event::of_command(self, command_type, status, queued_at));
-        match stream.submit(command_type, &mut task, &[])? {
+        match stream.submit(command_type, &mut task, &[], wants_event)? {
             Submitted::Done(times) => {
                 drop(stream);
                 ochre_device::catch(|| task.finish())?;
@@ -191,7 +191,7 @@ impl Queue {
             }
             Submitted::Running(start) => {
                 let event = event(cl::CL_RUNNING);
-                stream.launch(Box::new(task), event.clone(), start);
+                stream.launch(Box::new(task), event.clone(), start, Vec::new());
                 Ok(event)
             }
         }
@@ -231,9 +231,17 @@ impl Queue {
         Ok(())
     }
 
-    /// Commands start as soon as they can, so this only sees to it that those in flight end.
+    /// Commands start as soon as they can, so this only sees to it that those in flight end before long.
     pub fn flush(self: &Arc<Self>) {
-        self.watch_all();
+        self.busy_streams().for_each(|(index, launched)| self.watch_later(index, launched));
+    }
+
+    /// After the last release nobody can wait for the queue, so its commands end as soon as they can.
+    pub fn flush_on_release(self: &Arc<Self>) {
+        match self.reference_count() {
+            0 => self.busy_streams().for_each(|(index, launched)| self.watch(index, launched)),
+            _ => self.flush(),
+        }
     }
 
     #[inline]

@@ -5,18 +5,22 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, TryLockError};
+use std::time::Duration;
 
 use ochre_device::{Fence, Progress, Stream};
 
 use super::event::Times;
 use super::sync::atomic::{AtomicU64, Ordering};
-use super::sync::{Mutex, MutexGuard, lock, start_runner};
+use super::sync::{Mutex, MutexGuard, lock, start_runner, thread};
 use super::{Event, Queue, Task};
 use crate::observe::StreamRecord;
 use crate::{Result, cl};
 
 /// A program that never waits still has its commands retired, and their memory freed, this often.
 const WATCH_EVERY: u64 = 256;
+/// Many programs flush after every command, as OpenCL's C++ classes do by releasing a copy of the queue. Waking a runner
+/// each time, to poll the device beside the next launch, would double what a launch costs.
+const FLUSH_PATIENCE: Duration = Duration::from_millis(2);
 
 pub(super) struct QueueStream {
     /// Held while a command is submitted.
@@ -35,6 +39,8 @@ struct InFlightList {
     list: VecDeque<InFlight>,
     /// The command that a runner is watching for, if one is.
     watched: Option<u64>,
+    /// The last command that has been flushed, while a runner is to look after it later.
+    flushed: Option<u64>,
 }
 
 struct InFlight {
@@ -42,6 +48,8 @@ struct InFlight {
     task: Box<dyn Task>,
     event: Option<Arc<Event>>,
     start: Start,
+    /// The commands of other queues that it follows into the device. They are retired when it is, if not before.
+    followed: Vec<Arc<Event>>,
 }
 
 /// Where a command is in flight.
@@ -112,7 +120,7 @@ impl StreamGuard<'_> {
 
     /// Brings a task's data to the device and submits it, behind those of `after` that are in flight.
     #[inline]
-    pub fn submit(&self, command_type: u32, task: &mut dyn Task, after: &[Arc<Event>]) -> Result<Submitted> {
+    pub fn submit(&self, command_type: u32, task: &mut dyn Task, after: &[Arc<Event>], has_event: bool) -> Result<Submitted> {
         let (queue, stream) = (self.queue, &**self.stream);
         let submitted = ochre_device::catch(|| {
             let mut behind = !queue.streams[self.index].is_idle();
@@ -127,7 +135,7 @@ impl StreamGuard<'_> {
                 crate::memory::acquire_all(task, queue.place, stream)?;
             }
             times.started = queue.clock();
-            let fence = if queue.profiles() { stream.start_fence()? } else { None };
+            let fence = if has_event && queue.profiles() { stream.start_fence()? } else { None };
             let _submitting = queue.streams[self.index].record.as_ref().map(|record| record.submitting(command_type));
             if task.submit(stream)? == Progress::Running || behind {
                 return Ok(Submitted::Running(Start { times, fence }));
@@ -143,7 +151,7 @@ impl StreamGuard<'_> {
     }
 
     /// Keeps a task until its work is complete.
-    pub fn launch(self, task: Box<dyn Task>, event: Option<Arc<Event>>, start: Start) {
+    pub fn launch(self, task: Box<dyn Task>, event: Option<Arc<Event>>, start: Start, followed: Vec<Arc<Event>>) {
         let StreamGuard { queue, index, stream: held } = self;
         let stream = &queue.streams[index];
         let number = stream.launched.load(Ordering::Relaxed) + 1;
@@ -152,7 +160,7 @@ impl StreamGuard<'_> {
         if let (Some(event), Some(fence)) = (&event, fence) {
             let _ = event.submission.set(Submission { stream: index, number, fence });
         }
-        in_flight.list.push_back(InFlight { number, task, event, start });
+        in_flight.list.push_back(InFlight { number, task, event, start, followed });
         stream.launched.store(number, Ordering::Release);
         drop((in_flight, held));
         if number.is_multiple_of(WATCH_EVERY) && number >= stream.retired.load(Ordering::Relaxed) + WATCH_EVERY / 2 {
@@ -216,6 +224,17 @@ impl Queue {
 
     /// Waits for a submission, and ends every command up to it.
     pub(super) fn retire_through(&self, submission: &Submission) {
+        let mut followed = Vec::new();
+        self.retire_own(submission, &mut followed);
+        while let Some(event) = followed.pop() {
+            if let Some((queue, submission)) = event.submitted().filter(|_| !event.is_over()) {
+                queue.retire_own(submission, &mut followed);
+            }
+        }
+    }
+
+    /// Adds to `elsewhere` the commands of other queues that the retired ones followed.
+    fn retire_own(&self, submission: &Submission, elsewhere: &mut Vec<Arc<Event>>) {
         let stream = &self.streams[submission.stream];
         let waited = ochre_device::catch(|| submission.wait());
         stream.record.iter().for_each(|record| record.collect());
@@ -228,7 +247,8 @@ impl Queue {
             self.record_fault(error.clone());
         }
         let mut after_unlock_all = Vec::new();
-        for InFlight { task, event, start, .. } in &mut retired {
+        for InFlight { task, event, start, followed, .. } in &mut retired {
+            elsewhere.append(followed);
             let finish =
                 |()| ochre_device::catch(|| task.finish()).inspect_err(|error| self.record_fault(error.clone()));
             let outcome = waited.clone().and_then(finish);
@@ -247,15 +267,42 @@ impl Queue {
         }
     }
 
-    /// Has a runner retire all that is in flight.
-    pub(super) fn watch_all(self: &Arc<Self>) {
-        for (index, stream) in self.streams.iter().enumerate().filter(|(_, stream)| !stream.is_idle()) {
-            self.watch(index, stream.launched.load(Ordering::Acquire));
+    /// The streams that have commands in flight, each with the number of its last.
+    pub(super) fn busy_streams(&self) -> impl Iterator<Item = (usize, u64)> {
+        let busy = self.streams.iter().enumerate().filter(|(_, stream)| !stream.is_idle());
+        busy.map(|(index, stream)| (index, stream.launched.load(Ordering::Acquire)))
+    }
+
+    /// As [`Queue::watch`], for the commands that the program has not waited for within [`FLUSH_PATIENCE`].
+    pub(super) fn watch_later(self: &Arc<Self>, index: usize, number: u64) {
+        let mut in_flight = lock(&self.streams[index].in_flight);
+        let before = in_flight.flushed;
+        in_flight.flushed = before.max(Some(number));
+        drop(in_flight);
+        if before.is_none() {
+            let queue = Arc::downgrade(self);
+            start_runner(move || {
+                let mut due = Some(number);
+                while let Some(number) = due {
+                    thread::sleep(FLUSH_PATIENCE);
+                    due = queue.upgrade().and_then(|queue| queue.watch_flushed(index, number));
+                }
+            });
         }
     }
 
+    /// Gives the last command that has been flushed since, if any has.
+    fn watch_flushed(self: &Arc<Self>, index: usize, number: u64) -> Option<u64> {
+        if self.streams[index].retired.load(Ordering::Acquire) < number {
+            self.watch(index, number);
+        }
+        let mut in_flight = lock(&self.streams[index].in_flight);
+        in_flight.flushed = in_flight.flushed.filter(|&latest| latest > number);
+        in_flight.flushed
+    }
+
     /// Has a runner retire the commands up to `number`, each as soon as it is complete if it has an event.
-    fn watch(self: &Arc<Self>, index: usize, number: u64) {
+    pub(super) fn watch(self: &Arc<Self>, index: usize, number: u64) {
         let mut in_flight = lock(&self.streams[index].in_flight);
         let before = in_flight.watched;
         in_flight.watched = before.max(Some(number));

@@ -159,7 +159,7 @@ impl Stream for Tracked {
         if variant.is_some_and(|variant| variant.lines().is_some()) {
             lines::start_sampling();
         }
-        let (before, start) = (self.inner.fence(true)?, now());
+        let (before, start) = (self.inner.start_fence()?, now());
         // SAFETY: the caller's promise.
         let progress = unsafe { self.inner.submit(work)? };
         let end = now();
@@ -200,6 +200,10 @@ impl Stream for Tracked {
 
     fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {
         self.inner.fence(timed)
+    }
+
+    fn start_fence(&self) -> Result<Option<Arc<dyn Fence>>> {
+        self.inner.start_fence()
     }
 
     fn wait_for(&self, fence: &dyn Fence) -> Result<()> {

@@ -4,11 +4,9 @@ use std::ptr::null;
 use std::sync::Arc;
 
 use ochre_device::Result;
-use ochre_os::log;
 
 use crate::context::{CudaContext, Current};
-use crate::driver::{Copy3d, FillNode, Geometry, GraphHandle, InstanceHandle, KernelNode, NodeHandle, Status};
-use crate::fence::CudaStream;
+use crate::driver::{Copy3d, Driver, EventHandle, FillNode, Geometry, GraphHandle, InstanceHandle, KernelNode, NodeHandle, Status, StreamHandle};
 use crate::kernel::CudaFunction;
 
 #[derive(PartialEq)]
@@ -16,6 +14,7 @@ pub enum Node {
     Launch { code: Arc<CudaFunction>, geometry: Geometry, record: Box<[u8]> },
     Copy(Copy3d),
     Fill(FillNode),
+    Record(EventHandle),
 }
 
 pub struct Graph {
@@ -42,8 +41,9 @@ fn with_launch(
 }
 
 impl Graph {
-    pub fn new(cuda: &Current, nodes: Vec<Node>) -> Result<Graph> {
-        let (context, action) = (cuda.context, "make a CUDA graph");
+    fn new(cuda: &Current, nodes: Vec<Node>) -> Result<Graph> {
+        // Blaming a kernel for a fault can wait for the backlog, which the submitter must not.
+        let (context, cuda, action): (_, &Driver, _) = (cuda.context, cuda, "make a CUDA graph");
         let (template, instance) = Default::default();
         let mut graph = Graph { context, template, instance, handles: Vec::new(), nodes, first_code: Vec::new() };
         cuda.check((cuda.create_graph)(&mut graph.template, 0), action)?;
@@ -65,13 +65,14 @@ impl Graph {
                 Node::Fill(fill) => unsafe {
                     (cuda.add_fill)(&mut added, template, after, count, fill, context.handle)
                 },
+                // SAFETY: `after` is a node of the template, and events are never destroyed.
+                Node::Record(event) => unsafe { (cuda.add_record)(&mut added, template, after, count, *event) },
             };
             cuda.check(status, action)?;
             graph.handles.push(added);
         }
         // SAFETY: the template is this graph's own.
         cuda.check(unsafe { (cuda.instantiate_graph)(&mut graph.instance, graph.template, 0) }, action)?;
-        log(format_args!("a CUDA graph replays {} commands", graph.nodes.len()));
         Ok(graph)
     }
 
@@ -79,38 +80,35 @@ impl Graph {
         &self.nodes
     }
 
-    /// This graph if only launches differ, and else a new one. Launches of it that have begun are not affected.
-    pub fn changed_to(mut self, cuda: &Current, nodes: Vec<Node>) -> Result<Graph> {
+    /// The old graph if only launches and events differ, and else a new one. Launches that have begun are not affected.
+    pub fn changed_or_new(old: Option<Graph>, cuda: &Current, nodes: Vec<Node>) -> Result<Graph> {
+        let Some(mut graph) = old else { return Graph::new(cuda, nodes) };
         let change = |((old, new), &handle): ((&Node, &Node), &NodeHandle)| match (old, new) {
             _ if old == new => true,
             (Node::Launch { .. }, Node::Launch { code, geometry, record }) => {
                 // SAFETY: the node is the template's, which this graph owns, and `nodes` keeps the new code loaded.
-                let change = |launch: &_| unsafe { (cuda.change_launch)(self.instance, handle, launch) };
+                let change = |launch: &_| unsafe { (cuda.change_launch)(graph.instance, handle, launch) };
                 with_launch(code, *geometry, record, change) == Status::SUCCESS
+            }
+            (Node::Record(_), &Node::Record(event)) => {
+                // SAFETY: the node is the template's, which this graph owns, and events are never destroyed.
+                unsafe { (cuda.change_record)(graph.instance, handle, event) == Status::SUCCESS }
             }
             _ => false,
         };
-        if self.nodes.len() == nodes.len() && self.nodes.iter().zip(&nodes).zip(&self.handles).all(change) {
-            self.nodes = nodes;
-            return Ok(self);
+        if graph.nodes.len() == nodes.len() && graph.nodes.iter().zip(&nodes).zip(&graph.handles).all(change) {
+            graph.nodes = nodes;
+            return Ok(graph);
         }
         Graph::new(cuda, nodes)
     }
 
     /// # Safety
     ///
-    /// The kernels and the memory that the nodes name outlive the launch.
-    pub unsafe fn launch(&self, cuda: &Current, stream: &CudaStream) -> Result<()> {
-        let _launching = cuda.launching();
-        // SAFETY: the caller's promise, and both handles' owners are alive.
-        cuda.check(unsafe { (cuda.launch_graph)(self.instance, stream.handle) }, "launch a CUDA graph")?;
-        let mut suspects = stream.suspects();
-        for node in &self.nodes {
-            if let Node::Launch { code, .. } = node {
-                suspects.add(&code.name);
-            }
-        }
-        Ok(())
+    /// The stream is alive, and the kernels and the memory that the nodes name outlive the launch.
+    pub unsafe fn launch(&self, cuda: &Current, stream: StreamHandle) -> Status {
+        // SAFETY: the caller's promise, and the instance is this graph's own.
+        unsafe { (cuda.launch_graph)(self.instance, stream) }
     }
 }
 

@@ -6,15 +6,13 @@
 //! A graph also holds addresses and arguments, so it is launched only for the edition of the work that it was made or
 //! revised for. Work that needs the host (ordinary host memory, a record that is too large, a long pattern) stays out.
 
-mod graph;
-
 use std::ops::Range;
 
 use crate::context::Current;
-use crate::fence::CudaStream;
+use crate::graph::{Graph, Node};
+use crate::submit::CudaStream;
 use crate::kernel::GpuVariant;
 use crate::transfer;
-use graph::{Graph, Node};
 use ochre_device::{Memo, Progress, Result, Stream, Work};
 use ochre_os::log;
 
@@ -54,7 +52,7 @@ pub unsafe fn replay(
         for (range, graph) in &graphs.parts {
             submit(done..range.start)?;
             // SAFETY: the graph does this edition of `works`, for which the caller's promise holds.
-            unsafe { graph.launch(cuda, raw) }?;
+            unsafe { launch(cuda, graph, raw) }?;
             (progress, done) = (Progress::Running, range.end);
         }
         progress = progress.and(submit(done..works.len())?);
@@ -64,6 +62,21 @@ pub unsafe fn replay(
         }
         Ok(progress)
     })
+}
+
+/// # Safety
+///
+/// The kernels and the memory that the graph's nodes name outlive the launch.
+unsafe fn launch(cuda: &Current, graph: &Graph, stream: &CudaStream) -> Result<()> {
+    let _launching = cuda.launching();
+    // SAFETY: the caller's promise.
+    cuda.check(unsafe { graph.launch(cuda, stream.handle()) }, "launch a CUDA graph")?;
+    for node in graph.nodes() {
+        if let Node::Launch { code, .. } = node {
+            stream.suspect(&code.name);
+        }
+    }
+    Ok(())
 }
 
 impl Graphs {
@@ -92,11 +105,8 @@ impl Graphs {
         let mut old = std::mem::take(&mut self.parts).into_iter();
         for (start, nodes) in runs.into_iter().filter(|(_, nodes)| nodes.len() >= LEAST_NODES) {
             let range = start..start + nodes.len();
-            let graph = match old.next() {
-                Some((_, graph)) => graph.changed_to(cuda, nodes),
-                None => Graph::new(cuda, nodes),
-            };
-            match graph {
+            log(format_args!("a CUDA graph replays {} commands", nodes.len()));
+            match Graph::changed_or_new(old.next().map(|(_, graph)| graph), cuda, nodes) {
                 Ok(graph) => self.parts.push((range, graph)),
                 Err(cause) => {
                     log(format_args!("{}; the command-buffer runs one command at a time", cause.sentence()));
