@@ -129,7 +129,8 @@ int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 7, 16), 0; 
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = MEMORY, 0; }
 int cuDeviceGetAttribute(int *value, unsigned attribute, int device) {
     static const int values[128] = {
-        [11] = 1 << 16, [16] = 4, [36] = 1000000, [37] = 4096, [39] = 2048, [75] = 9, [81] = 228 << 10, [89] = 1, [97] = 227 << 10,
+        [11] = 1 << 16, [14] = 512, [16] = 4, [36] = 1000000, [37] = 4096, [39] = 2048, [51] = 32,
+        [75] = 9, [81] = 228 << 10, [89] = 1, [97] = 227 << 10,
     };
     return *value = attribute == 75 && device < OLD_GPUS ? 6 : values[attribute], 0;
 }
@@ -190,6 +191,15 @@ static int copy_rows(Copy *copy, Mark *stream) {
     return 0;
 }
 int cuMemcpy3DAsync_v2(Copy *copy, Mark *stream) { ENTER; return copy_rows(copy, stream); }
+
+int mock_live_textures;
+int cuTexObjectCreate(uint64_t *texture, uint64_t *resource, void *description, void *view) {
+    ENTER;
+    uint64_t address = resource[1], height = resource[4], pitch = resource[5];
+    if (address % 512 || pitch % 32 || !range_of(address, height * pitch)) return INVALID_VALUE;
+    return *texture = ++mock_live_textures, 0;
+}
+int cuTexObjectDestroy(uint64_t texture) { ENTER; return mock_live_textures--, 0; }
 
 int cuStreamCreate(Mark **stream, unsigned flags) { ENTER; return *stream = calloc(1, sizeof(Mark)), 0; }
 int cuStreamDestroy_v2(Mark *stream) { ENTER; return free(stream), 0; }

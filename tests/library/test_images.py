@@ -194,6 +194,29 @@ def test_addressing_and_filtering(run, ctx, kind):
         np.testing.assert_allclose(out, expected, atol=1e-6, err_msg=f"{normalized=} {addressing} {linear=}")
 
 
+@pytest.mark.parametrize("order, shown", [("R", [0]), ("RG", [0, 1]), ("RGBA", [0, 1, 2, 3]), ("BGRA", [2, 1, 0, 3])])
+@pytest.mark.parametrize("width, options", [(64, ""), (64, "-cl-ochre-reproducible"), (37, "")])
+def test_bytes_are_filtered(run, ctx, order, shown, width, options):
+    """A GPU's texture units serve rows of a multiple of 32 bytes, unless results have to be reproducible."""
+    source = """kernel void k(read_only image2d_t image, sampler_t sampler, global float2 *at, global float4 *out) {
+        out[get_global_id(0)] = read_imagef(image, sampler, at[get_global_id(0)]);
+    }"""
+    kernel, rng, size = cl.Program(ctx, source).build(options).k, np.random.default_rng(1), (width, 5)
+    pixels = rng.integers(0, 256, (*size[::-1], len(shown)), np.uint8)
+    image, bordered = make_image(ctx, order, "UNORM_INT8", pixels), np.pad(pixels / 255, [(0, 1), (0, 1), (0, 0)])
+    for normalized, addressing in SAMPLERS:
+        at = (rng.uniform(-1.5, 2, (2000, 2)) * (1 if normalized else size)).astype(np.float32)
+        sampler = cl.Sampler(ctx, normalized, getattr(cl.addressing_mode, addressing), cl.filter_mode.LINEAR)
+        out, expected = np.zeros((2000, 4), np.float32), np.zeros((2000, 4))
+        run(kernel, (2000,), None, image, sampler, at, out)
+        expected[:, 3] = len(shown) < 4
+        columns, rows = (taps(at[:, d].astype(float), n, normalized, addressing, True) for d, n in enumerate(size))
+        for (x, across), (y, down) in itertools.product(columns, rows):
+            expected[:, : len(shown)] += (across * down)[:, None] * bordered[y, x][:, shown]
+        tolerance = 2 / 255 if (width, options) == (64, "") else 1e-4
+        np.testing.assert_allclose(out, expected, atol=tolerance, err_msg=f"{normalized=} {addressing}")
+
+
 @pytest.mark.parametrize("name", ["int", "float"])
 def test_no_coordinate_reads_outside_the_image(run, ctx, name):
     at = samples(name, 4 * 200, 1)

@@ -6,17 +6,20 @@ use ochre_device::{Error, Request, Result, Stage, bail, error, timed};
 use ochre_gpu::{Form, Machine, Schedule, Schedules};
 use ochre_ir::analysis::ControlFlow;
 use ochre_ir::launch::{Facts, Header};
-use ochre_ir::{Effort, Module, ParamKind, Target};
+use ochre_ir::{Effort, Module, ParamKind, Space, Target};
 use ochre_llvm::{Gpu, Ptx};
 use ochre_opt::Program;
 use ochre_profile::Note;
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::private_frames;
+use crate::kernel::{frame_bytes, private_frames};
 use crate::parallel;
-use crate::target::{self, LEAST_BLOCK_SLOTS, MAX_PRIVATE_BYTES};
+use crate::target::{self, LEAST_BLOCK_SLOTS, MAX_PRIVATE_BYTES, RESERVED_SHARED_BYTES, SCHEDULERS};
 
 pub const TARGET: Target = Target { sub_group_size: 32, ..Target::GPU };
+
+/// A thread may spill so many bytes for the sake of more threads beside it.
+const HARMLESS_SPILLS: u32 = 32;
 
 /// All that compiled code depends on.
 #[derive(Clone, Copy, Debug)]
@@ -145,6 +148,18 @@ fn few_blocks(facts: &Facts, threads: u32, dynamic_local_bytes: u32, machine: &M
     (blocks <= fit.min(LEAST_BLOCK_SLOTS)).then_some(blocks)
 }
 
+/// For a kernel that only more threads can speed up: the blocks that its local memory lets share a multiprocessor, if
+/// each thread can then have 64 registers or more. The assembler would give it all that it can use, and so fewer blocks.
+fn crowd(module: &Module, threads: u32, machine: &Machine) -> Option<u32> {
+    let variables = module.globals.values().filter(|global| global.space == Space::Local);
+    let bytes = variables.map(|global| global.size).sum::<u64>() + u64::from(RESERVED_SHARED_BYTES);
+    let (warps, blocks) = (threads.div_ceil(machine.warp_size), (machine.local_bytes / bytes) as u32);
+    // Each scheduler has its own registers.
+    let blocks = blocks * warps / SCHEDULERS * SCHEDULERS / warps;
+    let is_in_reach = (1..=Gpu::MAX_GROUP_SIZE / machine.warp_size).contains(&(blocks * warps));
+    (is_in_reach && ochre_gpu::chases_local_memory(module)).then_some(blocks)
+}
+
 /// NVIDIA's driver accepts some frames that are far too large, and the kernel then faults.
 fn private_bytes(ptx: &str) -> Result<u32> {
     private_frames(ptx).try_fold(0u32, |sum, bytes| {
@@ -156,7 +171,7 @@ fn private_bytes(ptx: &str) -> Result<u32> {
 }
 
 /// `finish` makes the code to keep of each text of PTX.
-pub fn compile<Code: Send + Sync>(
+pub fn compile<Code: AsRef<[u8]> + Send + Sync>(
     request: Request<'_>,
     model: Model,
     finish: impl Fn(String) -> Result<Code> + Sync,
@@ -169,7 +184,13 @@ pub fn compile<Code: Send + Sync>(
             let module = with_copies.as_ref().unwrap_or(&form.module);
             let ptx = timed("llvm", || ochre_llvm::ptx(module, &model.gpu, &form.facts)).map_err(failed)?;
             let blocks = few_blocks(&form.facts, most_threads, ptx.dynamic_local_bytes, machine);
-            let (private_bytes, code) = (private_bytes(&ptx.text)?, finish(ptx.bounded(most_threads, blocks))?);
+            let private_bytes = private_bytes(&ptx.text)?;
+            let spills_little = |code: &Code| {
+                frame_bytes(code.as_ref()).is_none_or(|frame| frame <= private_bytes.saturating_add(HARMLESS_SPILLS))
+            };
+            let crowd = (blocks.is_none() && !has_local_arguments).then(|| crowd(module, most_threads, machine));
+            let crowded = crowd.flatten().map(|blocks| finish(ptx.bounded(most_threads, Some(blocks)))).transpose()?;
+            let code = crowded.filter(spills_little).map_or_else(|| finish(ptx.bounded(most_threads, blocks)), Ok)?;
             let Ptx { entry, dynamic_local_bytes, .. } = ptx;
             let takes_dynamic_memory = has_local_arguments || dynamic_local_bytes > 0;
             Ok(CompiledTier { most_threads, code, entry, dynamic_local_bytes, takes_dynamic_memory, private_bytes })

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use ochre_device::Result;
 
 use crate::context::{CudaContext, Current};
-use crate::driver::{Copy3d, Driver, EventHandle, FillNode, Geometry, GraphHandle, InstanceHandle, KernelNode, NodeHandle, Status, StreamHandle};
+use crate::driver::{
+    Copy3d, Driver, EventHandle, FillNode, Geometry, GraphHandle, InstanceHandle, KernelNode, NodeHandle, Status,
+    StreamHandle,
+};
 use crate::kernel::CudaFunction;
 
 #[derive(PartialEq)]

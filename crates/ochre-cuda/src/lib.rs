@@ -17,6 +17,7 @@ mod stream;
 mod submit;
 mod suspects;
 mod target;
+mod texture;
 mod transfer;
 
 use std::ops::Range;
@@ -28,10 +29,11 @@ use context::CudaContext;
 use describe::Hardware;
 pub use discover::reasons_for_missing_gpus;
 use ochre_device::{
-    Allocation, Description, Device, DeviceKind, Placement, Request, Result, Stage, Stream, Variant, error, timed,
+    Allocation, Description, Device, DeviceKind, Placement, Request, Result, Stage, Stream, Textures, Variant, error,
+    timed,
 };
 use ochre_ir::Effort;
-use ochre_ir::launch::Facts;
+use ochre_ir::launch::{Facts, Image};
 use ochre_opt::Program;
 use ochre_profile::{Level, Note};
 pub use target::machine;
@@ -160,6 +162,10 @@ impl Device for Gpu {
     fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>> {
         let side = memory::Side::of(self.context()?, size, placement)?;
         Ok(Box::new(memory::MemoryBlock::new(self.context()?, size, side)?))
+    }
+
+    fn textures(&self, image: &Image) -> Option<Box<dyn Textures>> {
+        Some(Box::new(texture::GpuTextures::new(&self.context().ok()?.enter().ok()?, image)?))
     }
 
     fn stream(&self, _: Range<u32>) -> Result<Box<dyn Stream>> {

@@ -10,8 +10,8 @@ use std::ops::Range;
 
 use crate::context::Current;
 use crate::graph::{Graph, Node};
-use crate::submit::CudaStream;
 use crate::kernel::GpuVariant;
+use crate::submit::CudaStream;
 use crate::transfer;
 use ochre_device::{Memo, Progress, Result, Stream, Work};
 use ochre_os::log;

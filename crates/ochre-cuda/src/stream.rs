@@ -11,8 +11,8 @@ use crate::context::{CudaContext, Current};
 use crate::driver::DeviceNumber;
 use crate::event::{CudaEvent, Interval};
 use crate::fence::GpuFence;
-use crate::submit::CudaStream;
 use crate::kernel::GpuVariant;
+use crate::submit::CudaStream;
 use crate::transfer::{self, Transfer};
 
 pub struct GpuStream {

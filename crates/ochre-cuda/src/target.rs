@@ -10,6 +10,10 @@ pub const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 pub const GOOD_LOCAL_BYTES: u64 = 48 << 10;
 /// Every multiprocessor has room for this many blocks, if nothing else limits them.
 pub const LEAST_BLOCK_SLOTS: u32 = 16;
+/// Of a multiprocessor.
+pub const SCHEDULERS: u32 = 4;
+/// The shared memory that each block takes for itself.
+pub const RESERVED_SHARED_BYTES: u32 = 1024;
 
 /// Sizes are from the table of compute capabilities in NVIDIA's programming guide, and hold from 7.0 on. The rest are
 /// estimates: they only choose the forms that get timed, and `bench/yardstick.py --device gpu` shows their effect.

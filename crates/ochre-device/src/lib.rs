@@ -20,7 +20,7 @@ pub use description::{Description, DeviceKind, Svm};
 pub use error::{Cause, Code, Error, Result, catch};
 pub use launch::{Launch, Pattern, Record, VariantSource};
 pub use memo::Memo;
-use ochre_ir::launch::Header;
+use ochre_ir::launch::{Header, Image};
 use ochre_opt::Program;
 use ochre_profile::Note;
 /// The API's types and constants.
@@ -87,6 +87,11 @@ pub trait Device: Send + Sync {
 
     /// `size` is not 0, and the contents are undefined. A device that uses host memory treats all placements alike.
     fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>>;
+
+    /// Makes a 2D image known to the texture units, if the device has any that filter it well.
+    fn textures(&self, _image: &Image) -> Option<Box<dyn Textures>> {
+        None
+    }
 
     /// A stream that uses these compute units: all of them, except for a sub-device.
     fn stream(&self, units: Range<u32>) -> Result<Box<dyn Stream>>;
@@ -165,6 +170,12 @@ pub trait Allocation: Send + Sync {
     fn migrates(&self) -> bool {
         false
     }
+}
+
+/// The runtime drops it only after the work that uses it is complete, and before the image's memory.
+pub trait Textures: Send + Sync {
+    /// For [`Image::textures`].
+    fn handles(&self) -> [u64; 2];
 }
 
 /// Rows of bytes.

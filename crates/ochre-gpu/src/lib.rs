@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod ahead;
+mod chasing;
 mod explain;
 mod local_size;
 mod machine;
@@ -22,6 +23,7 @@ mod warps;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+pub use chasing::chases_local_memory;
 pub use explain::explain;
 pub use local_size::choose_local_size;
 pub use machine::{Costs, Machine};

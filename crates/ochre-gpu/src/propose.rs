@@ -70,6 +70,7 @@ fn issue_slots(Machine { costs, widest_access_bytes, .. }: &Machine, function: &
         Op::Binary(Binary::FDiv | Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem)
         | Op::Unary(Unary::Sqrt)
         | Op::Barrier(_)
+        | Op::Filter(0)
         | Op::Atomic { .. }
         | Op::Call(_)
         | Op::Copy { .. }

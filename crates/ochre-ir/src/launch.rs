@@ -118,6 +118,11 @@ pub struct Image {
     pub channel_order: u32,
     /// A `cl_channel_type`.
     pub channel_type: u32,
+    /// The same pixels for the texture units, with channels in the order of memory. The first takes coordinates in
+    /// pixels and has a border of zeros; the second takes normalized ones and repeats.
+    pub textures: [u64; 2],
+    /// 1 if there are `textures`, and else 0. Every variant is compiled for one of the two.
+    pub has_textures: u32,
 }
 
 /// The bits of a sampler, which are the values of OpenCL C's `CLK_*` constants.

@@ -365,6 +365,9 @@ pub enum Op {
     /// (`I32` value, `I32` index): the value that the sub-group's work-item of that index passes; any if it is not here.
     /// The CPU's vectorizer writes it for other numbers too.
     SubGroupShuffle,
+    /// (`I64` texture, `F32` x, `F32` y): one channel of an image, as the texture units interpolate it. See
+    /// [`crate::launch::Image::textures`].
+    Filter(u8),
     /// An `I64` count of ticks, from a clock that the work-items of this scope share.
     Clock(Scope),
     /// The `I32` index of one of the module's kernels. Linking keeps it up to date, and then makes it a constant.

@@ -15,6 +15,7 @@ named! {
         IndependentThreads = "independent_threads",
         FreeOrdering = "free_ordering",
         AlignedImages = "aligned_images",
+        Textures = "textures",
         RequiredSubGroupSize = "required_sub_group_size",
         /// The program asks for the same bits on every device, so no estimate may be used.
         Reproducible = "reproducible",
@@ -50,6 +51,8 @@ pub struct Target {
     pub free_ordering: bool,
     /// An image's pixels are aligned to their size, as they need not be in memory that the program lends.
     pub aligned_images: bool,
+    /// [`crate::Op::Filter`] exists.
+    pub textures: bool,
     /// Kernels can call functions of the host.
     pub host_calls: bool,
     /// Arithmetic on 64 bits takes two instructions, so indices are best kept in 32.
@@ -82,6 +85,7 @@ impl Target {
         independent_threads: false,
         free_ordering: true,
         aligned_images: false,
+        textures: false,
         host_calls: true,
         narrow_integers: false,
         slow_private_memory: false,
@@ -101,6 +105,7 @@ impl Target {
         independent_threads: true,
         free_ordering: false,
         aligned_images: true,
+        textures: true,
         host_calls: false,
         narrow_integers: true,
         slow_private_memory: true,
@@ -135,6 +140,7 @@ impl Target {
             Trait::IndependentThreads => self.independent_threads,
             Trait::FreeOrdering => self.free_ordering,
             Trait::AlignedImages => self.aligned_images,
+            Trait::Textures => self.textures && !settings.reproducible,
             Trait::RequiredSubGroupSize => self.required_sub_group_size,
             Trait::Reproducible => settings.reproducible,
             Trait::RelaxedMath => settings.relaxed_math && !settings.reproducible,

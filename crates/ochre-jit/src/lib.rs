@@ -15,6 +15,7 @@ mod variant;
 pub use cache::Key;
 pub use emit::{Emit, emit, explain};
 pub use executable::{Executable, find_kernel};
+pub use ochre_opt::Usage;
 /// The versions, extensions and capabilities of SPIR-V that [`build::IlModule`] takes.
 pub use ochre_spirv::support as il_support;
 pub use variant::{BufferExtent, LaunchShape, LinkedProgram, NewVariant, Variants};

@@ -77,9 +77,24 @@ static float4 linear(Image image, int dimensions, uint sampler, float3 at, int l
     return numbers_to_rgba(image, sum);
 }
 
+// As `linear`, for a 2D image that has textures. Between the centres of the outer pixels the first texture's border has
+// no weight, so it also serves the modes that end at an edge.
+static float4 linear_by_texture(Image image, uint sampler, float2 at) {
+    bool repeats = addressing(sampler) == CLK_ADDRESS_REPEAT;
+    ulong texture = repeats ? __ir_image_field(image, (ulong)0, __IMAGE_TEXTURES + sizeof(ulong))
+                            : __ir_image_field(image, (ulong)0, __IMAGE_TEXTURES);
+    if (!repeats) at = in_pixels(image, 2, sampler, (float3)(at, 0.0f)).xy;
+    if (!repeats & (addressing(sampler) != CLK_ADDRESS_CLAMP))
+        at = clamp(at, (float2)0.5f, convert_float2(extent(image, 2).xy) - 0.5f);
+    return numbers_to_rgba(image, (float4)(__ir_filter(texture, at.x, at.y, 0), __ir_filter(texture, at.x, at.y, 1),
+                                           __ir_filter(texture, at.x, at.y, 2), __ir_filter(texture, at.x, at.y, 3)));
+}
+
 static float4 filter(Image image, int dimensions, uint sampler, float3 at, int layer) {
-    if ((sampler & CLK_FILTER_LINEAR) != 0) return linear(image, dimensions, sampler, at, layer);
-    return decode_f(image, nearest(image, dimensions, sampler, at, layer));
+    if ((sampler & CLK_FILTER_LINEAR) == 0) return decode_f(image, nearest(image, dimensions, sampler, at, layer));
+    if (__ir_trait_textures() && dimensions == 2 && FIELD(image, HAS_TEXTURES))
+        return linear_by_texture(image, sampler, at.xy);
+    return linear(image, dimensions, sampler, at, layer);
 }
 
 // The arguments of `fetch`, `nearest` and `filter` for the coordinate `c`.

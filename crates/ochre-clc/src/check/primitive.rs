@@ -39,6 +39,10 @@ impl Checker<'_> {
             ("barrier_sub_group", []) => (Op::Barrier(Scope::SubGroup), Type::VOID, &[]),
             ("ballot", [_]) => (Op::Ballot, Type::UINT, &[Type::BOOL]),
             ("shuffle", [_, _]) => (Op::SubGroupShuffle, Type::UINT, &[Type::UINT, Type::UINT]),
+            ("filter", &[_, _, _, channel]) => {
+                let channel = self.try_integer(channel).filter(|channel| (0..4).contains(channel))?;
+                (Op::Filter(channel as u8), Type::FLOAT, &[Type::ULONG, Type::FLOAT, Type::FLOAT])
+            }
             ("in_global", &[pointer]) => return self.in_space(Space::Global, pointer, loc),
             ("in_local", &[pointer]) => return self.in_space(Space::Local, pointer, loc),
             ("in_private", &[pointer]) => return self.in_space(Space::Private, pointer, loc),

@@ -196,6 +196,8 @@ const LIBRARY_CONSTANTS: &[(&str, u32)] = &[
     ("__IMAGE_ARRAY_SIZE", offset_of!(Image, array_size) as u32),
     ("__IMAGE_CHANNEL_ORDER", offset_of!(Image, channel_order) as u32),
     ("__IMAGE_CHANNEL_TYPE", offset_of!(Image, channel_type) as u32),
+    ("__IMAGE_TEXTURES", offset_of!(Image, textures) as u32),
+    ("__IMAGE_HAS_TEXTURES", offset_of!(Image, has_textures) as u32),
 ];
 
 const KERNEL_EXEC: &str =

@@ -243,6 +243,7 @@ impl Type {
     pub const UINT: Type = Type::number(Scalar::UInt, 1);
     pub const LONG: Type = Type::number(Scalar::Long, 1);
     pub const ULONG: Type = Type::number(Scalar::ULong, 1);
+    pub const FLOAT: Type = Type::number(Scalar::Float, 1);
 
     pub const fn of(kind: TypeKind) -> Type {
         let qualifiers = Qualifiers { is_const: false, is_volatile: false, is_restrict: false, space: None };

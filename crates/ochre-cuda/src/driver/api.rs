@@ -51,6 +51,7 @@ pub enum DeviceAttribute {
     MaxPitch = 11,
     RegistersPerBlock = 12,
     ClockKilohertz = 13,
+    TextureAlignment = 14,
     CopiesOverlap = 15,
     Multiprocessors = 16,
     HasWatchdog = 17,
@@ -64,6 +65,7 @@ pub enum DeviceAttribute {
     CacheSize = 38,
     ThreadsPerMultiprocessor = 39,
     PciDomain = 50,
+    TexturePitchAlignment = 51,
     Major = 75,
     Minor = 76,
     SharedMemoryPerMultiprocessor = 81,
@@ -123,6 +125,52 @@ pub struct FillNode {
     /// In elements.
     pub width: usize,
     pub height: usize,
+}
+
+/// A `CUDA_RESOURCE_DESC` of the type `CU_RESOURCE_TYPE_PITCH2D`.
+#[repr(C)]
+pub struct PitchedResource {
+    kind: c_uint,
+    address: u64,
+    format: c_uint,
+    channels: c_uint,
+    width_height_pitch: [usize; 3],
+    reserved_and_flags: [c_uint; 23],
+}
+
+impl PitchedResource {
+    /// Rows of pixels whose channels are unsigned bytes.
+    pub fn of_bytes(address: u64, channels: u32, [width, height]: [u32; 2], pitch: u64) -> PitchedResource {
+        let width_height_pitch = [width as usize, height as usize, pitch as usize];
+        PitchedResource { kind: 3, address, format: 1, channels, width_height_pitch, reserved_and_flags: [0; _] }
+    }
+}
+
+/// Values of `CUaddress_mode`.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum AddressMode {
+    Wrap = 0,
+    Border = 3,
+}
+
+/// A `CUDA_TEXTURE_DESC`.
+#[repr(C)]
+pub struct TextureDescription {
+    modes: [AddressMode; 3],
+    filter: c_uint,
+    flags: c_uint,
+    mipmaps_border_and_reserved: [c_uint; 21],
+}
+
+impl TextureDescription {
+    /// Interpolates, and gives channels from 0 to 1.
+    pub fn linear(mode: AddressMode, is_normalized: bool) -> TextureDescription {
+        const LINEAR: c_uint = 1;
+        const NORMALIZED_COORDINATES: c_uint = 2;
+        let flags = if is_normalized { NORMALIZED_COORDINATES } else { 0 };
+        TextureDescription { modes: [mode; 3], filter: LINEAR, flags, mipmaps_border_and_reserved: [0; _] }
+    }
 }
 
 /// The sizes of a launch.
@@ -202,6 +250,9 @@ functions! {
         copy_3d = cuMemcpy3DAsync_v2(&Copy3d, StreamHandle);
         fill_8 = cuMemsetD8Async(u64, u8, usize, StreamHandle);
         fill_32 = cuMemsetD32Async(u64, u32, usize, StreamHandle);
+
+        create_texture = cuTexObjectCreate(&mut u64, &PitchedResource, &TextureDescription, *const c_void);
+        destroy_texture = cuTexObjectDestroy(u64);
 
         destroy_stream = cuStreamDestroy_v2(StreamHandle);
         query_stream = cuStreamQuery(StreamHandle);

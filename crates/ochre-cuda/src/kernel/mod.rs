@@ -1,6 +1,7 @@
 //! A variant of a kernel on the GPU, and its launches.
 
 mod assemble;
+mod frames;
 mod function;
 mod meter;
 mod resources;
@@ -18,9 +19,10 @@ use ochre_profile::Note;
 use crate::compile::Compiled;
 use crate::context::{CudaContext, Current};
 use crate::event::Interval;
-use crate::submit::{Call, CudaStream};
 use crate::memory::{MemoryBlock, Side};
+use crate::submit::{Call, CudaStream};
 pub use assemble::assemble;
+pub use frames::frame_bytes;
 pub use function::CudaFunction;
 use meter::Meter;
 pub use resources::private_frames;

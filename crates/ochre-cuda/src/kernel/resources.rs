@@ -3,14 +3,12 @@
 use ochre_gpu::Schedule;
 use ochre_profile::{Level, Note};
 
-use crate::target::LEAST_BLOCK_SLOTS;
+use crate::target::{LEAST_BLOCK_SLOTS, RESERVED_SHARED_BYTES};
 
 const WARP: u32 = crate::TARGET.sub_group_size;
 /// What every multiprocessor has, and the steps in which a warp gets its registers.
 const REGISTERS: u32 = 65536;
 const REGISTER_STEP: u32 = 256;
-/// The shared memory that each block takes for itself.
-const RESERVED_SHARED_BYTES: u32 = 1024;
 
 /// NVIDIA's figures for one form of a kernel and one local size. Sizes are in bytes.
 pub struct Resources {

@@ -15,17 +15,42 @@ pub type Parameter = SmallVec<[u8; 320]>;
 
 #[expect(clippy::large_enum_variant, reason = "most calls are launches, and a box would cost each an allocation")]
 pub enum Call {
-    Launch { function: FunctionHandle, geometry: Geometry, parameter: Parameter },
+    Launch {
+        function: FunctionHandle,
+        geometry: Geometry,
+        parameter: Parameter,
+    },
     /// A launch with an event on either side, and nothing of the host's time between them.
-    TimedLaunch { code: Arc<CudaFunction>, geometry: Geometry, parameter: Box<[u8]>, events: [EventHandle; 2] },
+    TimedLaunch {
+        code: Arc<CudaFunction>,
+        geometry: Geometry,
+        parameter: Box<[u8]>,
+        events: [EventHandle; 2],
+    },
     Record(EventHandle),
     WaitFor(EventHandle),
     /// Between memories that CUDA knows.
-    Copy { to: u64, from: u64, size: usize },
+    Copy {
+        to: u64,
+        from: u64,
+        size: usize,
+    },
     /// From ordinary host memory.
-    Upload { to: u64, from: u64, size: usize },
-    FillBytes { to: u64, value: u8, count: usize },
-    FillWords { to: u64, value: u32, count: usize },
+    Upload {
+        to: u64,
+        from: u64,
+        size: usize,
+    },
+    FillBytes {
+        to: u64,
+        value: u8,
+        count: usize,
+    },
+    FillWords {
+        to: u64,
+        value: u32,
+        count: usize,
+    },
 }
 
 /// What a call needs of its stream.
@@ -109,12 +134,13 @@ impl Channel {
         let launch = Node::Launch { code: Arc::clone(code), geometry, record: parameter.into() };
         let (nodes, mut stopwatch) = (vec![Node::Record(before), launch, Node::Record(after)], lock(&self.stopwatch));
         static OFF: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| ochre_os::switch_is_on("X_NOGRAPH")); //X
-        if !*OFF { //X
-        match Graph::changed_or_new(stopwatch.take(), cuda, nodes) {
-            // SAFETY: the caller's promise.
-            Ok(graph) => return unsafe { stopwatch.insert(graph).launch(cuda, self.handle) },
-            Err(cause) => log(format_args!("{}; the launch is timed without one", cause.sentence())),
-        }
+        if !*OFF {
+            //X
+            match Graph::changed_or_new(stopwatch.take(), cuda, nodes) {
+                // SAFETY: the caller's promise.
+                Ok(graph) => return unsafe { stopwatch.insert(graph).launch(cuda, self.handle) },
+                Err(cause) => log(format_args!("{}; the launch is timed without one", cause.sentence())),
+            }
         } //X
         let launch = Call::Launch { function: code.handle(geometry), geometry, parameter: parameter.into() };
         let calls = [Call::Record(before), launch, Call::Record(after)];

@@ -10,8 +10,8 @@ use ochre_device::{Allocation, Result};
 use super::Transfer;
 use super::region::Region;
 use crate::event::CudaEvent;
-use crate::submit::CudaStream;
 use crate::memory::{MemoryBlock, Side};
+use crate::submit::CudaStream;
 
 const SMALLEST_TILE: usize = 256 << 10;
 const LARGEST_TILE: usize = 4 << 20;

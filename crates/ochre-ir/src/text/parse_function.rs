@@ -193,6 +193,7 @@ impl<'t> Body<'t> {
             }
             "fence" => Op::Fence { order: order(tokens)?, scope: scope(tokens)? },
             "trait" => Op::Trait(tokens.read("a trait", Trait::from_name)?),
+            "filter" => Op::Filter(tokens.number()?),
             "clock" => Op::Clock(scope(tokens)?),
             "barrier" => Op::Barrier(scope(tokens)?),
             "call" => Op::Call(self.symbols.function(tokens)?),

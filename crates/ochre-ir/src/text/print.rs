@@ -306,6 +306,7 @@ impl<'m> Printer<'m> {
             Op::Fence { order, scope } => format!("fence({} {})", order.name(), scope.name()),
             Op::Id(id, dimension) => format!("{}({dimension})", id.name()),
             Op::Trait(fact) => format!("trait({})", fact.name()),
+            Op::Filter(channel) => format!("filter({channel})"),
             Op::Clock(scope) => format!("clock({})", scope.name()),
             Op::Barrier(scope) => format!("barrier({})", scope.name()),
             Op::Call(callee) => format!("call({})", name_in(&self.functions, callee)),

@@ -216,6 +216,7 @@ fn work_item(op: Op, ty: Type, args: &[Type]) -> bool {
     match (op, args) {
         (Op::Launch, []) => ty == Type::ptr(Space::Launch),
         (Op::Argument(_), []) => [Space::Global, Space::Constant, Space::Local].map(Type::ptr).contains(&ty),
+        (Op::Filter(0..4), &[Type::I64, Type::F32, Type::F32]) => ty == Type::F32,
         (Op::Id(_, 0..3) | Op::Clock(_), []) => ty == Type::I64,
         (Op::Host | Op::Notify | Op::Service, [_, _, ..]) => {
             ty == Type::I64 && args.iter().all(|&arg| arg == Type::I64)

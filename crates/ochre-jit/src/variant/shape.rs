@@ -58,6 +58,7 @@ impl LaunchShape {
     pub fn add_image(&mut self, offset: u32, image: &Image) {
         self.words.push((offset + offset_of!(Image, channel_order) as u32, image.channel_order));
         self.words.push((offset + offset_of!(Image, channel_type) as u32, image.channel_type));
+        self.words.push((offset + offset_of!(Image, has_textures) as u32, image.has_textures));
     }
 
     /// Two arguments get different overlap classes only if their addresses are known to share no byte, however they

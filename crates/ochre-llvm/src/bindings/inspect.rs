@@ -3,8 +3,8 @@
 use llvm_sys::core::*;
 use rustc_hash::FxHashMap;
 
-use super::Opcode::{self, LLVMAddrSpaceCast, LLVMCall, LLVMGetElementPtr, LLVMPHI, LLVMShuffleVector};
-use super::{Emitter, Func, Instruction, Label, Val};
+use super::Opcode::{self, LLVMAddrSpaceCast, LLVMCall, LLVMGetElementPtr, LLVMICmp, LLVMPHI, LLVMShuffleVector};
+use super::{Emitter, Func, Instruction, IntTest, Label, Val};
 
 /// Walks one of LLVM's linked lists.
 ///
@@ -25,6 +25,12 @@ impl<'c> Val<'c> {
 
     pub fn with_opcode(self, opcode: Opcode) -> Option<Instruction<'c>> {
         self.as_instruction().filter(|instruction| instruction.opcode() == opcode)
+    }
+
+    /// Whether this is a constant integer with every bit set.
+    pub fn is_all_ones(self) -> bool {
+        // SAFETY: only an integer that fits 64 bits is asked for its value.
+        self.as_integer().is_some() && unsafe { LLVMConstIntGetSExtValue(self.0) } == -1
     }
 
     /// The function that this is a parameter of.
@@ -94,6 +100,13 @@ impl<'c> Instruction<'c> {
         assert!(index < self.operand_count());
         // SAFETY: the instruction has that operand.
         unsafe { LLVMSetOperand(self.0, index, value.0) }
+    }
+
+    /// What a comparison of integers tests.
+    pub fn test(self) -> IntTest {
+        assert!(self.opcode() == LLVMICmp);
+        // SAFETY: it is such a comparison.
+        unsafe { LLVMGetICmpPredicate(self.0) }
     }
 
     /// The block from which a phi node gets this operand.

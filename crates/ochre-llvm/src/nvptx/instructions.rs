@@ -2,6 +2,7 @@
 
 use ochre_ir::{Access, AtomicOp, Binary, Cast, Flags, Op, Scope, Space, Type, Value};
 
+use super::butterflies::Step;
 use super::{Nvptx, approximate, asm, atomics, conversions, copies, triples};
 use crate::bindings::{Opcode::*, Val};
 use crate::lower::Lowering;
@@ -31,6 +32,12 @@ impl Nvptx<'_> {
         {
             let mask = if data.op == Op::SubGroupShuffle { members(2) } else { members(1) };
             call("llvm.nvvm.bar.warp.sync", &[mask]);
+        }
+        if let Some(step) = self.butterflies[value].filter(|_| at.is_entry) {
+            return Ok(Some(match step {
+                Step::Reduce(name) => call(&format!("llvm.nvvm.redux.sync.{name}"), &[args[0], emit.i32(u32::MAX)]),
+                Step::Pass(index) => args[index],
+            }));
         }
         Ok(Some(match data.op {
             Op::Launch => at.record(),
@@ -67,6 +74,15 @@ impl Nvptx<'_> {
                 call("llvm.nvvm.bar.warp.sync", &[call("llvm.nvvm.activemask", &[])])
             }
             Op::Prefetch => args[0],
+            // The channels of one place are then equal calls, of which one remains.
+            Op::Filter(channel) => {
+                let text = "tex.2d.v4.f32.f32 {$0, $1, $2, $3}, [$4, {$5, $6}];";
+                let color = emit.inline_asm(text, "=f,=f,=f,=f,l,f,f", false, emit.results(&[emit.float(32); 4]), args);
+                ["memory", "nounwind", "willreturn"]
+                    .into_iter()
+                    .for_each(|it| emit.mark_call(color, emit.attribute(it, 0)));
+                emit.member(color, channel.into())
+            }
 
             Op::Binary(Binary::FDiv) if data.ty == Type::F16 => {
                 let [a, b] = [args[0], args[1]].map(|operand| emit.cast(LLVMFPExt, operand, emit.float(32)));

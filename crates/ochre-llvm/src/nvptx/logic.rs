@@ -50,10 +50,6 @@ pub fn cover(emit: &Emitter) {
     }
 }
 
-fn is_all_ones(value: Val) -> bool {
-    matches!(value.as_integer(), Some(0xffff_ffff | u64::MAX))
-}
-
 /// Masks are left to the assembler, which often joins them with a shift or a comparison.
 fn is_gate(emit: &Emitter, instruction: Instruction) -> bool {
     let ty = emit.type_of(instruction.into());
@@ -75,7 +71,7 @@ impl<'c> Circuit<'c> {
         };
         for &gate in gates {
             let mut inputs = Cut::new();
-            for (_, operand) in gate.operands().filter(|&(_, operand)| !is_all_ones(operand)) {
+            for (_, operand) in gate.operands().filter(|&(_, operand)| !operand.is_all_ones()) {
                 let number = *numbers.entry(operand).or_insert_with(|| {
                     nodes.push(node(operand));
                     nodes.len() - 1

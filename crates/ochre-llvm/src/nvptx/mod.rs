@@ -4,11 +4,14 @@ mod approximate;
 mod asm;
 mod atomics;
 mod bare_addresses;
+mod butterflies;
 mod byte_indices;
 mod bytes;
+mod carries;
 mod conversions;
 mod copies;
 mod dot_products;
+mod funnels;
 mod ids;
 mod instructions;
 mod integer_units;
@@ -177,6 +180,10 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Compilation, 
         local_memory,
         may_spin: locks::may_spin(module, kernel.entry),
         triples: triples::find(&voting.functions[kernel.entry]),
+        butterflies: match gpu.architecture {
+            butterflies::FIRST_ARCHITECTURE.. => butterflies::find(&voting.functions[kernel.entry], facts),
+            _ => butterflies::Steps::new(),
+        },
     };
     lower::module(&emit, &backend, voting, kernel.entry, &objects)?;
     drop(emit);
@@ -193,6 +200,9 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Compilation, 
         compilation.optimize("function(slp-vectorizer,instcombine<no-verify-fixpoint>)")?;
     }
     dot_products::join(&Emitter::new(&compilation));
+    carries::chain(&Emitter::new(&compilation));
+    funnels::join(&Emitter::new(&compilation));
+    compilation.optimize("function(early-cse)")?;
     zeros::select_as_integers(&Emitter::new(&compilation));
     byte_indices::pick_with_permutes(&Emitter::new(&compilation));
     logic::cover(&Emitter::new(&compilation));
@@ -231,6 +241,7 @@ struct Nvptx<'a> {
     local_memory: LocalMemory,
     may_spin: bool,
     triples: triples::Lanes,
+    butterflies: butterflies::Steps,
 }
 
 impl Backend for Nvptx<'_> {

@@ -19,6 +19,8 @@ pub struct Usage {
     pub sub_groups: bool,
     pub printf: bool,
     pub inline_asm: bool,
+    /// Whether it may interpolate between the pixels of a 2D image.
+    pub filters: bool,
     /// Whether it uses queues on the device, or their events.
     pub device_queues: bool,
     /// For each parameter: whether the kernel may write to the buffer or image.
@@ -49,6 +51,7 @@ impl Usage {
                     }
                     Op::Barrier(_) => usage.barriers = true,
                     Op::Asm(_) => usage.inline_asm = true,
+                    Op::Filter(_) => usage.filters = true,
                     Op::Service => usage.device_queues = true,
                     _ => {}
                 }

@@ -1,11 +1,12 @@
 //! Turns a kernel's arguments and a range into launches, and keeps them for as long as neither changes.
 
+use std::mem::offset_of;
 use std::sync::Arc;
 
 use ochre_device::{Launch, Record, Svm};
 use ochre_ir::launch::{Header, Image, LOCAL_ALIGN};
-use ochre_ir::{ImageKind, KernelParam, ParamKind};
-use ochre_jit::{BufferExtent, LaunchShape};
+use ochre_ir::{ImageAccess, ImageKind, KernelParam, ParamKind};
+use ochre_jit::{BufferExtent, LaunchShape, Usage};
 use ochre_os::lock;
 use smallvec::SmallVec;
 
@@ -128,7 +129,7 @@ impl Kernel {
         let (usage, description) = (executable.usage(place)?, device.description());
         let local_size = local_size.map_or_else(|| self.local_size(device, range), Ok)?;
         self.check_built_in(arguments, memories, range)?;
-        let mut bindings = self.bind(arguments, memories, device, &usage.writes)?;
+        let mut bindings = self.bind(arguments, memories, device, usage)?;
         let (name, most) = (self.name(), description.local_memory);
         let needed = bindings.local_size.saturating_add(usage.local_bytes);
         ensure!(needed <= most, OutOfResources, "kernel '{name}' needs {needed} bytes of local memory, above {most}");
@@ -170,8 +171,8 @@ impl Kernel {
         memories: &[Arc<Mem>],
         device: &DeviceId,
     ) -> Result<LaunchShape> {
-        let writes = vec![false; arguments.list.len()];
-        Ok(self.bind(arguments, memories, device, &writes)?.shape)
+        let usage = Usage { writes: vec![false; arguments.list.len()], ..Usage::default() };
+        Ok(self.bind(arguments, memories, device, &usage)?.shape)
     }
 
     /// Puts the addresses, images and samplers into the record.
@@ -180,7 +181,7 @@ impl Kernel {
         arguments: &mut Arguments,
         memories: &[Arc<Mem>],
         device: &DeviceId,
-        writes: &[bool],
+        usage: &Usage,
     ) -> Result<Bindings> {
         let (mut bindings, mut extents) = (Bindings::default(), SmallVec::<[BufferExtent; 8]>::new());
         let (record, mut memories) = (&mut arguments.record, memories.iter());
@@ -215,9 +216,15 @@ impl Kernel {
                 }
                 Argument::Memory(_) => {
                     let Some(memory) = memories.next() else { continue };
-                    bindings.writes.push(writes[index]);
+                    bindings.writes.push(usage.writes[index]);
                     if memory.is_image() {
-                        let image = put_image(record, param, named, memory, device)?;
+                        let image = match param.kind {
+                            ParamKind::Image(ImageKind::D2, ImageAccess::ReadOnly) if usage.filters => {
+                                memory.filtered_image_argument(device)?
+                            }
+                            _ => memory.image_argument(device)?,
+                        };
+                        put_image(record, param, named, &image)?;
                         bindings.shape.add_image(offset, &image);
                         (image.data, Some(image_span(&image, memory.size())))
                     } else {
@@ -233,22 +240,18 @@ impl Kernel {
     }
 }
 
-fn put_image(
-    record: &mut Record,
-    param: &KernelParam,
-    named: Named<'_>,
-    memory: &Mem,
-    device: &DeviceId,
-) -> Result<Image> {
-    let image = memory.image_argument(device)?;
+fn put_image(record: &mut Record, param: &KernelParam, named: Named<'_>, image: &Image) -> Result<()> {
     let wants_depth = matches!(param.kind, ParamKind::Image(ImageKind::D2Depth | ImageKind::D2ArrayDepth, _));
     ensure!(!wants_depth || image.channel_order == cl::CL_DEPTH, InvalidKernelArgs, "{named} needs a CL_DEPTH image");
-    let Image { data, row_pitch, slice_pitch, width, height, depth, array_size, channel_order, channel_type } = image;
-    let longs = [data, row_pitch, slice_pitch].map(u64::to_le_bytes);
+    let Image { width, height, depth, array_size, channel_order, channel_type, .. } = *image;
+    let longs = [image.data, image.row_pitch, image.slice_pitch].map(u64::to_le_bytes);
     let words = [width, height, depth, array_size, channel_order, channel_type].map(u32::to_le_bytes);
-    record.put(param.offset, longs.as_flattened());
-    record.put(param.offset + size_of_val(&longs) as u32, words.as_flattened());
-    Ok(image)
+    let mut put = |field: usize, bytes: &[u8]| record.put(param.offset + field as u32, bytes);
+    put(offset_of!(Image, data), longs.as_flattened());
+    put(offset_of!(Image, width), words.as_flattened());
+    put(offset_of!(Image, textures), image.textures.map(u64::to_le_bytes).as_flattened());
+    put(offset_of!(Image, has_textures), &image.has_textures.to_le_bytes());
+    Ok(())
 }
 
 /// No fewer than the bytes from an image's first pixel to the end of its last.

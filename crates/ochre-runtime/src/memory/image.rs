@@ -253,7 +253,19 @@ impl Mem {
             array_size: image.array_size as u32,
             channel_order: image.format.order,
             channel_type: image.format.channel_type,
+            ..launch::Image::default()
         })
+    }
+
+    /// The same, for a kernel that may filter this 2D image.
+    pub fn filtered_image_argument(&self, device: &DeviceId) -> Result<launch::Image> {
+        let (image, place) = (self.image_argument(device)?, self.context.memories.place_of(device));
+        let mut all = ochre_os::lock(&self.textures);
+        let index = all.iter().position(|(known, _)| *known == place).unwrap_or_else(|| {
+            all.push((place, device.backend().textures(&image)));
+            all.len() - 1
+        });
+        Ok(all[index].1.as_ref().map_or(image, |it| launch::Image { textures: it.handles(), has_textures: 1, ..image }))
     }
 
     pub fn image_info(&self, name: u32, info: Info) -> Result<()> {

@@ -27,7 +27,7 @@ pub use allocations::Reach;
 pub use format::supported_formats;
 use image::Image;
 pub use image::ImageRequest;
-use ochre_device::ALIGNMENT;
+use ochre_device::{ALIGNMENT, Textures};
 use ochre_os::lock;
 pub(crate) use ranges::Ranges;
 pub use region::Rectangle;
@@ -45,6 +45,8 @@ use crate::{Access, Context, DeviceId, Head, Info, Object, Queue, Result, Use, c
 #[repr(C)]
 pub struct Mem {
     head: Head,
+    /// For each memory in which a kernel may have filtered this image.
+    textures: Mutex<Vec<(MemoryId, Option<Box<dyn Textures>>)>>,
     storage: Arc<Storage>,
     /// Where the object starts in its storage.
     offset: usize,
@@ -153,6 +155,7 @@ impl Mem {
     fn new(context: &Arc<Context>, storage: Arc<Storage>, flags: u64, size: usize) -> Mem {
         Mem {
             head: Head::new::<Mem>(),
+            textures: Mutex::default(),
             storage,
             offset: 0,
             size,

@@ -120,7 +120,13 @@ impl StreamGuard<'_> {
 
     /// Brings a task's data to the device and submits it, behind those of `after` that are in flight.
     #[inline]
-    pub fn submit(&self, command_type: u32, task: &mut dyn Task, after: &[Arc<Event>], has_event: bool) -> Result<Submitted> {
+    pub fn submit(
+        &self,
+        command_type: u32,
+        task: &mut dyn Task,
+        after: &[Arc<Event>],
+        has_event: bool,
+    ) -> Result<Submitted> {
         let (queue, stream) = (self.queue, &**self.stream);
         let submitted = ochre_device::catch(|| {
             let mut behind = !queue.streams[self.index].is_idle();
