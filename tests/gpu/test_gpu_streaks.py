@@ -60,6 +60,27 @@ def test_launches_copies_and_fills_keep_their_order_across_queues(tmp_path, prop
         assert (read(queues[turn % 2], buffers[0], START) == expected).all()
 
 
+@real_gpu
+@pytest.mark.parametrize("size, launches", [(256, 3000), (1 << 16, 1000), (1 << 21, 60)])
+def test_each_kernel_sees_all_that_the_one_before_it_wrote(tmp_path, size, launches):
+    queue = gpu_queue(tmp_path)
+    source = """kernel void k(global const uint *from, global uint *to) {
+        uint i = get_global_id(0);
+        to[i] = from[i] * 3 + from[get_global_size(0) - 1 - i] * 2 + 1;
+    }"""
+    kernel, expected = cl.Program(queue.context, source).build().k, np.arange(size, dtype=np.uint32)
+    buffers = [buffer_of(queue, expected) for _ in range(2)]
+    # The launches pile up behind this, so that none finds the GPU idle.
+    ballast = cl.Buffer(queue.context, 0, 1 << 30)
+    for number in range(launches):
+        if number % 100 == 20:
+            [cl.enqueue_fill_buffer(queue, ballast, np.uint32(0), 0, ballast.size) for _ in range(10)]
+        kernel(queue, (size,), None, *buffers[:: 1 - number % 2 * 2])
+    for _ in range(launches):
+        expected = expected * 3 + expected[::-1] * 2 + 1
+    assert (read(queue, buffers[0], expected) == expected).all()
+
+
 def test_a_program_that_waits_for_each_launch_gets_no_second_thread(tmp_path):
     mock = load_mock(tmp_path)
     queue = cl.CommandQueue(cl.Context(devices()[:1]))

@@ -12,7 +12,7 @@ use ochre_opt::Program;
 use ochre_profile::Note;
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{frame_bytes, private_frames};
+use crate::kernel::{add_wait, frame_bytes, private_frames};
 use crate::parallel;
 use crate::target::{self, LEAST_BLOCK_SLOTS, MAX_PRIVATE_BYTES, RESERVED_SHARED_BYTES, SCHEDULERS};
 
@@ -182,7 +182,8 @@ pub fn compile<Code: AsRef<[u8]> + Send + Sync>(
         let lower_tier = |&most_threads: &u32| {
             let with_copies = ochre_gpu::copy_tables(&form.module, most_threads, machine);
             let module = with_copies.as_ref().unwrap_or(&form.module);
-            let ptx = timed("llvm", || ochre_llvm::ptx(module, &model.gpu, &form.facts)).map_err(failed)?;
+            let mut ptx = timed("llvm", || ochre_llvm::ptx(module, &model.gpu, &form.facts)).map_err(failed)?;
+            add_wait(&mut ptx.text, model.gpu.architecture);
             let blocks = few_blocks(&form.facts, most_threads, ptx.dynamic_local_bytes, machine);
             let private_bytes = private_bytes(&ptx.text)?;
             let spills_little = |code: &Code| {

@@ -182,6 +182,25 @@ pub struct Geometry {
     pub shared_bytes: u32,
 }
 
+/// A `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig {
+    geometry: Geometry,
+    stream: StreamHandle,
+    /// A `CUlaunchAttribute`: its name, and its value in a union of 64 bytes.
+    attribute: &'static [u64; 9],
+    attribute_count: c_uint,
+}
+
+impl LaunchConfig {
+    /// For a kernel that itself waits for the one before it.
+    pub fn early(geometry: Geometry, stream: StreamHandle) -> LaunchConfig {
+        const PROGRAMMATIC_STREAM_SERIALIZATION: u64 = 6;
+        let attribute = &[PROGRAMMATIC_STREAM_SERIALIZATION, 1, 0, 0, 0, 0, 0, 0, 0];
+        LaunchConfig { geometry, stream, attribute, attribute_count: 1 }
+    }
+}
+
 /// A `CUDA_KERNEL_NODE_PARAMS_v1`.
 #[repr(C)]
 pub struct KernelNode {
@@ -195,10 +214,12 @@ macro_rules! functions {
     (
         safe { $($safe:ident = $safe_symbol:ident($($safe_param:ty),*);)* }
         unsafe { $($field:ident = $symbol:ident($($param:ty),*);)* }
+        newer { $($newer:ident = $newer_symbol:ident($($newer_param:ty),*);)* }
     ) => {
         pub struct Api {
             $(pub $safe: extern "C" fn($($safe_param),*) -> Status,)*
             $(pub $field: unsafe extern "C" fn($($param),*) -> Status,)*
+            $(pub $newer: Option<unsafe extern "C" fn($($newer_param),*) -> Status>,)*
         }
 
         impl Api {
@@ -208,6 +229,7 @@ macro_rules! functions {
                     Ok(Api {
                         $($safe: *library.get(stringify!($safe_symbol).as_bytes())?,)*
                         $($field: *library.get(stringify!($symbol).as_bytes())?,)*
+                        $($newer: library.get(stringify!($newer_symbol).as_bytes()).ok().map(|it| *it),)*
                     })
                 }
             }
@@ -291,5 +313,9 @@ functions! {
         change_launch = cuGraphExecKernelNodeSetParams(InstanceHandle, NodeHandle, &KernelNode);
         change_record = cuGraphExecEventRecordNodeSetEvent(InstanceHandle, NodeHandle, EventHandle);
         launch_graph = cuGraphLaunch(InstanceHandle, StreamHandle);
+    }
+    // CUDA 11.7 lacks these.
+    newer {
+        launch_with = cuLaunchKernelEx(&LaunchConfig, FunctionHandle, *const *const u8, *const c_void);
     }
 }

@@ -8,6 +8,7 @@ use ochre_gpu::Schedule;
 use ochre_ir::launch::Header;
 
 use super::assemble::CudaModule;
+use super::early_start::may_start_early;
 use super::resources::Resources;
 use crate::compile::{CompiledForm, CompiledTier};
 use crate::context::Current;
@@ -30,13 +31,23 @@ struct Tier {
     private_bytes: u32,
     /// CUDA sets memory aside in a first launch, which may fail or take long.
     has_run: AtomicBool,
+    may_start_early: bool,
 }
 
 impl Tier {
     fn load(cuda: &Current, compiled: &CompiledTier<Vec<u8>>) -> Result<Tier> {
         let (module, handle) = CudaModule::load(cuda, &compiled.code, &compiled.entry)?;
+        let may_start_early = may_start_early(&compiled.code, &compiled.entry, cuda.context.hardware.capability);
         let CompiledTier { most_threads, dynamic_local_bytes, private_bytes, .. } = *compiled;
-        let tier = Tier { most_threads, module, handle, dynamic_local_bytes, private_bytes, has_run: false.into() };
+        let tier = Tier {
+            most_threads,
+            module,
+            handle,
+            dynamic_local_bytes,
+            private_bytes,
+            has_run: false.into(),
+            may_start_early,
+        };
         if !compiled.takes_dynamic_memory {
             return Ok(tier);
         }
@@ -117,7 +128,8 @@ impl CudaFunction {
             Ok(ticket)
         };
         if !is_timed {
-            return put(Call::Launch { function: tier.handle, geometry, parameter: parameter.into() }).map(|_| None);
+            let (function, is_early) = (tier.handle, tier.may_start_early);
+            return put(Call::Launch { function, geometry, parameter: parameter.into(), is_early }).map(|_| None);
         }
         let call = |events| Call::TimedLaunch { code: Arc::clone(self), geometry, parameter: parameter.into(), events };
         Interval::record(cuda, |events| put(call(events))).map(Some)

@@ -1,6 +1,7 @@
 //! A variant of a kernel on the GPU, and its launches.
 
 mod assemble;
+mod early_start;
 mod frames;
 mod function;
 mod meter;
@@ -22,6 +23,7 @@ use crate::event::Interval;
 use crate::memory::{MemoryBlock, Side};
 use crate::submit::{Call, CudaStream};
 pub use assemble::assemble;
+pub use early_start::add_wait;
 pub use frames::frame_bytes;
 pub use function::CudaFunction;
 use meter::Meter;

@@ -70,7 +70,7 @@ impl Backlog {
             state: ASLEEP.into(),
             summoner: 0.into(),
             thread: Once::new(),
-            is_closed: (processors::count() < 2 || ochre_os::switch_is_on("X_NOBACKLOG")).into(), //X
+            is_closed: (processors::count() < 2).into(),
         }
     }
 

@@ -6,7 +6,7 @@ use ochre_os::{lock, log};
 use smallvec::SmallVec;
 
 use crate::context::Current;
-use crate::driver::{EventHandle, FunctionHandle, Geometry, Status, StreamHandle};
+use crate::driver::{EventHandle, FunctionHandle, Geometry, LaunchConfig, Status, StreamHandle};
 use crate::graph::{Graph, Node};
 use crate::kernel::CudaFunction;
 
@@ -19,6 +19,8 @@ pub enum Call {
         function: FunctionHandle,
         geometry: Geometry,
         parameter: Parameter,
+        /// The kernel itself waits for the one before it.
+        is_early: bool,
     },
     /// A launch with an event on either side, and nothing of the host's time between them.
     TimedLaunch {
@@ -93,7 +95,17 @@ impl Channel {
         // SAFETY: the caller's promise. Events are never destroyed.
         unsafe {
             match *call {
-                Call::Launch { function, geometry, ref parameter } => self.launch(cuda, function, geometry, parameter),
+                Call::Launch { function, geometry, ref parameter, is_early } => {
+                    let Geometry { grid: [x, y, z], block: [width, height, depth], shared_bytes: shared } = geometry;
+                    // CUDA copies the one parameter during the call.
+                    let (parameter, none) = (parameter.as_ptr(), std::ptr::null());
+                    match cuda.launch_with.filter(|_| is_early) {
+                        Some(launch) => launch(&LaunchConfig::early(geometry, stream), function, &parameter, none),
+                        None => {
+                            (cuda.launch)(function, x, y, z, width, height, depth, shared, stream, &parameter, none)
+                        }
+                    }
+                }
                 Call::TimedLaunch { ref code, geometry, ref parameter, events } => {
                     self.launch_timed(cuda, code, geometry, parameter, events)
                 }
@@ -105,16 +117,6 @@ impl Channel {
                 Call::FillWords { to, value, count } => (cuda.fill_32)(to, value, count, stream),
             }
         }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Channel::make`].
-    unsafe fn launch(&self, cuda: &Current, function: FunctionHandle, geometry: Geometry, parameter: &[u8]) -> Status {
-        let Geometry { grid: [x, y, z], block: [width, height, depth], shared_bytes: shared } = geometry;
-        let (parameter, none) = (parameter.as_ptr(), std::ptr::null());
-        // SAFETY: the caller's promise. CUDA copies the one parameter during the call.
-        unsafe { (cuda.launch)(function, x, y, z, width, height, depth, shared, self.handle, &parameter, none) }
     }
 
     /// An idle GPU passes an event as soon as it is recorded, so with three calls the kernel's time would include the
@@ -133,16 +135,13 @@ impl Channel {
     ) -> Status {
         let launch = Node::Launch { code: Arc::clone(code), geometry, record: parameter.into() };
         let (nodes, mut stopwatch) = (vec![Node::Record(before), launch, Node::Record(after)], lock(&self.stopwatch));
-        static OFF: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| ochre_os::switch_is_on("X_NOGRAPH")); //X
-        if !*OFF {
-            //X
-            match Graph::changed_or_new(stopwatch.take(), cuda, nodes) {
-                // SAFETY: the caller's promise.
-                Ok(graph) => return unsafe { stopwatch.insert(graph).launch(cuda, self.handle) },
-                Err(cause) => log(format_args!("{}; the launch is timed without one", cause.sentence())),
-            }
-        } //X
-        let launch = Call::Launch { function: code.handle(geometry), geometry, parameter: parameter.into() };
+        match Graph::changed_or_new(stopwatch.take(), cuda, nodes) {
+            // SAFETY: the caller's promise.
+            Ok(graph) => return unsafe { stopwatch.insert(graph).launch(cuda, self.handle) },
+            Err(cause) => log(format_args!("{}; the launch is timed without one", cause.sentence())),
+        }
+        let launch =
+            Call::Launch { function: code.handle(geometry), geometry, parameter: parameter.into(), is_early: false };
         let calls = [Call::Record(before), launch, Call::Record(after)];
         // SAFETY: the caller's promise.
         calls.iter().try_for_each(|call| unsafe { self.make(cuda, call) }.ok()).err().unwrap_or(Status::SUCCESS)
