@@ -53,6 +53,8 @@ named! {
         Interleave = "interleave",
         /// An array of structs lies field by field.
         Columns = "columns",
+        /// Two rows of a work-item are summed at a time.
+        OverlapRows = "overlap-rows",
         /// Cheap values are computed again after a barrier.
         Recompute = "recompute",
         UniformRegions = "uniform-regions",

@@ -1,10 +1,11 @@
 //! Internal to Ochre: the vectorizer, which turns a work-item's function into one that runs work-groups, with
 //! work-items as the lanes of vectors.
 //!
-//! Each step has a folder, and [`vectorize`] takes them in this order:
+//! Each step has a module, and [`vectorize`] takes them in this order:
 //!
 //! | step | what it does |
 //! | --- | --- |
+//! | `overlap` | where work-items are few, has each sum two of its rows at a time |
 //! | `survey` | finds what the kernel does that limits the other steps |
 //! | `mark` | picks the writes that may lag |
 //! | `lower` | deals work-items out to lanes, and makes ids and memory explicit |
@@ -29,6 +30,7 @@ mod machine;
 mod mark;
 mod mask;
 mod model;
+mod overlap;
 mod regions;
 mod schedule;
 mod survey;
@@ -129,6 +131,9 @@ pub fn vectorize(mut module: Module, config: Config) -> GroupKernel {
     let (Config { machine, effort, .. }, mut schedule) = (config, config.schedule.clone());
     let kernel = module.kernels[0].entry;
     module.functions.values_mut().for_each(ochre_ir::edit::expand_copies);
+    if config.facts.few_items && config.allows(Optimization::OverlapRows) {
+        module.functions.values_mut().for_each(|function| overlap::overlap_rows(function, machine));
+    }
     let mut survey = Survey::new(&module);
     let in_turns = lower::outline::retry_loops(&mut module, &survey);
     if !in_turns.is_empty() {

@@ -64,7 +64,12 @@ impl Generator {
             "seed >>= 1;".into(),
             "ramp += 1.1f;".into(),
         ]);
-        let text = match self.rng.u32(..8) {
+        let text = match self.rng.u32(..9) {
+            8 if is_float => {
+                let first = self.pick(&["0", "k", "seed"]);
+                let sum = "for (int e = k % 3; e < (h >> k % 20 & 31); e++) row = row * 0.7f + k;";
+                format!("{{\nfloat row = {first} % 8;\n{sum}\n{a} = row;\n}}")
+            }
             0 | 1 => format!("if ({tested} > 5) {{\n{statement}\n}}"),
             2 => format!("if (seed & 1) {{\n{statement}\n}} else {{\n{total} += {tested};\n}}"),
             3 => format!("if ({tested} == 3) continue;\n{statement}"),

@@ -21,7 +21,7 @@
 //! - It only computes, loads and stores, and calls only functions that compute.
 //! - Each value that it carries is a counter, one of the [`sequences`] or one of the [`totals`]. The last two take
 //!   their steps one at a time, in order.
-//! - The trips of one vector are [`apart`] in memory. Vectors follow each other as the trips did.
+//! - The trips of one vector are [`apart`] in memory, or need no order. Vectors follow each other as the trips did.
 
 mod apart;
 mod sequences;

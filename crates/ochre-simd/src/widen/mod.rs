@@ -210,6 +210,10 @@ impl<'a> Widener<'a> {
                 this.out.reduce(Binary::Or, mask)
             }),
             Op::Fence { .. } => _ = self.out.b().emit(data.op, Type::VOID, &[]),
+            Op::Prefetch if self.shapes[data.args[0]].is_uniform() => {
+                let address = self.scalar(data.args[0], Part::default());
+                self.out.b().emit(Op::Prefetch, Type::VOID, &[address]);
+            }
             // A group runs on one thread, and a sub-group in step.
             Op::Barrier(_) | Op::Prefetch => {}
             Op::Cast(Cast::Space) => self.define(value, |this, part| this.like(data.args[0], part, value)),

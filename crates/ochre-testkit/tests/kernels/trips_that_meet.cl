@@ -16,6 +16,19 @@ kernel void two_names(int n, global const float *in, global float *out) {
 }
 // run: kernel=two_names global=1 n=40 in=[1..42] out=same(in)
 
+kernel void reads_after_writing(int n, global float *x, global float *out) {
+    for (int i = 0; i < n; i++) {
+        x[i] = sqrt((float)i);
+        out[i] = x[i + 1];
+    }
+}
+// run: kernel=reads_after_writing global=1 n=40 x=[1..42] out=[0; 40] -> out=[2..42]
+
+kernel void moves_towards_its_start(int n, global int *x) {
+    for (int i = n; i > 0; i--) x[i - 1] = x[i];
+}
+// run: kernel=moves_towards_its_start global=1 n=40 x=[0..41] -> x=[40; 41]
+
 kernel void counter_wraps(uchar end, global float *out) {
     float sum = 0;
     for (uchar i = 1; i < end; i += 6) sum += 1 / sqrt((float)i);
