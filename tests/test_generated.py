@@ -26,6 +26,14 @@ def test_generated_kernels_agree_when_hot():
     assert int(counts[2]) > KERNELS / 2
 
 
+@pytest.mark.skipif(DEVICE == "gpu", reason="a GPU's forms are raced in every hunt")
+@pytest.mark.time_limit(300)
+def test_generated_kernels_agree_while_a_race_is_on():
+    done = fuzz("hunt", f"0..{KERNELS // 4}", "--races")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert int(re.search(r"(\d+) rivals were raced", done.stdout)[1]) > 0
+
+
 # Only a driver defines cl_khr_icd, so the interpreter finds nothing wrong.
 FAULTS = {
     "FirstLaunch: wrong result: a[0] is 1, not 0": "#ifdef cl_khr_icd\na[0] = 1;\n#endif",

@@ -28,7 +28,7 @@ def test_fuzzer_waits_for_the_merged_forms(tmp_path):
         "// run: global=524288 local=128 a=[1; 524288] n=3\n"
     )
     done = run_until_hot(tmp_path, tmp_path / "add.cl")
-    assert re.fullmatch(r"0 of 1 failed; [1-9] merged forms were raced\n", done.stdout), done.stdout + done.stderr
+    assert re.fullmatch(r"0 of 1 failed; [1-9] rivals were raced\n", done.stdout), done.stdout + done.stderr
 
 
 def test_a_long_formula_in_a_loops_addresses_compiles(tmp_path):

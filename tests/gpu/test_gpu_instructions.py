@@ -1,4 +1,4 @@
-"""Portable code that gets one of the GPU's special instructions, code just beside it that does not, and their values."""
+"""Portable code that gets a special instruction of the GPU's, similar code that does not, and their values."""
 
 import ctypes
 import os
@@ -41,7 +41,9 @@ def test_a_warp_is_reduced_by_one_instruction(tmp_path, run, name, reduce, funct
 
 
 @pytest.mark.parametrize(
-    "first, partner", [(8, PARTNER), (16, "sub_group_shuffle(x, (get_local_id(0) * 3 % 32) ^ m)")], ids=["half", "other"]
+    "first, partner",
+    [(8, PARTNER), (16, "sub_group_shuffle(x, (get_local_id(0) * 3 % 32) ^ m)")],
+    ids=["half", "other"],
 )
 def test_another_exchange_is_no_reduction(tmp_path, first, partner):
     loop = BUTTERFLY.format(first=first, step=f"x + {partner}", more="")

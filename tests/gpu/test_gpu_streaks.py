@@ -123,7 +123,11 @@ def test_a_timed_launch_is_complete_only_when_its_kernel_is(tmp_path):
         for (uint i = 0; i < 100000; i++) x = (x ^ x >> 13) * 5 + i;
         a[0] = n, a[1] = x;
     }"""
-    kernel, buffer, other = cl.Program(queue.context, source).build().k, buffer_of(queue, START), cl.CommandQueue(queue.context)
+    kernel, buffer, other = (
+        cl.Program(queue.context, source).build().k,
+        buffer_of(queue, START),
+        cl.CommandQueue(queue.context),
+    )
     for number in range(100):
         event = kernel(queue, (1,), None, buffer, np.uint32(number))
         if number % 2:

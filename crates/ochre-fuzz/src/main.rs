@@ -64,28 +64,37 @@ struct Driver {
     /// A build, a compilation or a launch that takes so many seconds has hung
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
     patience: u64,
+    /// On the CPU, go on until a rival schedule has been raced against the first
+    #[arg(long)]
+    races: bool,
 }
 
 impl From<Driver> for Settings {
-    fn from(Driver { library, worker, device, patience }: Driver) -> Settings {
+    fn from(Driver { library, worker, device, patience, races }: Driver) -> Settings {
         // A name with no slash would be looked for among the system's libraries.
-        Settings { library: PathBuf::from(".").join(library), worker, device, patience: Duration::from_secs(patience) }
+        Settings {
+            library: PathBuf::from(".").join(library),
+            worker,
+            device,
+            patience: Duration::from_secs(patience),
+            races,
+        }
     }
 }
 
 fn run_files(settings: Settings, files: &[PathBuf]) -> bool {
-    let (mut checker, mut failures, mut merged_forms) = (Checker::new(settings), 0, 0);
+    let (mut checker, mut failures, mut rivals) = (Checker::new(settings), 0, 0);
     for path in files {
         let source = std::fs::read_to_string(path).map_err(|cause| cause.to_string());
         match source.and_then(|source| checker.check(&source).map_err(|failure| failure.to_string())) {
-            Ok(coverage) => merged_forms += coverage.merged_forms,
+            Ok(coverage) => rivals += coverage.rivals,
             Err(fault) => {
                 println!("{}: {fault}", path.display());
                 failures += 1;
             }
         }
     }
-    println!("{failures} of {} failed; {merged_forms} merged forms were raced", files.len());
+    println!("{failures} of {} failed; {rivals} rivals were raced", files.len());
     failures == 0
 }
 

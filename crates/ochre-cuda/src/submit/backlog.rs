@@ -46,8 +46,10 @@ struct Streak {
     latest: AtomicU64,
 }
 
+type Deferred = (Arc<Channel>, Call);
+
 pub struct Backlog {
-    calls: Apart<Mutex<Vec<(Arc<Channel>, Call)>>>,
+    calls: Apart<Mutex<Vec<Deferred>>>,
     /// The last ticket that was given, and the last whose call has been made.
     given: Apart<AtomicU64>,
     made: Apart<AtomicU64>,

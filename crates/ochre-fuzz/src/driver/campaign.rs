@@ -33,7 +33,7 @@ pub struct Tally {
     seeds: Range<u64>,
     passed: u64,
     interpreted: u64,
-    merged_forms: u64,
+    rivals: u64,
     pub failures: u64,
     has_failed_to_start: bool,
     time: Duration,
@@ -41,11 +41,11 @@ pub struct Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Tally { seeds, passed, interpreted, merged_forms, failures, time, .. } = self;
+        let Tally { seeds, passed, interpreted, rivals, failures, time, .. } = self;
         write!(
             f,
             "seeds {seeds:?} in {:.0} s: {failures} failed; {passed} gave the same bits at first and when hot, \
-             {interpreted} of them the interpreter's too; {merged_forms} merged forms were raced; go on with {}..",
+             {interpreted} of them the interpreter's too; {rivals} rivals were raced; go on with {}..",
             time.as_secs_f64(),
             seeds.end
         )
@@ -81,11 +81,11 @@ impl Campaign {
         while let Some(seed) = self.take_seed(tally(), start) {
             let tree = generate(seed, self.settings.device.into());
             match checker.check(&tree.source()) {
-                Ok(Coverage { is_interpreted, merged_forms }) => {
+                Ok(Coverage { is_interpreted, rivals }) => {
                     let mut tally = tally();
                     tally.passed += 1;
                     tally.interpreted += u64::from(is_interpreted);
-                    tally.merged_forms += u64::from(merged_forms);
+                    tally.rivals += u64::from(rivals);
                 }
                 Err(failure) => {
                     println!("seed {seed}: {failure}");

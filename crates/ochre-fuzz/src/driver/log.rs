@@ -8,12 +8,14 @@ const KEPT_LINES: usize = 4;
 #[derive(Default)]
 pub struct Progress {
     variants_ordered: u32,
+    rivals_ordered: u32,
+    rivals_entered: u32,
     variants_compiled: u32,
     variants_run: u32,
     /// In a race, each form of a variant runs a few times.
     races_ordered: u32,
     races_decided: u32,
-    merged_forms: u32,
+    rivals: u32,
     /// The latest one that was drawn at random.
     pub schedule: Option<String>,
     latest: VecDeque<String>,
@@ -34,9 +36,13 @@ impl Progress {
         if let Some(schedule) = line.strip_prefix("the schedule that is drawn:") {
             self.schedule = Some(schedule.trim().to_owned());
         }
-        self.merged_forms += u32::from(line.contains(") takes ") && !line.contains("(plain"));
+        let is_duel = line.ends_with(" its race") && !line.contains("the quick variant");
+        self.rivals += u32::from(is_duel || line.contains(") takes ") && !line.contains("(plain"));
+        self.races_decided += u32::from(is_duel);
         let counters = [
             ("a full variant is ordered", &mut self.variants_ordered),
+            ("a rival is ordered", &mut self.rivals_ordered),
+            ("has a new rival", &mut self.rivals_entered),
             ("(effort Full", &mut self.variants_compiled),
             ("moves to a full variant", &mut self.variants_run),
             ("several forms to race", &mut self.races_ordered),
@@ -49,7 +55,8 @@ impl Progress {
     }
 
     pub fn is_compiling(&self) -> bool {
-        self.variants_compiled < self.variants_ordered
+        self.variants_compiled < self.variants_ordered + self.rivals_ordered
+            || self.rivals_entered < self.rivals_ordered
     }
 
     /// Whether the first full variant has been compiled, and has yet to run.
@@ -65,9 +72,9 @@ impl Progress {
         self.has_run_hot() && self.variants_run >= self.variants_ordered && self.races_decided >= self.races_ordered
     }
 
-    /// How many forms with several work-items to a thread have run in races.
-    pub fn merged_forms(&self) -> u32 {
-        self.merged_forms
+    /// How many rivals have run in races: on a GPU, the forms with several work-items to a thread.
+    pub fn rivals(&self) -> u32 {
+        self.rivals
     }
 
     /// The last lines, each on an indented line of its own.

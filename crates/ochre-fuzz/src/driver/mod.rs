@@ -83,8 +83,8 @@ fn at(stage: Stage) -> impl Fn(String) -> Failure {
 #[derive(Clone, Copy, Default)]
 pub struct Coverage {
     pub is_interpreted: bool,
-    /// The forms that ran in races, besides that with one work-item to a thread.
-    pub merged_forms: u32,
+    /// The schedules that were raced against the first code.
+    pub rivals: u32,
 }
 
 #[derive(Clone)]
@@ -95,6 +95,8 @@ pub struct Settings {
     pub device: Device,
     /// How long one step may take before it counts as hung.
     pub patience: Duration,
+    /// On the CPU, launches go on until a rival has been raced. No schedule is then forced.
+    pub races: bool,
 }
 
 impl Settings {
@@ -121,7 +123,12 @@ impl Checker {
     }
 
     pub fn check(&mut self, source: &str) -> Result<Coverage, Failure> {
-        let variables = directives(source, "variable").join("\n");
+        let mut variables = directives(source, "variable");
+        if self.settings.races {
+            variables.retain(|line| !line.starts_with("OCHRE_SCHEDULE"));
+            variables.push("OCHRE_RACE=1".into());
+        }
+        let variables = variables.join("\n");
         let (process, target) = match self.processes.entry(variables.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => unknown.insert(start(&self.settings, &variables).map_err(at(Stage::Start))?),
@@ -194,7 +201,7 @@ fn check_runs(process: &mut Process, target: Target, source: &str) -> Result<Cov
         let first = launch_first(process, run, reference.as_ref()).map_err(at(Stage::FirstLaunch))?;
         launch_until_hot(process, run, &first).map_err(at(Stage::Hot))?;
     }
-    Ok(Coverage { is_interpreted, merged_forms: process.progress().merged_forms() })
+    Ok(Coverage { is_interpreted, rivals: process.progress().rivals() })
 }
 
 fn launch_first(process: &mut Process, run: &Run, reference: Option<&Contents>) -> Result<Contents, String> {

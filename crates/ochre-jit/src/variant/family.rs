@@ -13,7 +13,7 @@ use ochre_profile::journal::Step;
 
 use super::duel::Lap;
 use super::profile::{Served, ValueProfile};
-use super::race::{Outcome, Race, Standing};
+use super::race::{self, Outcome, Race, Standing};
 use super::{Compiled, LaunchShape, LinkedProgram, recall};
 use crate::background;
 use crate::cache::{self, Key};
@@ -207,6 +207,9 @@ impl Family {
             let (pattern, pace) = (Pattern::of(&facts), f64::from_bits(self.first_pace.load(Relaxed)));
             // Only a device that names rivals reports laps, and it names none where their times would mean nothing.
             let quick = (pace > 0.0 && !variant.rivals().is_empty()).then(|| (Arc::clone(self.quick()), pace));
+            if *race::IS_HURRIED && !variant.rivals().is_empty() {
+                log(format_args!("kernel '{}' has several forms to race", self.kernel_name()));
+            }
             variant.follow(&**self.quick());
             let race = Race::new(variant, time, standing, quick);
             slot.get_or_init(|| FullVariant { pattern, open_fields, facts, race, has_run: false.into() });
@@ -234,7 +237,7 @@ impl Family {
         let full = self.full[index].get().expect("it has asked for a rival");
         let compiled = self.linked.compile_request(self.request(&full.facts, &schedule), Step::BackgroundVariant);
         full.race.enter(schedule, compiled.as_ref().ok().map(|it| (Arc::clone(&it.variant), it.time)));
-        compiled.map(drop)
+        compiled.map(|_| log(format_args!("kernel '{}' has a new rival", self.kernel_name())))
     }
 }
 
@@ -290,6 +293,7 @@ impl VariantSource for Family {
         let Some(full) = self.best_full(record) else { return self.first_pace.store(lap.pace().to_bits(), Relaxed) };
         match full.race.lap(variant, lap) {
             Some(Outcome::Wanted(schedule)) => {
+                log(format_args!("kernel '{}' is still running, so a rival is ordered", self.kernel_name()));
                 let (family, index) =
                     (self.this.clone(), self.all_full().take_while(|it| !std::ptr::eq(*it, full)).count());
                 background::compile_last(move || family.upgrade().map_or(Ok(()), |it| it.enter_rival(index, schedule)));

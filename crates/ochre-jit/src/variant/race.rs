@@ -8,7 +8,7 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
 use ochre_device::Variant;
@@ -26,6 +26,10 @@ const SETTLED_PATIENCE: u32 = 32;
 /// A lap cannot be cut short, so a poor rival may cost as much as so many of the leader's, if that is more.
 const LAPS_AT_STAKE: u32 = 2;
 const LEAST_WAIT: Duration = Duration::from_millis(20);
+
+/// `OCHRE_RACE` has tests meet rivals after a few launches: every lap then counts as this much longer.
+const HURRY: Duration = Duration::from_secs(1);
+pub static IS_HURRIED: LazyLock<bool> = LazyLock::new(|| ochre_os::switch_is_on("OCHRE_RACE"));
 
 /// What the disk cache keeps of a race.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -127,6 +131,7 @@ impl Race {
         if !std::ptr::addr_eq(variant, self.variant()) {
             return None;
         }
+        let lap = if *IS_HURRIED { Lap { time: lap.time + HURRY, ..lap } } else { lap };
         let outcome = match &mut state.duel {
             Some((challenger, duel)) => duel
                 .add(lap)

@@ -7,7 +7,7 @@ use ochre_ir::launch;
 
 use super::format::Format;
 use super::region::Region;
-use super::{Mem, flags, max_allocation};
+use super::{Mem, MemoryId, flags, max_allocation};
 use crate::cl::*;
 use crate::features::{MAX_IMAGE_2D_SIZE, MAX_IMAGE_3D_SIZE, MAX_IMAGE_ARRAY_SIZE, MAX_IMAGE_BUFFER_SIZE};
 use crate::object::register;
@@ -58,6 +58,9 @@ fn limits(object_type: u32) -> Option<[usize; 4]> {
 pub(super) fn is_image_type(object_type: u32) -> bool {
     limits(object_type).is_some()
 }
+
+/// A memory, and what its device has made of an image.
+pub(super) type TexturesIn = (MemoryId, Option<Box<dyn ochre_device::Textures>>);
 
 impl Image {
     /// An image with no padding.

@@ -27,7 +27,7 @@ pub use allocations::Reach;
 pub use format::supported_formats;
 use image::Image;
 pub use image::ImageRequest;
-use ochre_device::{ALIGNMENT, Textures};
+use ochre_device::ALIGNMENT;
 use ochre_os::lock;
 pub(crate) use ranges::Ranges;
 pub use region::Rectangle;
@@ -46,7 +46,7 @@ use crate::{Access, Context, DeviceId, Head, Info, Object, Queue, Result, Use, c
 pub struct Mem {
     head: Head,
     /// For each memory in which a kernel may have filtered this image.
-    textures: Mutex<Vec<(MemoryId, Option<Box<dyn Textures>>)>>,
+    textures: Mutex<Vec<image::TexturesIn>>,
     storage: Arc<Storage>,
     /// Where the object starts in its storage.
     offset: usize,
