@@ -25,9 +25,9 @@ fn kernels_describe_their_parameters() {
         ("float4*", ParamKind::Local, 16, 8),
         ("Big*", ParamKind::Buffer(Space::Constant), 24, 8),
         ("Big", ParamKind::Value, 32, 256),
-        ("image2d_t", image, 288, 48),
-        ("sampler_t", ParamKind::Sampler, 336, 4),
-        ("float3", ParamKind::Value, 352, 16),
+        ("image2d_t", image, 288, 72),
+        ("sampler_t", ParamKind::Sampler, 360, 4),
+        ("float3", ParamKind::Value, 368, 16),
     ];
     assert_eq!(params, expected);
     let with = |has: fn(&ochre_ir::KernelParam) -> bool| -> Vec<_> {

@@ -50,6 +50,8 @@ struct InFlight {
     start: Start,
     /// The commands of other queues that it follows into the device. They are retired when it is, if not before.
     followed: Vec<Arc<Event>>,
+    /// A flushed command keeps its queue. The runner that looks after it later does not, since it may sleep on.
+    queue: Option<Arc<Queue>>,
 }
 
 /// Where a command is in flight.
@@ -166,7 +168,7 @@ impl StreamGuard<'_> {
         if let (Some(event), Some(fence)) = (&event, fence) {
             let _ = event.submission.set(Submission { stream: index, number, fence });
         }
-        in_flight.list.push_back(InFlight { number, task, event, start, followed });
+        in_flight.list.push_back(InFlight { number, task, event, start, followed, queue: None });
         stream.launched.store(number, Ordering::Release);
         drop((in_flight, held));
         if number.is_multiple_of(WATCH_EVERY) && number >= stream.retired.load(Ordering::Relaxed) + WATCH_EVERY / 2 {
@@ -282,6 +284,7 @@ impl Queue {
     /// As [`Queue::watch`], for the commands that the program has not waited for within [`FLUSH_PATIENCE`].
     pub(super) fn watch_later(self: &Arc<Self>, index: usize, number: u64) {
         let mut in_flight = lock(&self.streams[index].in_flight);
+        in_flight.list.back_mut().into_iter().for_each(|last| last.queue = Some(Arc::clone(self)));
         let before = in_flight.flushed;
         in_flight.flushed = before.max(Some(number));
         drop(in_flight);
@@ -299,7 +302,7 @@ impl Queue {
 
     /// Gives the last command that has been flushed since, if any has.
     fn watch_flushed(self: &Arc<Self>, index: usize, number: u64) -> Option<u64> {
-        if self.streams[index].retired.load(Ordering::Acquire) < number {
+        if self.streams[index].retired.load(Ordering::Relaxed) < number {
             self.watch(index, number);
         }
         let mut in_flight = lock(&self.streams[index].in_flight);
