@@ -21,6 +21,11 @@ pub const TARGET: Target = Target { sub_group_size: 32, ..Target::GPU };
 /// A thread may spill so many bytes for the sake of more threads beside it.
 const HARMLESS_SPILLS: u32 = 32;
 
+/// A launch of so many work-items fills any GPU several times over, and shows that the program has much work of this kind.
+const LARGE_LAUNCH: u64 = 1 << 20;
+/// The work-items that one with a loop counts as.
+const WEIGHT_OF_A_LOOP: u64 = 16;
+
 /// All that compiled code depends on.
 #[derive(Clone, Copy, Debug)]
 pub struct Model {
@@ -53,9 +58,6 @@ pub struct Compiled<Code> {
     pub forms: Vec<CompiledForm<Code>>,
     /// Whether the parameter is the launch record's address, and not the record.
     pub indirect_record: bool,
-    /// Whether its full variant is soon compiled, and may have forms that are much faster.
-    pub is_small: bool,
-    pub has_loops: bool,
     /// `OCHRE_GPU_SCHEDULE` has chosen its form, so there is no race.
     pub is_forced: bool,
 }
@@ -121,6 +123,20 @@ fn forms(module: Module, request: Request<'_>, model: Model) -> Result<Vec<Form>
 pub fn largest_good_group(program: &Program, kernel: usize, model: Model) -> u32 {
     let request = Request { program, kernel, facts: &Facts::default(), effort: Effort::Quick, schedule: "" };
     ochre_gpu::largest_good_group(&optimize(request, model), &model.machine()).min(Gpu::MAX_GROUP_SIZE)
+}
+
+pub fn is_large_launch(header: &Header, has_loops: bool) -> bool {
+    let weight = if has_loops { WEIGHT_OF_A_LOOP } else { 1 };
+    header.global_size.into_iter().fold(weight, u64::saturating_mul) >= LARGE_LAUNCH
+}
+
+/// A small kernel's full variant is soon compiled, and may have forms that are much faster.
+pub fn merits_full_variant(request: Request<'_>, header: &Header, model: Model) -> bool {
+    request.facts.local_size().is_some() && {
+        let module = optimize(request, model);
+        let has_loops = module.functions.values().any(|function| !ControlFlow::new(function).loops.is_empty());
+        ochre_gpu::is_small(&module) && is_large_launch(header, has_loops)
+    }
 }
 
 /// The sizes of block to assemble a form for. Code that any block can run has only 64 registers, so small blocks get
@@ -202,8 +218,6 @@ pub fn compile<Code: AsRef<[u8]> + Send + Sync>(
     Ok(Compiled {
         name: kernel.name.clone(),
         indirect_record: kernel.record_size > Gpu::MAX_DIRECT_RECORD,
-        is_small: ochre_gpu::is_small(&module) && request.facts.local_size().is_some(),
-        has_loops: module.functions.values().any(|function| !ControlFlow::new(function).loops.is_empty()),
         is_forced: schedules()? != Schedules::Proposed,
         forms: parallel::map(&forms(module, request, model)?, lower)?,
     })

@@ -33,7 +33,7 @@ use ochre_device::{
     timed,
 };
 use ochre_ir::Effort;
-use ochre_ir::launch::{Facts, Image};
+use ochre_ir::launch::{Facts, Header, Image};
 use ochre_opt::Program;
 use ochre_profile::{Level, Note};
 pub use target::machine;
@@ -147,6 +147,14 @@ impl Device for Gpu {
 
     fn gains_from_local_sizes(&self) -> bool {
         false
+    }
+
+    fn is_large_launch(&self, header: &Header) -> bool {
+        compile::is_large_launch(header, true)
+    }
+
+    fn merits_full_variant(&self, request: Request<'_>, header: &Header) -> bool {
+        self.model().is_ok_and(|model| compile::merits_full_variant(request, header, model))
     }
 
     fn choose_local_size(&self, _: &Program, _: usize, global_size: [u64; 3]) -> [u32; 3] {

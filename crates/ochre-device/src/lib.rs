@@ -79,6 +79,17 @@ pub trait Device: Send + Sync {
         true
     }
 
+    /// Whether it is worth asking [`Device::merits_full_variant`] about a launch.
+    fn is_large_launch(&self, _header: &Header) -> bool {
+        false
+    }
+
+    /// Whether a kernel whose first launch is like this should have its full variant from the start. `request` is for
+    /// its quick one.
+    fn merits_full_variant(&self, _request: Request<'_>, _header: &Header) -> bool {
+        false
+    }
+
     /// A local size for a launch that names none. It divides `global_size`, which has no zero.
     fn choose_local_size(&self, program: &Program, kernel: usize, global_size: [u64; 3]) -> [u32; 3];
 
@@ -114,11 +125,6 @@ pub trait Variant: Any + Send + Sync {
     /// Roughly how long a launch would take by the clock, from the code or from earlier launches.
     fn expected_time(&self, _header: &Header, _record: &[u8]) -> Option<std::time::Duration> {
         None
-    }
-
-    /// Whether a kernel whose first launch is like this should have its full variant from the start.
-    fn merits_full_variant(&self, _header: &Header) -> bool {
-        false
     }
 
     /// Tells a full variant, before it runs, of the one that it takes over from. A device that races forms by itself

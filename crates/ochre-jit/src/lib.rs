@@ -18,4 +18,4 @@ pub use executable::{Executable, find_kernel};
 pub use ochre_opt::Usage;
 /// The versions, extensions and capabilities of SPIR-V that [`build::IlModule`] takes.
 pub use ochre_spirv::support as il_support;
-pub use variant::{BufferExtent, LaunchShape, LinkedProgram, NewVariant, Variants};
+pub use variant::{BufferExtent, FirstLaunch, LaunchShape, LinkedProgram, NewVariant, Variants};

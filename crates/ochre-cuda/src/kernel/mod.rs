@@ -29,25 +29,13 @@ pub use function::CudaFunction;
 use meter::Meter;
 pub use resources::private_frames;
 
-/// A launch of so many work-items fills any GPU several times over, and shows that the program has much work of this kind.
-const LARGE_LAUNCH: u64 = 1 << 20;
-/// The work-items that one with a loop counts as.
-const WEIGHT_OF_A_LOOP: u64 = 16;
-
 pub struct GpuVariant {
     indirect_record: bool,
-    is_small: bool,
-    has_loops: bool,
     is_forced: bool,
     meter: Meter,
 }
 
 impl Variant for GpuVariant {
-    fn merits_full_variant(&self, header: &Header) -> bool {
-        let weight = if self.has_loops { WEIGHT_OF_A_LOOP } else { 1 };
-        self.is_small && header.global_size.into_iter().fold(weight, u64::saturating_mul) >= LARGE_LAUNCH
-    }
-
     fn follow(&self, earlier: &dyn Variant) {
         if let Some(earlier) = (earlier as &dyn Any).downcast_ref::<GpuVariant>().filter(|_| !self.is_forced) {
             self.meter.add_earlier(&earlier.meter);
@@ -65,12 +53,12 @@ impl Variant for GpuVariant {
 
 impl GpuVariant {
     pub fn load(context: &'static CudaContext, compiled: Compiled<Vec<u8>>) -> Result<GpuVariant> {
-        let Compiled { name, forms, indirect_record, is_small, has_loops, is_forced } = compiled;
+        let Compiled { name, forms, indirect_record, is_forced } = compiled;
         ensure!(!forms.is_empty(), OutOfResources, "the stored kernel has no code");
         let (cuda, name) = (context.enter()?, Arc::from(name));
         let load = || forms.iter().map(|form| CudaFunction::load(&cuda, &name, form).map(Arc::new)).collect();
         let functions: Result<Vec<_>> = cuda.when_idle(load);
-        Ok(GpuVariant { indirect_record, is_small, has_loops, is_forced, meter: Meter::new(functions?) })
+        Ok(GpuVariant { indirect_record, is_forced, meter: Meter::new(functions?) })
     }
 
     #[inline]

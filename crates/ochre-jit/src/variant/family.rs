@@ -12,6 +12,7 @@ use ochre_os::{lock, log};
 use ochre_profile::journal::Step;
 
 use super::duel::Lap;
+use super::foresight::{FirstLaunch, Foreseen};
 use super::profile::{Served, ValueProfile};
 use super::race::{self, Outcome, Race, Standing};
 use super::{Compiled, LaunchShape, LinkedProgram, recall};
@@ -92,6 +93,7 @@ impl Family {
         kernel: usize,
         shape: LaunchShape,
         stand_in: Option<StandIn>,
+        launch: FirstLaunch,
     ) -> Result<Arc<Family>> {
         let forced = forced_effort(&linked);
         let facts = shape.facts();
@@ -99,12 +101,16 @@ impl Family {
         let recalled = forced.is_none().then(|| recall::recall(linked.key(kernel, &facts, Effort::Full), &facts));
         let (finished, overdue): (Vec<_>, Vec<_>) = (recalled.into_iter().flatten())
             .partition(|(facts, _)| cache::has(linked.key(kernel, facts, Effort::Full)));
+        let is_recalled = finished.iter().chain(&overdue).any(|(facts, _)| Pattern::of(facts).matches(launch.record));
         let overdue = overdue.into_iter().map(|(facts, open_fields)| (Pattern::of(&facts), facts, open_fields));
         let (is_stand_in, follows_trial) = (stand_in.is_some(), stand_in.as_ref().is_some_and(|it| it.is_from_trial));
-        let Compiled { variant: first, time: compile_time, is_from_cache } = stand_in.map_or_else(
-            || linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick), Step::Variant),
-            |it| Ok(it.compiled),
-        )?;
+        let compile = || linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick), Step::Variant);
+        let first = || stand_in.map_or_else(compile, |it| Ok(it.compiled));
+        let (first, foreseen) = match forced.is_none() && !is_recalled {
+            true => launch.beside(first, (&linked, kernel), &facts),
+            false => (first(), None),
+        };
+        let Compiled { variant: first, time: compile_time, is_from_cache } = first?;
         let module = linked.program.module();
         let profile = || ValueProfile::new(module, &module.kernels[kernel], &facts, compile_time, is_from_cache);
         let profile = Mutex::new(forced.is_none().then(profile));
@@ -125,8 +131,18 @@ impl Family {
             full,
             profile,
         });
+        foreseen.into_iter().for_each(|foreseen| family.add_foreseen(foreseen, launch.record));
         family.load_recalled(finished);
         Ok(family)
+    }
+
+    fn add_foreseen(&self, Foreseen { facts, compiled }: Foreseen, record: &Record) {
+        lock(&self.profile).iter_mut().for_each(|profile| profile.note_values(record.bytes()));
+        self.remember(&facts, 0);
+        match compiled.inspect_err(|_| *lock(&self.profile) = None) {
+            Ok(compiled) => self.add_full(facts, 0, Standing::default(), compiled),
+            Err(error) => log(error.sentence()),
+        }
     }
 
     /// Takes the full variants that an earlier process has left in the cache.
@@ -251,10 +267,7 @@ impl VariantSource for Family {
             return;
         }
         let is_first = !self.has_launched.swap(true, Relaxed);
-        let expected = match is_first && self.first.merits_full_variant(header) {
-            true => Duration::MAX,
-            false => self.quick().expected_time(header, record.bytes()).unwrap_or_default(),
-        };
+        let expected = self.quick().expected_time(header, record.bytes()).unwrap_or_default();
         let share = match (self.follows_trial, is_first) {
             (false, _) => SPECIALISING_SHARE,
             (true, true) => SHARE_AFTER_TRIAL,

@@ -15,6 +15,7 @@
 
 mod duel;
 mod family;
+mod foresight;
 mod profile;
 mod race;
 mod recall;
@@ -26,6 +27,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use family::{Family, StandIn};
+pub use foresight::FirstLaunch;
 use ochre_device::{Device, DeviceKind, Error, Request, Result, Stage, Variant, VariantSource, error};
 use ochre_ir::launch::Facts;
 use ochre_ir::{Effort, Module};
@@ -232,11 +234,11 @@ impl Variants {
     }
 
     /// The variants for a launch, the first of which is compiled now if need be. `given` says that the program chose the local size.
-    pub fn for_launch(&self, launch: &LaunchShape, given: bool) -> Result<Arc<dyn VariantSource>> {
-        Ok(self.find_or_compile(launch, given)?)
+    pub fn for_launch(&self, launch: &LaunchShape, given: bool, first: FirstLaunch) -> Result<Arc<dyn VariantSource>> {
+        Ok(self.find_or_compile(launch, given, first)?)
     }
 
-    fn find_or_compile(&self, launch: &LaunchShape, given: bool) -> Result<Arc<Family>> {
+    fn find_or_compile(&self, launch: &LaunchShape, given: bool, first: FirstLaunch) -> Result<Arc<Family>> {
         // Only a device that can tell how long a launch will take knows when such code will not do.
         let lends = self.linked.device.kind() == DeviceKind::Cpu && family::forced_effort(&self.linked).is_none();
         let (shape, borrowed) = {
@@ -263,8 +265,8 @@ impl Variants {
         };
         let stand_in = self.take_speculative(&shape).or(borrowed);
         // Launches of other shapes go on meanwhile. Two threads that race for one shape both compile, and one wins.
-        let family = Family::new(Arc::clone(&self.linked), self.kernel, shape.clone(), stand_in)
-            .or_else(|error| self.substitute(&shape, error))?;
+        let family = Family::new(Arc::clone(&self.linked), self.kernel, shape.clone(), stand_in, first)
+            .or_else(|error| self.substitute(&shape, first, error))?;
         let mut families = lock(&self.families);
         if let Some(first) = find(&families, &shape) {
             return Ok(first);
@@ -274,13 +276,13 @@ impl Variants {
     }
 
     /// A kernel that has run goes on running when code for a new shape cannot be made, on code that assumes less.
-    fn substitute(&self, shape: &LaunchShape, error: Error) -> Result<Arc<Family>> {
+    fn substitute(&self, shape: &LaunchShape, first: FirstLaunch, error: Error) -> Result<Arc<Family>> {
         let families = lock(&self.families).clone();
         let general = shape.for_any_range();
         let substitute = match families.iter().find(|(_, family)| family.shape().covers(shape)) {
             Some((_, family)) => Some(Arc::clone(family)),
             None if families.is_empty() || general == *shape => None,
-            None => Family::new(Arc::clone(&self.linked), self.kernel, general, None).ok(),
+            None => Family::new(Arc::clone(&self.linked), self.kernel, general, None, first).ok(),
         };
         substitute.inspect(|_| log(format_args!("{}; other code stands in", error.sentence()))).ok_or(error)
     }

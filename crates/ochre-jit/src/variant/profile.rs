@@ -91,7 +91,7 @@ impl ValueProfile {
         }
     }
 
-    fn note_values(&mut self, record: &[u8]) {
+    pub fn note_values(&mut self, record: &[u8]) {
         if self.latest.is_empty() {
             self.latest = record.to_vec();
         } else if self.latest != record {

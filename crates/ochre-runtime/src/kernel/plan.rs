@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ochre_device::{Launch, Record, Svm};
 use ochre_ir::launch::{Header, Image, LOCAL_ALIGN};
 use ochre_ir::{ImageAccess, ImageKind, KernelParam, ParamKind};
-use ochre_jit::{BufferExtent, LaunchShape, Usage};
+use ochre_jit::{BufferExtent, FirstLaunch, LaunchShape, Usage};
 use ochre_os::lock;
 use smallvec::SmallVec;
 
@@ -149,9 +149,10 @@ impl Kernel {
             let header = Header { variables, local_arguments_size, ..header };
             bindings.shape.set_range(&header);
             bindings.shape.share_range(&header, description.compute_units);
-            let variants = variants.for_launch(&bindings.shape, range.local.is_some())?;
             let mut record = arguments.record.extended(record_size);
             header.write(record.bytes_mut());
+            let first = FirstLaunch { header: &header, record: &record };
+            let variants = variants.for_launch(&bindings.shape, range.local.is_some(), first)?;
             let launch = Launch { header, record, variants };
             launch.prepare();
             launches.push(launch);

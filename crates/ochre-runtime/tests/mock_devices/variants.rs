@@ -120,7 +120,8 @@ impl Bench {
         shape.set_range(&header);
         header.write(record.bytes_mut());
         record.put(self.offset(2), &call.n.to_le_bytes());
-        Ok(Launch { header, record, variants: self.executable.variants(call.kernel).for_launch(&shape, true)? })
+        let first = ochre_jit::FirstLaunch { header: &header, record: &record };
+        Ok(Launch { header, variants: self.executable.variants(call.kernel).for_launch(&shape, true, first)?, record })
     }
 
     /// The code that a call gets, every assumption of which has to be true of it.

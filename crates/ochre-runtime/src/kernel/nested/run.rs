@@ -246,8 +246,10 @@ impl<'a> Runner<'a> {
         let at = match self.launches.iter().position(|kept| kept.0 == call.index && kept.1 == shape) {
             Some(at) => at,
             None => {
-                let variants = executable.variants(call.index).for_launch(&shape, call.range.local.is_some())?;
-                let launch = Launch { header, record: Record::zeroed(kernel.record_size as usize), variants };
+                let record = Record::zeroed(kernel.record_size as usize);
+                let first = ochre_jit::FirstLaunch { header: &header, record: &record };
+                let variants = executable.variants(call.index).for_launch(&shape, call.range.local.is_some(), first)?;
+                let launch = Launch { header, record, variants };
                 self.launches.truncate(KEPT_LAUNCHES - 1);
                 self.launches.insert(0, (call.index, shape, launch));
                 0

@@ -89,7 +89,8 @@ impl NestedChecks {
                 plan.begin(header, params.iter().enumerate().map(bound).collect(), || self.ranges(), &self.enqueuer)
             };
             records.get_or_insert_with(begin).complete_record(record.bytes_mut(), None);
-            let launch = Launch { header, record, variants: variants.for_launch(&shape, call.has_local_size)? };
+            let first = ochre_jit::FirstLaunch { header: &header, record: &record };
+            let launch = Launch { header, variants: variants.for_launch(&shape, call.has_local_size, first)?, record };
             // SAFETY: the caller's promise, and the records outlive the launch.
             unsafe { stream.submit(&Work::Launch(&launch))? };
         }
