@@ -6,15 +6,16 @@ use ochre_device::{Error, Request, Result, Stage, bail, error, timed};
 use ochre_gpu::{Form, Machine, Schedule, Schedules};
 use ochre_ir::analysis::ControlFlow;
 use ochre_ir::launch::{Facts, Header};
-use ochre_ir::{Effort, Module, ParamKind, Space, Target};
+use ochre_ir::{Effort, Module, ParamKind, Target};
 use ochre_llvm::{Gpu, Ptx};
 use ochre_opt::Program;
 use ochre_profile::Note;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::{add_wait, frame_bytes, private_frames};
+use crate::occupancy::{crowd, few_blocks, tiers};
 use crate::parallel;
-use crate::target::{self, LEAST_BLOCK_SLOTS, MAX_PRIVATE_BYTES, RESERVED_SHARED_BYTES, SCHEDULERS};
+use crate::target::{self, MAX_PRIVATE_BYTES};
 
 pub const TARGET: Target = Target { sub_group_size: 32, ..Target::GPU };
 
@@ -137,43 +138,6 @@ pub fn merits_full_variant(request: Request<'_>, header: &Header, model: Model) 
         let has_loops = module.functions.values().any(|function| !ControlFlow::new(function).loops.is_empty());
         ochre_gpu::is_small(&module) && is_large_launch(header, has_loops)
     }
-}
-
-/// The sizes of block to assemble a form for. Code that any block can run has only 64 registers, so small blocks get
-/// code of their own.
-fn tiers(form: &Form, machine: &Machine) -> Vec<u32> {
-    if let Some(size) = form.facts.local_size() {
-        return vec![size.iter().product()];
-    }
-    let good = ochre_gpu::largest_good_group(&form.module, machine).min(Gpu::MAX_GROUP_SIZE);
-    let mut sizes = vec![machine.registers_per_group / machine.registers_per_thread, good, Gpu::MAX_GROUP_SIZE];
-    sizes.dedup();
-    sizes
-}
-
-/// The blocks that a multiprocessor holds at once, if the range or their local memory makes them so few that each thread
-/// can have 64 registers or more. The assembler sees neither.
-fn few_blocks(facts: &Facts, threads: u32, dynamic_local_bytes: u32, machine: &Machine) -> Option<u32> {
-    let groups =
-        |dim: u32| Some(facts.read(Header::END_GROUP + 8 * dim, 8)? - facts.read(Header::FIRST_GROUP + 8 * dim, 8)?);
-    let grid = (0..3).try_fold(1, |blocks: u64, dim| blocks.checked_mul(groups(dim)?));
-    let by_range = grid.map(|blocks| blocks.div_ceil(machine.multiprocessors.into()));
-    let by_memory = machine.local_bytes.checked_div(dynamic_local_bytes.into());
-    let blocks = u32::try_from(by_range.into_iter().chain(by_memory).min()?).ok()?.max(1);
-    let fit = Gpu::MAX_GROUP_SIZE / threads.next_multiple_of(machine.warp_size);
-    (blocks <= fit.min(LEAST_BLOCK_SLOTS)).then_some(blocks)
-}
-
-/// For a kernel that only more threads can speed up: the blocks that its local memory lets share a multiprocessor, if
-/// each thread can then have 64 registers or more. The assembler would give it all that it can use, and so fewer blocks.
-fn crowd(module: &Module, threads: u32, machine: &Machine) -> Option<u32> {
-    let variables = module.globals.values().filter(|global| global.space == Space::Local);
-    let bytes = variables.map(|global| global.size).sum::<u64>() + u64::from(RESERVED_SHARED_BYTES);
-    let (warps, blocks) = (threads.div_ceil(machine.warp_size), (machine.local_bytes / bytes) as u32);
-    // Each scheduler has its own registers.
-    let blocks = blocks * warps / SCHEDULERS * SCHEDULERS / warps;
-    let is_in_reach = (1..=Gpu::MAX_GROUP_SIZE / machine.warp_size).contains(&(blocks * warps));
-    (is_in_reach && ochre_gpu::chases_local_memory(module)).then_some(blocks)
 }
 
 /// NVIDIA's driver accepts some frames that are far too large, and the kernel then faults.

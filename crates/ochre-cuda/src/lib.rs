@@ -11,6 +11,7 @@ mod fence;
 mod graph;
 mod kernel;
 mod memory;
+mod occupancy;
 mod parallel;
 mod replay;
 mod stream;

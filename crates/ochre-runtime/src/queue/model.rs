@@ -388,5 +388,5 @@ fn a_weaker_ordering_is_noticed() {
     assert_each_is_needed("graph.rs", include_str!("graph.rs"), &["unsubmitted.fetch_sub(1, Ordering::Release)"]);
     assert_each_is_needed("mod.rs", include_str!("mod.rs"), &["unsubmitted.load(Ordering::Acquire) != 0"]);
     let retired = ["retired.load(Ordering::Acquire)", "retired.fetch_max(submission"];
-    assert_each_is_needed("stream.rs", include_str!("stream.rs"), &retired);
+    assert_each_is_needed("stream/mod.rs", include_str!("stream/mod.rs"), &retired);
 }

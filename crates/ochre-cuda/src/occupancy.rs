@@ -1,0 +1,45 @@
+//! Tells the assembler how many threads will share a multiprocessor's registers.
+
+use ochre_gpu::{Form, Machine};
+use ochre_ir::launch::{Facts, Header};
+use ochre_ir::{Module, Space};
+use ochre_llvm::Gpu;
+
+use crate::target::{LEAST_BLOCK_SLOTS, RESERVED_SHARED_BYTES, SCHEDULERS};
+
+/// The sizes of block to assemble a form for. Code that any block can run has only 64 registers, so small blocks get
+/// code of their own.
+pub fn tiers(form: &Form, machine: &Machine) -> Vec<u32> {
+    if let Some(size) = form.facts.local_size() {
+        return vec![size.iter().product()];
+    }
+    let good = ochre_gpu::largest_good_group(&form.module, machine).min(Gpu::MAX_GROUP_SIZE);
+    let mut sizes = vec![machine.registers_per_group / machine.registers_per_thread, good, Gpu::MAX_GROUP_SIZE];
+    sizes.dedup();
+    sizes
+}
+
+/// The blocks that a multiprocessor holds at once, if the range or their local memory makes them so few that each thread
+/// can have 64 registers or more. The assembler sees neither.
+pub fn few_blocks(facts: &Facts, threads: u32, dynamic_local_bytes: u32, machine: &Machine) -> Option<u32> {
+    let groups =
+        |dim: u32| Some(facts.read(Header::END_GROUP + 8 * dim, 8)? - facts.read(Header::FIRST_GROUP + 8 * dim, 8)?);
+    let grid = (0..3).try_fold(1, |blocks: u64, dim| blocks.checked_mul(groups(dim)?));
+    let by_range = grid.map(|blocks| blocks.div_ceil(machine.multiprocessors.into()));
+    let by_memory = machine.local_bytes.checked_div(dynamic_local_bytes.into());
+    let blocks = u32::try_from(by_range.into_iter().chain(by_memory).min()?).ok()?.max(1);
+    let fit = Gpu::MAX_GROUP_SIZE / threads.next_multiple_of(machine.warp_size);
+    (blocks <= fit.min(LEAST_BLOCK_SLOTS)).then_some(blocks)
+}
+
+/// For a kernel that only more threads can speed up: the blocks that its local memory lets share a multiprocessor, if
+/// each thread can then have 64 registers or more. The assembler would give it all that it can use, and so fewer blocks.
+pub fn crowd(module: &Module, threads: u32, machine: &Machine) -> Option<u32> {
+    let variables = module.globals.values().filter(|global| global.space == Space::Local);
+    let bytes = variables.map(|global| global.size).sum::<u64>() + u64::from(RESERVED_SHARED_BYTES);
+    let (warps, blocks) = (threads.div_ceil(machine.warp_size), (machine.local_bytes / bytes) as u32);
+    // Each scheduler has its own registers.
+    let blocks = blocks * warps / SCHEDULERS * SCHEDULERS / warps;
+    let is_in_reach = (1..=Gpu::MAX_GROUP_SIZE / machine.warp_size).contains(&(blocks * warps));
+    (is_in_reach && ochre_gpu::chases_local_memory(module)).then_some(blocks)
+}
