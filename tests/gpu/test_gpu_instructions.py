@@ -2,11 +2,14 @@
 
 import ctypes
 import os
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 import pytest
-from machine import devices, load_mock
+from conftest import LIBRARY
+from machine import devices, load_mock, real_gpu
 from test_gpu_rewrites import WORDS, ptx
 
 BUTTERFLY = "for (int m = {first}; m; m >>= 1) {{ x = {step}; {more} }}"
@@ -124,6 +127,26 @@ def test_a_kernel_that_chases_local_memory_leaves_registers_for_more_groups(tmp_
         w[get_global_id(0)] = s[n & 63][me];
     }}"""
     assert [line for line in ptx(tmp_path, source, 32).splitlines() if "minnctapersm" in line] == blocks
+
+
+@pytest.mark.parametrize("before, within, is_disguised", [("", "n++;", True), ("n++;", "", False)])
+def test_a_counter_that_threads_count_at_different_times_is_shown_to_differ(tmp_path, before, within, is_disguised):
+    source = f"""kernel void k(global uint *w) {{
+        uint x = w[get_global_id(0)];
+        for (int n = 0;;) {{
+            {before}
+            if (x & 1) {{ {within} if (n > 300) break; x = x * 3 + w[x & 255]; }} else w[256] = x = x / 2 + 7;
+        }}
+        w[get_global_id(0)] = x;
+    }}"""
+    # That is where the number of dimensions lies, from which the disguise is made.
+    assert ("_param_0+144]" in ptx(tmp_path, source).replace("%rd1+", "_param_0+")) == is_disguised
+
+
+@real_gpu
+def test_threads_that_leave_a_loop_at_different_times_meet_again():
+    fuzzer, kernel = LIBRARY.with_name("ochre-fuzz"), Path(__file__).with_name("seed_6937.cl")
+    subprocess.run([fuzzer, "run", LIBRARY, "--device", "gpu", kernel], check=True)
 
 
 @pytest.mark.parametrize(

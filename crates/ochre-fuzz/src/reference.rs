@@ -10,7 +10,7 @@ use crate::file::{Contents, Run, directives};
 use crate::launch;
 
 /// Enough for any test, and soon used up by a loop that has lost its end.
-const STEP_LIMIT: u64 = 200_000_000;
+const STEP_LIMIT: u64 = 1_000_000_000;
 
 pub fn front_end(source: &str, environment: Environment) -> Result<Module, String> {
     let options = Options::parse(&directives(source, "options").join(" "))?;

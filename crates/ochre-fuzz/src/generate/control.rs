@@ -68,7 +68,12 @@ impl Generator {
     /// Enters a loop of up to this many rounds, unless that would make the kernel too slow.
     pub(super) fn repeat(&mut self, rounds: u64) -> Option<()> {
         self.scope.repeats *= rounds.max(1);
-        (self.scope.repeats <= (MOST_RUNS / self.range.items()).clamp(ALWAYS_REPEATS, MOST_REPEATS)).then_some(())
+        self.has_room_for(1).then_some(())
+    }
+
+    /// Whether a loop of so many rounds may stand here.
+    pub(super) fn has_room_for(&self, rounds: u64) -> bool {
+        self.scope.repeats * rounds <= (MOST_RUNS / self.range.items()).clamp(ALWAYS_REPEATS, MOST_REPEATS)
     }
 
     pub(super) fn loop_body(&mut self, counter: Bounded) -> Node {

@@ -5,6 +5,8 @@ use crate::element::Element;
 
 /// The records before and after those that the loop counts through, which its neighbours reach.
 const MARGIN: u64 = 2;
+/// The trips of an inner loop stay below this.
+const ROW: u64 = 32;
 
 impl Generator {
     /// `finish` makes the last statement, of a `uint` that digests all the work.
@@ -49,10 +51,12 @@ impl Generator {
         let (a, b, tested) = (field(), field(), field());
         let total = self.pick(&["total", "other"]);
         let least = if is_float { "fmin" } else { "min" };
+        // A GPU's division is correctly rounded only on request.
+        let divisor = if self.features.audience.is_cpu() { 3 } else { 4 };
         let statement = self.pick(&[
             format!("{a} = {b} / 2 + ramp;"),
             format!("{a} += seed % 4;"),
-            format!("{total} += {a} / 3;"),
+            format!("{total} += {a} / {divisor};"),
             format!("{total} -= {a};"),
             format!("{total} += {a} * {b};"),
             format!("{total} = {least}({a} + 1, {total});"),
@@ -65,9 +69,9 @@ impl Generator {
             "ramp += 1.1f;".into(),
         ]);
         let text = match self.rng.u32(..9) {
-            8 if is_float => {
+            8 if is_float && self.has_room_for(ROW / 4) => {
                 let first = self.pick(&["0", "k", "seed"]);
-                let sum = "for (int e = k % 3; e < (h >> k % 20 & 31); e++) row = row * 0.7f + k;";
+                let sum = format!("for (int e = k % 3; e < (h >> k % 20) % {ROW}; e++) row = row * 0.7f + k;");
                 format!("{{\nfloat row = {first} % 8;\n{sum}\n{a} = row;\n}}")
             }
             0 | 1 => format!("if ({tested} > 5) {{\n{statement}\n}}"),

@@ -18,6 +18,7 @@ mod integer_units;
 mod local_memory;
 mod locks;
 mod logic;
+mod lookalikes;
 mod overflow;
 mod reconvergence;
 mod triples;
@@ -167,6 +168,8 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Compilation, 
     let emit = Emitter::new(&compilation);
     let mut objects = lower::define_constants(&emit, module, GLOBAL_SPACE)?;
     let local_memory = LocalMemory::new(&emit, module, kernel.entry, &mut objects)?;
+    let revealed = lookalikes::reveal(module, kernel.entry);
+    let module = revealed.as_ref().unwrap_or(module);
     let with_votes = reconvergence::add_votes(&module.functions[kernel.entry]).map(|entry| {
         let mut module = module.clone();
         module.functions[kernel.entry] = entry;
