@@ -72,6 +72,8 @@ const OPTIONS: &[&CStr] = &[
     // This splits copies that follow a smaller store, and ends in a fatal error on some stores of unknown size.
     #[cfg(target_arch = "x86_64")]
     c"--x86-disable-avoid-SFB",
+    // A hoisted constant is one that instruction selection cannot fold, and it tries for ever on the base of a gather.
+    c"--disable-constant-hoisting",
     // The PTX generator's straight-line strength reduction takes minutes over a long unrolled loop.
     c"--opt-disable=slsr",
     // Larger formulas, such as those of a hash's rounds, tell nothing of a loop, and take minutes to simplify.
