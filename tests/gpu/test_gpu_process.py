@@ -80,6 +80,20 @@ def test_exit_handlers_from_before_the_first_call_can_use_the_gpu(tmp_path):
     assert subprocess.check_output([tmp_path / "program", added], env=os.environ | variables, text=True) == "done\n"
 
 
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_program_may_end_while_the_assembler_is_at_work(tmp_path, is_cached):
+    compiler, folder, program = os.environ.get("CC", "cc"), Path(__file__).parent, tmp_path / "program"
+    assembler = tmp_path / "libnvidia-ptxjitcompiler.so.1"
+    subprocess.run([compiler, folder / "mock_assembler.c", "-shared", "-fPIC", "-o", assembler], check=True)
+    subprocess.run([compiler, folder / "late_exit.c", "-o", program, "-lOpenCL"], check=True)
+    build_mock(tmp_path)
+    os.environ.update(OCHRE_TEST_DEVICE="gpu", LD_LIBRARY_PATH=f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}")
+    if is_cached:
+        # So the assembler's first use in the next process is in the background.
+        subprocess.run([program], check=True)
+    assert subprocess.run([program, "until hot"], check=False).returncode == 0
+
+
 def test_a_hot_kernel_settles_on_the_form_that_was_timed_fastest(tmp_path):
     threads = ctypes.c_int.in_dll(load_mock(tmp_path), "mock_last_threads")
     queue = cl.CommandQueue(cl.Context(devices()[:1]))

@@ -35,16 +35,20 @@ def test_sixteen_threads(tmp_path):
     assert figures["rounds"] >= 160
 
 
+@pytest.mark.time_limit(240)
 @pytest.mark.parametrize(("what", "short", "long"), [("launches", 150_000, 1_500_000), ("builds", 600, 10_000)])
 def test_nothing_piles_up(tmp_path, monkeypatch, what, short, long):
     """The least that the process holds in the last three tenths is no more than the most in three earlier ones."""
+    slack = {"heap_kb": 128, "resident_kb": 4096, "threads": 8, "files": 2, "code_kb": 64}
     if os.environ["OCHRE_TEST_DEVICE"] == "gpu":
         # These launches are so short there that the full variant would come late in the run, and look like a leak.
         monkeypatch.setenv("OCHRE_EFFORT", "quick")
+        if what == "launches":
+            # CUDA's events are kept for reuse, and a busy GPU may need all of a batch's at any time in the run.
+            short, slack["heap_kb"] = 4 * short, 4 * slack["heap_kb"]
     output = run(build("steady", tmp_path), what, long if LONG else short).stdout
     print(output)
     samples = [json.loads(line) for line in output.splitlines()]
-    slack = {"heap_kb": 128, "resident_kb": 4096, "threads": 8, "files": 2, "code_kb": 64}
     if what == "launches" and samples[-1]["code_kb"] > samples[4]["code_kb"]:
         # The clock decides when the first full variant comes. It takes 150 KB once; 8 bytes a launch would still show.
         slack["heap_kb"] += 192

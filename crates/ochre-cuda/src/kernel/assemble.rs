@@ -2,12 +2,12 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
-use std::sync::{Once, PoisonError, RwLock};
 
 use ochre_device::{Code, Result, ensure, error};
 
+use super::exit;
 use crate::context::{CudaContext, Current};
-use crate::driver::{Driver, FunctionHandle, LinkerHandle, ModuleHandle, Status};
+use crate::driver::{FunctionHandle, LinkerHandle, ModuleHandle, Status};
 
 /// Values of `CUjit_option`.
 const ERROR_LOG: u32 = 5;
@@ -15,27 +15,14 @@ const ERROR_LOG_SIZE: u32 = 6;
 /// A value of `CUjitInputType`.
 const INPUT_PTX: u32 = 1;
 
-/// Whether the process is ending. Read for as long as the assembler runs, which must not see its library torn down.
-static EXITING: RwLock<bool> = RwLock::new(false);
-
-fn close_at_exit(_status: i32) {
-    // In a forked child the lock may belong to a thread that is gone.
-    if Driver::get().is_ok() {
-        *EXITING.write().unwrap_or_else(PoisonError::into_inner) = true;
-    }
-}
-
 /// Loading PTX as a module would do the same, but would hold up every launch of the process meanwhile.
 pub fn assemble(cuda: &Current, ptx: &str) -> Result<Vec<u8>> {
-    let exiting = EXITING.read().unwrap_or_else(PoisonError::into_inner);
+    let exiting = exit::hold_off();
     ensure!(!*exiting, OutOfResources, "the process is ending, and NVIDIA's assembler has shut down");
     let text = CString::new(ptx).map_err(|_| error!(OutOfResources, "the PTX holds a NUL"))?;
     let mut log = vec![0u8; 8192];
     let image = link(cuda, &text, &mut log);
-
-    // Handlers run last to first, so this one is added after those of the libraries that the first use brings.
-    static AT_EXIT: Once = Once::new();
-    AT_EXIT.call_once(|| ochre_os::at_exit(close_at_exit));
+    exit::note_use();
     let mut image = image.map_err(|status| {
         match CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy().trim() {
             "" => cuda.error(status, Code::OutOfResources, "assemble the kernel"),
@@ -78,7 +65,7 @@ impl CudaModule {
     pub fn load(cuda: &Current, image: &[u8], entry: &str) -> Result<(CudaModule, FunctionHandle)> {
         let entry = CString::new(entry).map_err(|_| error!(OutOfResources, "the kernel's name holds a NUL"))?;
         // An exit waits for this, in case the program started CUDA itself, and so shuts it down.
-        let _exiting = EXITING.read().unwrap_or_else(PoisonError::into_inner);
+        let _exiting = exit::hold_off();
         let (mut handle, mut function) = (ModuleHandle::default(), FunctionHandle::default());
         // SAFETY: the image is whole: the assembler made it, and the disk cache checks what it returns.
         cuda.check(unsafe { (cuda.load_module)(&mut handle, image.as_ptr()) }, "load the kernel")?;

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod early_start;
+mod exit;
 mod frames;
 mod function;
 mod meter;
