@@ -17,6 +17,8 @@ kernel void k(global int *a, global int *b) { int i = get_global_id(0), me = get
 """
 TICKETS = "local int next; if (!me) next = 0; barrier(CLK_LOCAL_MEM_FENCE); a[i - me + atomic_inc(&next)] = i;"
 TILE = "local int tile[%d]; tile[me] = a[i]; barrier(CLK_LOCAL_MEM_FENCE); b[i] = tile[a[0]];"
+# Two of these are too large for a block.
+COMMON = "local int tile[8192]; %s barrier(CLK_LOCAL_MEM_FENCE); b[i] = tile[a[i]];"
 TABLE = "int own[%d]; own[a[i]] = 1; own[b[i]] = 2; b[i] = own[a[0]];"
 
 
@@ -48,6 +50,11 @@ def hot_threads(folder, capfd, schedule, body, groups):
         ("b[i] = 1; for (int n = 0; n < a[i]; n++) b[i] *= a[n];", 8, False),
         (TILE % 1024, 8, True),
         (TILE % 8192, 8, False),
+        (COMMON % "tile[me] = a[me];", 8, True),
+        (COMMON % "if (a[me]) tile[me] = a[me + 1];", 8, True),
+        (COMMON % "tile[i] = a[me];", 8, False),
+        (COMMON % "if (a[i]) tile[me] = a[me];", 8, False),
+        (COMMON % "atomic_inc(tile + me);", 8, False),
         (TABLE % 256, 8, True),
         (TABLE % 65536, 8, False),
         # With seven groups, the last one is run twice.

@@ -13,7 +13,7 @@ use ochre_profile::Note;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::{add_wait, frame_bytes, private_frames};
-use crate::occupancy::{crowd, few_blocks, tiers};
+use crate::occupancy::{crowd, few_blocks, pair, tiers};
 use crate::parallel;
 use crate::target::{self, MAX_PRIVATE_BYTES};
 
@@ -169,7 +169,8 @@ pub fn compile<Code: AsRef<[u8]> + Send + Sync>(
             let spills_little = |code: &Code| {
                 frame_bytes(code.as_ref()).is_none_or(|frame| frame <= private_bytes.saturating_add(HARMLESS_SPILLS))
             };
-            let crowd = (blocks.is_none() && !has_local_arguments).then(|| crowd(module, most_threads, machine));
+            let crowd = (blocks.is_none() && !has_local_arguments)
+                .then(|| crowd(module, most_threads, machine).or_else(|| pair(form, most_threads, machine)));
             let crowded = crowd.flatten().map(|blocks| finish(ptx.bounded(most_threads, Some(blocks)))).transpose()?;
             let code = crowded.filter(spills_little).map_or_else(|| finish(ptx.bounded(most_threads, blocks)), Ok)?;
             let Ptx { entry, dynamic_local_bytes, .. } = ptx;

@@ -1,8 +1,8 @@
 //! Tells the assembler how many threads will share a multiprocessor's registers.
 
-use ochre_gpu::{Form, Machine};
+use ochre_gpu::{Among, Form, Machine};
 use ochre_ir::launch::{Facts, Header};
-use ochre_ir::{Module, Space};
+use ochre_ir::{Module, Op, Space};
 use ochre_llvm::Gpu;
 
 use crate::target::{LEAST_BLOCK_SLOTS, RESERVED_SHARED_BYTES, SCHEDULERS};
@@ -42,4 +42,15 @@ pub fn crowd(module: &Module, threads: u32, machine: &Machine) -> Option<u32> {
     let blocks = blocks * warps / SCHEDULERS * SCHEDULERS / warps;
     let is_in_reach = (1..=Gpu::MAX_GROUP_SIZE / machine.warp_size).contains(&(blocks * warps));
     (is_in_reach && ochre_gpu::chases_local_memory(module)).then_some(blocks)
+}
+
+/// For groups that share a block and wait at its barriers: the blocks that leave each thread half of the registers that it
+/// can name. The assembler would take a few more, and so leave the multiprocessor idle at each barrier of its one block.
+pub fn pair(form: &Form, threads: u32, machine: &Machine) -> Option<u32> {
+    let blocks = machine.registers_per_group / (machine.registers_per_thread / 2) / threads;
+    let waits =
+        || form.module.functions.values().flat_map(|it| it.values.values()).any(|it| matches!(it.op, Op::Barrier(_)));
+    let is_merged = form.schedule.among == Among::Groups && form.schedule.copies() > 1;
+    (is_merged && blocks == 2 && waits() && ochre_gpu::largest_good_group(&form.module, machine) < Gpu::MAX_GROUP_SIZE)
+        .then_some(blocks)
 }

@@ -12,6 +12,8 @@ const WORTH_TRYING: f64 = 0.97;
 const WORTH_STARTING_WITH: f64 = 0.79;
 /// Bounds the time that the back end spends on one form.
 const MOST_INSTRUCTIONS: usize = 2400;
+/// Tiles in common promise enough to be worth more of that time.
+const MOST_INSTRUCTIONS_WITH_SHARED_TILES: usize = 5000;
 /// What every loop is taken to run, so that inner code outweighs the code around it.
 const ASSUMED_TRIPS: f64 = 16.0;
 
@@ -36,7 +38,11 @@ pub fn promising_forms(merger: &Merger) -> Vec<Form> {
 fn is_sensible(merger: &Merger, schedule: Schedule) -> bool {
     let threads: u32 = schedule.block(merger.range.local_size).iter().product();
     let keeps_warps_whole = schedule.among == Among::Groups || threads.is_multiple_of(merger.machine.warp_size);
-    keeps_warps_whole && merger.instructions() * schedule.copies() as usize <= MOST_INSTRUCTIONS
+    let is_small = merger.instructions() * schedule.copies() as usize <= MOST_INSTRUCTIONS;
+    let shares_tiles = || {
+        merger.instructions_with_shared_tiles(schedule).is_some_and(|size| size <= MOST_INSTRUCTIONS_WITH_SHARED_TILES)
+    };
+    keeps_warps_whole && (is_small || shares_tiles())
 }
 
 /// The issue slots for each work-item. `function` runs all the work-items of a thread.

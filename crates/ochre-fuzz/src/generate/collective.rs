@@ -59,7 +59,11 @@ impl Generator {
             _ => format!("{name}[lid] {assign} $;"),
         };
         let write = if self.chance(30) { format!("if (lid < {}) {write}", self.bounded(true).text) } else { write };
+        let band = self.chance(25).then(|| self.banded(&write, ty));
         let body = self.nested(|g| {
+            if band.is_some() {
+                return Node::block(Vec::from_iter(band));
+            }
             (g.scope.together, g.scope.reads_shared, g.scope.exits) = (false, false, Exits::default());
             g.scope.shared_write = Some((write, ty));
             let first = if g.chance(70) { g.write_shared() } else { None };
@@ -71,6 +75,15 @@ impl Generator {
         let read = self.adapt(Ty::UINT, ty, Node::fixed(format!("{name}[$]"), [read]));
         let phase = Node::indivisible(format!("{barrier}\n${barrier}"), [body]);
         Some(Node::block(vec![phase, Node::statement("h = h * 31 + $;", [read])]))
+    }
+
+    /// A write that is the same in all groups of a row or column, as a tiled product's are.
+    fn banded(&mut self, write: &str, ty: Ty) -> Node {
+        let [by_value, by_guard] =
+            [(); 2].map(|()| format!("get_group_id({})", self.rng.usize(..self.range.dimensions)));
+        let value = format!("({ty})(({})((lid + 5 * {by_value}) % 64))", ty.lane());
+        let guard = if self.chance(40) { format!("if ((lid + {by_guard}) % 3) ") } else { String::new() };
+        Node::statement(guard + &write.replace('$', &value), [])
     }
 
     pub(super) fn write_shared(&mut self) -> Option<Node> {

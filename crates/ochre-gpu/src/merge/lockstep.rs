@@ -1,11 +1,11 @@
 //! Finds what differs between a thread's work-items, and what to do at the branches where they may part.
 
 use cranelift_entity::SecondaryMap;
-use ochre_ir::analysis::{Seeds, Shape, Shapes, Spread, instructions};
+use ochre_ir::analysis::{Seeds, Shape, Shapes, Spread, incoming, instructions};
 use ochre_ir::{Block, Function, Id, Op, Terminator, Value, ValueData};
 
 use super::FixedRange;
-use super::outline::{Outline, is_local_object};
+use super::outline::Outline;
 use crate::{Among, Schedule};
 
 /// How the copies pass a branch whose condition differs between them.
@@ -13,8 +13,9 @@ use crate::{Among, Schedule};
 pub enum Divergence {
     /// They stay in lockstep if they agree. If not, each in turn runs the whole kernel from the start.
     Guard,
-    /// Each in turn runs these blocks, and they go on together from `join`.
-    InTurn { blocks: Vec<Block>, join: Block },
+    /// Each in turn runs these blocks, and they go on together from `join`. Only those along `axes` do anything different
+    /// there, so one stands for the others.
+    InTurn { blocks: Vec<Block>, join: Block, axes: Spread },
 }
 
 impl Divergence {
@@ -25,7 +26,7 @@ impl Divergence {
         if outline.restartable[branch] && repays_lockstep {
             Divergence::Guard
         } else {
-            Divergence::InTurn { blocks, join }
+            Divergence::InTurn { blocks, join, axes: Spread::NONE }
         }
     }
 }
@@ -40,7 +41,7 @@ pub struct Lockstep {
 }
 
 /// The dimensions along which a thread has several work-items.
-pub fn merged_axes(schedule: Schedule) -> Spread {
+fn merged_axes(schedule: Schedule) -> Spread {
     (0..3).fold(Spread::NONE, |axes, dim| axes | Spread::axis(dim).when(schedule.factors[dim] > 1))
 }
 
@@ -56,7 +57,6 @@ fn seeds(function: &Function, schedule: Schedule) -> Seeds {
                 Spread::axis(dim.into()).when(schedule.factors[usize::from(dim)] > 1)
             }
             (Op::SlotAddr(_), _) => every,
-            (_, Among::Groups) if is_local_object(&function[value]) => every,
             _ => continue,
         };
         seeds.given[value] = Some(Shape::UNIFORM.on(axes));
@@ -78,6 +78,23 @@ impl Lockstep {
         self.shapes[value].axes
     }
 
+    /// How many instances there are of what differs along `axes`.
+    pub fn instances(&self, axes: Spread) -> u32 {
+        (0..3).filter(|&dim| axes.has(Spread::axis(dim))).map(|dim| self.schedule.factors[dim]).product()
+    }
+
+    /// About as many as the merged kernel will have.
+    pub fn instructions(&self, outline: &Outline) -> usize {
+        instructions(&outline.function).into_iter().map(|value| self.instances(self.axes(value)) as usize).sum()
+    }
+
+    /// Whether neighbouring groups have a tile in common.
+    pub fn shares_tiles(&self, outline: &Outline) -> bool {
+        let mut addresses = outline.tiles.iter().flat_map(|(_, tile)| &tile.addresses);
+        self.schedule.among == Among::Groups
+            && addresses.any(|&address| self.axes(address) != merged_axes(self.schedule))
+    }
+
     /// A block at a ragged edge runs its last group more than once. In lockstep such twins load the same values and
     /// then store the same values, which is harmless. Any other effect would happen twice. And an atomic operation, even
     /// on a twin's own local memory, may answer the twins differently.
@@ -92,28 +109,46 @@ impl Lockstep {
     }
 }
 
-/// Copies that take turns bring each its own values to the join, which may make further branches diverge.
+/// Copies that take turns bring each its own values to the join, and what is stored in a tile comes out of it again.
+/// Either may make further branches diverge, so the seeds grow until they are settled.
 fn find_divergences(outline: &Outline, schedule: Schedule) -> (Shapes, SecondaryMap<Block, Option<Divergence>>) {
     let function = &outline.function;
     let (mut seeds, mut divergences) = (seeds(function, schedule), SecondaryMap::<Block, Option<Divergence>>::new());
     loop {
-        let (shapes, mut is_settled) = (Shapes::of_linear(function, &outline.cfg, &seeds), true);
+        let shapes = Shapes::of_linear(function, &outline.cfg, &seeds);
+        let (mut turns, mut needs) = (SecondaryMap::<Block, Spread>::new(), Vec::new());
         for &block in outline.cfg.order() {
             if let (&Terminator::Branch(condition, _), Some(join)) =
                 (&function[block].end, outline.post_dominators[block])
                 && shapes[condition].axes.any()
-                && divergences[block].is_none()
-                && let Divergence::InTurn { .. } = divergences[block].insert(Divergence::at(outline, block, join))
+                && let Divergence::InTurn { blocks, axes, .. } =
+                    divergences[block].get_or_insert_with(|| Divergence::at(outline, block, join))
             {
-                for &param in &function[join].params {
-                    (seeds.given[param], is_settled) = (Some(Shape::UNIFORM.on(seeds.spread)), false);
+                let inside = blocks.iter().map(|&inner| &function[inner]);
+                let values = inside.flat_map(|data| data.body.iter().copied().chain(data.end.uses()));
+                *axes = axes_of(&shapes, values.chain(function[block].end.uses()));
+                blocks.iter().for_each(|&inner| turns[inner] |= *axes);
+                for (index, &param) in function[join].params.iter().enumerate() {
+                    needs.push((param, *axes | axes_of(&shapes, incoming(function, &outline.cfg, join, index))));
                 }
             }
         }
-        if is_settled {
+        for (_, tile) in outline.tiles.iter().filter(|_| schedule.among == Among::Groups) {
+            let axes = tile.axes(seeds.spread, |block, store| turns[block] | shapes[store].axes);
+            needs.extend(tile.addresses.iter().map(|&address| (address, axes)));
+        }
+        needs.retain(|&(value, axes)| axes.without(shapes[value].axes).any());
+        if needs.is_empty() {
             return (shapes, divergences);
         }
+        for (value, axes) in needs {
+            seeds.given[value] = Some(seeds.given[value].unwrap_or(Shape::UNIFORM).on(axes));
+        }
     }
+}
+
+fn axes_of(shapes: &Shapes, values: impl Iterator<Item = Value>) -> Spread {
+    values.fold(Spread::NONE, |axes, value| axes | shapes[value].axes)
 }
 
 /// `None` if a copy could wait, in its turn, for one whose turn comes later: in a loop, or at a barrier.
@@ -124,7 +159,7 @@ fn blocks_in_lockstep(outline: &Outline, divergences: &SecondaryMap<Block, Optio
         if std::mem::replace(&mut reached[block], true) {
             continue;
         }
-        let Some(Divergence::InTurn { blocks, join }) = &divergences[block] else {
+        let Some(Divergence::InTurn { blocks, join, .. }) = &divergences[block] else {
             pending.extend(function[block].end.edges().iter().map(|edge| edge.block));
             continue;
         };

@@ -18,12 +18,15 @@
 //! - no work-item can wait for another of its thread: no callee has an atomic operation, and the copies never part
 //!   around a loop or barrier once one of them has had an effect ([`lockstep`]);
 //! - a group that is run twice, to fill the last block, does exactly the same both times;
+//! - groups share a local object only if they fill it alike ([`tiles`]);
 //! - the copies' local and private memory together stay within the machine's bounds.
 
 mod lockstep;
 mod outline;
 mod rewrite;
+mod tiles;
 
+use ochre_ir::analysis::Object;
 use ochre_ir::launch::{Facts, Header};
 use ochre_ir::{Function, IrStage, Module, debug_verify};
 
@@ -111,11 +114,31 @@ impl<'a> Merger<'a> {
 
     fn lockstep(&self, schedule: Schedule) -> Option<Lockstep> {
         let (outline, copies) = (&self.outline, u64::from(schedule.copies()));
-        let local_bytes = outline.local_bytes.saturating_add(self.range.local_arguments_stride.into());
-        let fits = (schedule.among == Among::Items || local_bytes <= self.machine.merged_local_bytes / copies)
-            && outline.private_bytes <= self.machine.merged_private_bytes / copies;
+        let fits = outline.private_bytes <= self.machine.merged_private_bytes / copies;
         (copies > 1 && fits && self.range.can_be_split_by(schedule)).then_some(())?;
-        Lockstep::new(outline, &self.range, schedule)
+        let lockstep = Lockstep::new(outline, &self.range, schedule)?;
+        let Machine { local_bytes, merged_local_bytes, .. } = *self.machine;
+        // Tiles in common are worth what leaves room for four blocks.
+        let room = merged_local_bytes.max(if lockstep.shares_tiles(outline) { local_bytes / 4 } else { 0 });
+        (schedule.among == Among::Items || self.local_bytes(&lockstep) <= room).then_some(lockstep)
+    }
+
+    /// The local memory of a block with several groups.
+    fn local_bytes(&self, lockstep: &Lockstep) -> u64 {
+        let arguments = u64::from(self.range.local_arguments_stride) * u64::from(lockstep.schedule.copies());
+        self.outline.tiles.iter().fold(arguments, |sum, (object, tile)| match (object, tile.addresses.first()) {
+            (Object::Global(variable), Some(&address)) => {
+                let copies = lockstep.instances(lockstep.axes(address));
+                sum.saturating_add(self.module.globals[variable].size.saturating_mul(copies.into()))
+            }
+            _ => sum,
+        })
+    }
+
+    /// The size of the merged kernel, if its groups have a tile in common.
+    pub(crate) fn instructions_with_shared_tiles(&self, schedule: Schedule) -> Option<usize> {
+        let lockstep = self.lockstep(schedule)?;
+        lockstep.shares_tiles(&self.outline).then(|| lockstep.instructions(&self.outline))
     }
 
     /// `None` if the kernel cannot follow the schedule.

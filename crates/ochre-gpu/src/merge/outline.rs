@@ -4,8 +4,12 @@ use cranelift_entity::SecondaryMap;
 use ochre_ir::analysis::{Cfg, Dominators, Loops};
 use ochre_ir::{Block, Edge, Function, Module, Op, Scope, Space, Terminator, Value, ValueData};
 
+use super::tiles::{Tiles, is_local_object};
+
 /// A larger kernel keeps the GPU busy as it is.
 pub const MOST_INSTRUCTIONS: usize = 1000;
+/// Unless it waits for its tiles.
+const MOST_INSTRUCTIONS_WITH_TILES: usize = 2500;
 
 pub struct Outline {
     /// The kernel's entry. Its last block is its only exit.
@@ -15,16 +19,11 @@ pub struct Outline {
     pub dominators: Dominators,
     pub post_dominators: SecondaryMap<Block, Option<Block>>,
     pub instructions: usize,
-    /// The sizes of a group's local variables, and of the private objects in the entry.
-    pub local_bytes: u64,
+    pub tiles: Tiles,
+    /// The size of the private objects in the entry.
     pub private_bytes: u64,
     /// Whether a work-item that reaches the end of a block has had no effect, and so could start again.
     pub restartable: SecondaryMap<Block, bool>,
-}
-
-/// Whether an instruction gives the address of local memory.
-pub fn is_local_object(data: &ValueData) -> bool {
-    matches!(data.op, Op::GlobalAddr(_) | Op::Argument(_)) && data.ty.space() == Some(Space::Local)
 }
 
 /// Whether an instruction tells threads apart in a way that merging would change.
@@ -53,7 +52,8 @@ impl Outline {
         let cfg = Cfg::new(&function);
         let values: Vec<Value> = cfg.order().iter().flat_map(|&block| &function[block].body).copied().collect();
         let mut callees = module.functions.iter().filter(|(id, _)| *id != entry);
-        if values.len() > MOST_INSTRUCTIONS
+        let has_tiles = values.iter().any(|&value| is_local_object(&function[value]));
+        if values.len() > if has_tiles { MOST_INSTRUCTIONS_WITH_TILES } else { MOST_INSTRUCTIONS }
             || values.iter().any(|&value| needs_own_thread(function[value].op))
             || callees.any(|(_, callee)| callee.values.values().any(is_unfit_for_a_callee))
         {
@@ -67,13 +67,12 @@ impl Outline {
                 && cfg.predecessors(block).iter().all(|&(from, _)| restartable[from])
                 && function[block].body.iter().all(|&value| !function[value].op.has_effect());
         }
-        let locals = module.globals.values().filter(|global| global.space == Space::Local);
         let dominators = Dominators::new(&cfg);
         Some(Outline {
             loops: Loops::new(&cfg, &dominators),
             post_dominators: post_dominators(&function, &cfg)?,
             instructions: values.len(),
-            local_bytes: locals.map(|global| global.size).fold(0, u64::saturating_add),
+            tiles: Tiles::new(&function, &cfg),
             private_bytes: function.slots.values().map(|slot| slot.size).fold(0, u64::saturating_add),
             function,
             cfg,

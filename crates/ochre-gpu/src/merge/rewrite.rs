@@ -7,12 +7,18 @@ use ochre_ir::{Terminator, Type, Value, Values};
 use rustc_hash::FxHashMap;
 
 use super::FixedRange;
-use super::lockstep::{Divergence, Lockstep, merged_axes};
-use super::outline::{Outline, is_local_object};
+use super::lockstep::{Divergence, Lockstep};
+use super::outline::Outline;
+use super::tiles::is_local_object;
 use crate::Among;
 
 /// A work-item's coordinates among its thread's, along each dimension.
 type Coordinates = [u32; 3];
+
+/// The coordinates of the instance that serves a work-item, for what differs only along `axes`.
+fn project(coordinates: Coordinates, axes: Spread) -> Coordinates {
+    std::array::from_fn(|dim| coordinates[dim] * u32::from(axes.has(Spread::axis(dim))))
+}
 
 /// The work-item that code is being written for.
 #[derive(Clone, Copy)]
@@ -81,10 +87,7 @@ impl Rewriter<'_> {
     }
 
     fn key(&self, value: Value, coordinates: Coordinates) -> (Value, Coordinates) {
-        (
-            value,
-            std::array::from_fn(|dim| coordinates[dim] * u32::from(self.lockstep.axes(value).has(Spread::axis(dim)))),
-        )
+        (value, project(coordinates, self.lockstep.axes(value)))
     }
 
     fn find(&self, value: Value, item: WorkItem, own: &Copies) -> Value {
@@ -127,7 +130,7 @@ impl Rewriter<'_> {
             match &lockstep.divergences[block] {
                 None => self.new[label].end = self.lockstep_end(block),
                 Some(Divergence::Guard) => self.guard(block),
-                Some(Divergence::InTurn { blocks, join }) => self.in_turn(block, blocks, *join),
+                Some(Divergence::InTurn { blocks, join, axes }) => self.in_turn(block, blocks, *join, *axes),
             }
         }
     }
@@ -203,19 +206,22 @@ impl Rewriter<'_> {
         *self.one_by_one.insert(start)
     }
 
-    fn in_turn(&mut self, branch: Block, blocks: &[Block], join: Block) {
-        let (old, all_coordinates) = (self.old, self.all_coordinates(merged_axes(self.lockstep.schedule)));
-        let (mut from, mut results) = (self.labels[branch], Vec::new());
-        for coordinates in all_coordinates {
+    fn in_turn(&mut self, branch: Block, blocks: &[Block], join: Block, axes: Spread) {
+        let (old, mut from, mut results) = (self.old, self.labels[branch], FxHashMap::default());
+        for coordinates in self.all_coordinates(axes) {
             let (done, mut own) = (self.new.add_block(), Copies::default());
-            results.push(
-                old[join].params.iter().map(|&param| self.new.add_param(done, old.ty(param))).collect::<Values>(),
-            );
+            for &param in &old[join].params {
+                results.insert((param, coordinates), self.new.add_param(done, old.ty(param)));
+            }
             let labels = self.copy_blocks(blocks, (join, done), WorkItem::At(coordinates), &mut own);
             self.new[from].end = self.copy_end(branch, &labels, WorkItem::At(coordinates), &Copies::default());
             from = done;
         }
-        let args = (0..old[join].params.len()).flat_map(|param| results.iter().map(move |result| result[param]));
+        let instances = old[join]
+            .params
+            .iter()
+            .flat_map(|&param| self.coordinates_of(param).into_iter().map(move |at| (param, at)));
+        let args = instances.map(|(param, at)| results[&(param, project(at, axes))]);
         self.new[from].end = Terminator::Jump(Edge { block: self.labels[join], args: args.collect() });
     }
 
@@ -254,6 +260,7 @@ impl Rewriter<'_> {
         let args: Values = data.args.iter().map(|&arg| self.find(arg, item, own)).collect();
         // Work-items that run one by one can all use the first one's objects.
         let coordinates = if let WorkItem::At(coordinates) = item { coordinates } else { [0; 3] };
+        let coordinates = project(coordinates, self.lockstep.axes(value));
         let has_own_local = schedule.among == Among::Groups && is_local_object(data);
         let op = match data.op {
             Op::Id(id, dim) => return self.id(block, id, dim.into(), item),
