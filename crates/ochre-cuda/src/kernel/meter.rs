@@ -19,6 +19,8 @@ const GPU_WORTH: f64 = 8.0;
 const OVERHEAD: f64 = 4000.0;
 /// Launches are timed ever more rarely, down to one in this many.
 const RAREST: usize = 1024;
+/// A timed launch costs the host more, so a program that makes only a few has just the first timed.
+const SECOND_TIMED: usize = 8;
 /// The likeliest form runs so many launches, or so many nanoseconds, before the others get their turns. A short program
 /// would not repay those.
 const LAUNCHES_BEFORE_TRIALS: usize = 64;
@@ -116,7 +118,10 @@ impl Meter {
         let has_waited = state.launches > LAUNCHES_BEFORE_TRIALS || time > TIME_BEFORE_TRIALS || *IS_HURRIED;
         let trial = if has_waited { state.trials.start() } else { None };
         state.latest = trial.unwrap_or(state.fastest);
-        let is_due = state.launches.is_power_of_two() || state.launches.is_multiple_of(RAREST);
+        let is_due = match state.launches {
+            2..SECOND_TIMED => false,
+            launches => launches.is_power_of_two() || launches.is_multiple_of(RAREST),
+        };
         let is_timed = trial.is_some() || is_due && state.samples.is_empty();
         let (function, cost) = (Arc::clone(&state.forms[state.latest]), state.cost(groups));
         drop(state);
