@@ -20,7 +20,7 @@ enum { NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
 int mock_starts, mock_launches, mock_fault_at_launch, mock_last_threads, mock_refuses_context, mock_allocations;
 /* Graphs that record events are timed launches, and count only as live ones and as launches. */
 int mock_instances, mock_live_graphs, mock_graph_launches, mock_changed_nodes, mock_refuses_graphs;
-int mock_launches_by_other_threads, mock_refuses_launch;
+int mock_launches_by_other_threads, mock_refuses_launch, mock_last_blocks;
 uint64_t mock_used_bytes;
 
 typedef struct Work {
@@ -263,7 +263,8 @@ static int launch(Launch *it, Mark *stream) {
     if (!thread) thread = gettid() == getpid() ? 1 : 2;
     mock_launches_by_other_threads += thread == 2;
     if (mock_refuses_launch && thread == 2) return OUT_OF_MEMORY;
-    stream->threads += mock_last_threads = it->x * it->y * it->z * threads;
+    mock_last_blocks = it->x * it->y * it->z;
+    stream->threads += mock_last_threads = mock_last_blocks * threads;
     if (++mock_launches == mock_fault_at_launch) fault = ILLEGAL_ADDRESS;
     return 0;
 }

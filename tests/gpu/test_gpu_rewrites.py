@@ -247,3 +247,21 @@ def test_conversions_saturate(run, source, dtype, name, target):
     out = np.ones(len(numbers), target)
     run(kernel, out.shape, None, out, np.array(numbers, dtype))
     assert out.tolist() == [0, *(int(min(max(x, limits.min), limits.max)) for x in numbers[1:])]
+
+
+@pytest.mark.parametrize("local_size", [(1, 1), (8, 1), (3, 2)])
+def test_many_small_groups_keep_their_ids_and_their_local_memory(run, local_size):
+    source = """kernel void k(global uint *out, global uint *groups) {
+        local uint table[16 * 32];
+        size_t at = get_global_id(1) * get_global_size(0) + get_global_id(0);
+        size_t me = get_local_id(1) * get_local_size(0) + get_local_id(0);
+        for (uint n = 0; n < 16; n++) table[32 * n + me] = at * n;
+        out[at] = table[32 * (out[at] % 16) + me] + get_local_id(2) + get_global_id(2);
+        groups[at] = get_group_id(1) * get_num_groups(0) + get_group_id(0);
+    }"""
+    for across in (24 * 7, 24 * 167, 24 * 1667):
+        out, groups = np.resize(WORDS, (6, across)), np.zeros((6, across), np.uint32)
+        expected, (y, x) = np.arange(out.size).reshape(out.shape) * (out % 16), np.indices(out.shape)
+        run(source, (across, 6), local_size, out, groups)
+        assert (out == expected).all()
+        assert (groups == y // local_size[1] * (across // local_size[0]) + x // local_size[0]).all()

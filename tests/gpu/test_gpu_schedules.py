@@ -74,6 +74,35 @@ def test_a_schedule_is_followed_where_it_fits_the_range(tmp_path, capfd, schedul
     assert hot_threads(tmp_path, capfd, schedule, "b[i] = a[i];", 8) == threads
 
 
+BANKED = "local int s[2048]; for (int n = 0; n < 64; n++) s[%d * n + me] = a[n]; b[i] = s[%d * (a[i] & 63) + me];"
+
+
+@pytest.mark.parametrize(
+    "body, size, groups, blocks",
+    [
+        ("b[i] = a[i];", 8, 128, 128),
+        ("b[i] = a[i];", 8, 129, 65),
+        ("b[i] = a[i];", 8, 1001, 251),
+        ("b[i] = a[i];", 1, 8192, 256),
+        ("b[i] = a[i];", 17, 1000, 1000),
+        (BANKED % (32, 32), 8, 1000, 250),
+        (BANKED % (16, 16), 8, 1000, 1000),
+        ("b[i] = whose();", 8, 1000, 1000),
+        (TILE % 8, 8, 1000, 1000),
+        ("take(a); b[0]++; atomic_xchg(a, 0);", 8, 1000, 1000),
+    ],
+)
+def test_small_groups_share_a_warp_if_the_gpu_cannot_hold_them_all(tmp_path, body, size, groups, blocks):
+    """The mock holds 128 blocks. Like a self-test, the first launch has one work-item."""
+    mock = load_mock(tmp_path)
+    queue = cl.CommandQueue(cl.Context(devices()[:1]))
+    kernel = cl.Program(queue.context, SOURCE.replace("BODY", body)).build("-cl-std=CL3.0").k
+    buffers = [buffer_of(queue, np.zeros(size * groups, np.int32)) for _ in range(2)]
+    kernel(queue, (1,), (1,), *buffers).wait()
+    kernel(queue, (size * groups,), (size,), *buffers).wait()
+    assert ctypes.c_int.in_dll(mock, "mock_last_blocks").value == blocks
+
+
 def test_a_wrong_schedule_is_an_error(tmp_path, capfd):
     with pytest.raises(cl.Error):
         hot_threads(tmp_path, capfd, "items=3", "b[i] = a[i];", 8)

@@ -115,7 +115,7 @@ fn forms(module: Module, request: Request<'_>, model: Model) -> Result<Vec<Form>
     let make =
         |schedules| ochre_gpu::forms(module, request.facts, optimizing_effort(request), &model.machine(), schedules);
     Ok(match request.effort {
-        Effort::Quick => make(Schedules::Forced(Schedule::PLAIN)),
+        Effort::Quick => make(Schedules::First),
         Effort::Full => timed("merge", || make(schedules)),
     })
 }
@@ -124,6 +124,12 @@ fn forms(module: Module, request: Request<'_>, model: Model) -> Result<Vec<Form>
 pub fn largest_good_group(program: &Program, kernel: usize, model: Model) -> u32 {
     let request = Request { program, kernel, facts: &Facts::default(), effort: Effort::Quick, schedule: "" };
     ochre_gpu::largest_good_group(&optimize(request, model), &model.machine()).min(Gpu::MAX_GROUP_SIZE)
+}
+
+/// Whether code for a launch's own local size might put several groups into a warp.
+pub fn may_pack(header: &Header, model: Model) -> bool {
+    let groups = [0, 1, 2].map(|dim| header.end_group[dim] - header.first_group[dim]);
+    ochre_gpu::packing(header.local_size, &model.machine()).is_some_and(|packing| packing.rows_for(groups) > 1)
 }
 
 pub fn is_large_launch(header: &Header, has_loops: bool) -> bool {

@@ -146,8 +146,8 @@ impl Device for Gpu {
         self.description().local_memory.min(target::GOOD_LOCAL_BYTES)
     }
 
-    fn gains_from_local_sizes(&self) -> bool {
-        false
+    fn gains_from_local_size(&self, header: &Header) -> bool {
+        self.model().is_ok_and(|model| compile::may_pack(header, model))
     }
 
     fn is_large_launch(&self, header: &Header) -> bool {

@@ -21,6 +21,8 @@ pub const fn machine(multiprocessors: u32) -> Machine {
     Machine {
         warp_size: TARGET.sub_group_size,
         multiprocessors,
+        // Some have room for only half as many, and are packed less tightly than they could be.
+        blocks_per_multiprocessor: 2 * LEAST_BLOCK_SLOTS,
         // Two warps for each of a multiprocessor's four schedulers.
         threads_to_hide_latency: 256,
         best_group_size: 256,

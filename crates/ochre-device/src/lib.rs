@@ -74,8 +74,8 @@ pub trait Device: Send + Sync {
         self.description().local_memory
     }
 
-    /// Whether code for one local size is so much better that each is worth a wait for the compiler.
-    fn gains_from_local_sizes(&self) -> bool {
+    /// Whether code for this launch's local size may be so much better that it is worth a wait for the compiler.
+    fn gains_from_local_size(&self, _header: &Header) -> bool {
         true
     }
 

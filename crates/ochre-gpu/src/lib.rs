@@ -13,6 +13,7 @@ mod machine;
 mod merge;
 mod narrow;
 mod overruns;
+mod pack;
 mod polls;
 mod pressure;
 mod propose;
@@ -32,8 +33,9 @@ pub use narrow::narrow_sub_groups;
 use ochre_ir::launch::Facts;
 use ochre_ir::{Effort, IrStage, Module, Optimization, debug_verify};
 pub use overruns::make_room_for_overruns;
+pub use pack::{pack, packing};
 pub use pressure::largest_good_group;
-pub use schedule::{Among, Schedule, Schedules};
+pub use schedule::{Among, Packing, Schedule, Schedules};
 pub use tables::copy_tables;
 pub use warps::mark_whole_warps;
 
@@ -52,23 +54,37 @@ pub struct Form {
 /// The forms of a specialised kernel that are worth timing. The first is the one to start with.
 pub fn forms(mut module: Module, facts: &Facts, effort: Effort, machine: &Machine, schedules: Schedules) -> Vec<Form> {
     polls::spell_out(&mut module);
-    let merger = (effort == Effort::Full).then(|| Merger::new(&module, facts, machine)).flatten();
+    let packed = match schedules {
+        Schedules::Proposed | Schedules::First => pack(&module, facts, machine, false),
+        Schedules::Forced(schedule) => schedule.packing.and_then(|_| pack(&module, facts, machine, true)),
+        Schedules::Random(seed) => pack(&module, facts, machine, true).filter(|_| number(&module, seed) % 4 > 1),
+    };
+    let merger = (effort == Effort::Full && schedules != Schedules::First)
+        .then(|| Merger::new(&module, facts, machine))
+        .flatten();
     let mut forms = merger.map_or_else(Vec::new, |merger| match schedules {
         Schedules::Proposed => propose::promising_forms(&merger),
+        Schedules::First => Vec::new(),
         Schedules::Forced(schedule) => Vec::from_iter(merger.apply(Schedule { ahead: false, ..schedule })),
-        Schedules::Random(seed) => Vec::from_iter(draw(&merger, seed).and_then(|schedule| merger.apply(schedule))),
+        Schedules::Random(seed) => {
+            Vec::from_iter(draw(&merger, number(&module, seed)).and_then(|schedule| merger.apply(schedule)))
+        }
     });
     if forms.is_empty() {
         forms.push(Form { schedule: Schedule::PLAIN, module, facts: facts.clone() });
     }
     match schedules {
         Schedules::Proposed => forms.extend(Vec::from_iter(forms.iter().filter_map(|form| form.ahead(machine)))),
-        Schedules::Forced(Schedule { ahead: false, .. }) => {}
+        Schedules::First | Schedules::Forced(Schedule { ahead: false, .. }) => {}
         Schedules::Forced(_) | Schedules::Random(_) => {
             if let Some(ahead) = forms[0].ahead(machine) {
                 forms[0] = ahead;
             }
         }
+    }
+    if let Some(packed) = packed {
+        forms.retain(|_| schedules == Schedules::Proposed);
+        forms.insert(0, packed);
     }
     forms.iter_mut().for_each(|form| form.unroll(effort));
     forms
@@ -109,8 +125,13 @@ fn instructions(module: &Module) -> usize {
     module.functions.values().flat_map(|function| function.blocks.values()).map(|block| block.body.len()).sum()
 }
 
-fn draw(merger: &Merger, seed: u64) -> Option<Schedule> {
-    let (legal, ops) = (merger.legal_schedules(), Vec::from_iter(merger.function().values.values().map(|it| it.op)));
-    let number = BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, ops)) as usize;
+/// Mixes a seed with a kernel's code.
+fn number(module: &Module, seed: u64) -> usize {
+    let ops = Vec::from_iter(module.functions[module.kernels[0].entry].values.values().map(|it| it.op));
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, ops)) as usize
+}
+
+fn draw(merger: &Merger, number: usize) -> Option<Schedule> {
+    let legal = merger.legal_schedules();
     number.checked_rem(legal.len()).map(|index| legal[index])
 }

@@ -5,6 +5,8 @@ pub struct Machine {
     /// The threads that run together: a power of two, 32 at most.
     pub warp_size: u32,
     pub multiprocessors: u32,
+    /// The most blocks that one of them holds at once.
+    pub blocks_per_multiprocessor: u32,
     /// The threads that a multiprocessor needs to hide the latency of memory.
     pub threads_to_hide_latency: u32,
     /// The work-items of a group that Ochre aims for, when a launch leaves that open.
@@ -30,6 +32,12 @@ pub struct Machine {
     pub merged_private_bytes: u64,
 
     pub costs: Costs,
+}
+
+impl Machine {
+    pub(crate) fn resident_blocks(&self) -> u32 {
+        self.multiprocessors * self.blocks_per_multiprocessor
+    }
 }
 
 /// Prices in issue slots, of which a plain arithmetic instruction takes one.

@@ -17,7 +17,8 @@ use crate::{Failure, Stage, Test};
 
 /// An old target that every `ptxas` still knows, and a recent one.
 const GPUS: [Gpu; 2] = [Gpu { architecture: 75, ptx_version: 77 }, Gpu { architecture: 90, ptx_version: 80 }];
-const MACHINE: Machine = ochre_cuda::machine(1);
+/// So small that modest ranges fill it.
+const MACHINE: Machine = Machine { blocks_per_multiprocessor: 3, ..ochre_cuda::machine(1) };
 const FORMS_PER_LAUNCH: usize = 3;
 
 impl Test {
@@ -51,6 +52,9 @@ impl Test {
                         .map_err(|fault| format!("{fault}, with its loops and tables rewritten"))?;
                     let forms: Vec<Form> =
                         forms.into_iter().map(|form: Form| form.ahead(&MACHINE).unwrap_or(form)).collect();
+                    // As tightly as can be, and as the range asks.
+                    let packed = [true, false].map(|always| ochre_gpu::pack(&module, &facts, &MACHINE, always));
+                    let forms = Vec::from_iter(packed.into_iter().flatten().chain(forms).chain(self.first_form(job)));
                     for form in &forms {
                         interpret(Job { plan: Some(form.schedule), ..job }, &form.module, contents.clone())
                             .and_then(|found| run.compare(&found, &after))
@@ -76,6 +80,15 @@ impl Test {
             }
         }
         Ok(merged)
+    }
+
+    /// The packed form that a first launch would get, which knows nothing of the range but the local size.
+    fn first_form(&self, job: Job) -> Option<Form> {
+        ochre_gpu::packing(job.header.local_size, &MACHINE)?;
+        let knowledge = Knowledge { local_size: true, shape: false, values: false };
+        let facts = launch::facts(job.run, job.kernel(), job.header, knowledge);
+        let module = ochre_opt::specialize(&self.program, job.run.kernel, &facts, &TARGET, Effort::Full);
+        ochre_gpu::pack(&module, &facts, &MACHINE, false)
     }
 }
 

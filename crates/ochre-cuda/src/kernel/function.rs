@@ -99,7 +99,8 @@ impl CudaFunction {
     pub fn geometry(&self, header: &Header) -> Geometry {
         let header = self.schedule.on_hardware(header);
         let shared_bytes = self.tier(header.local_size).dynamic_local_bytes + header.local_arguments_size;
-        Geometry { grid: header.end_group.map(|blocks| blocks as u32), block: header.local_size, shared_bytes }
+        let grid = [0, 1, 2].map(|dim| (header.end_group[dim] - header.first_group[dim]) as u32);
+        Geometry { grid, block: header.local_size, shared_bytes }
     }
 
     /// Gives the events on either side of the kernel, if `is_timed`.

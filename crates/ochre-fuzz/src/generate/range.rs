@@ -44,10 +44,10 @@ fn modest_sizes(rng: &mut Rng, dimensions: usize, large: bool) -> [[u64; 3]; 2] 
 
 /// The same, for a range that is about as wide as it is high.
 fn huge_sizes(rng: &mut Rng, dimensions: usize, audience: Audience) -> [[u64; 3]; 2] {
-    const GROUPS: [[[u64; 3]; 4]; 3] = [
-        [[32, 1, 1], [64, 1, 1], [128, 1, 1], [256, 1, 1]],
-        [[8, 8, 1], [16, 16, 1], [32, 4, 1], [64, 2, 1]],
-        [[8, 4, 4], [16, 4, 2], [32, 2, 2], [4, 4, 4]],
+    const GROUPS: [[[u64; 3]; 5]; 3] = [
+        [[8, 1, 1], [32, 1, 1], [64, 1, 1], [128, 1, 1], [256, 1, 1]],
+        [[3, 2, 1], [8, 8, 1], [16, 16, 1], [32, 4, 1], [64, 2, 1]],
+        [[2, 2, 1], [8, 4, 4], [16, 4, 2], [32, 2, 2], [4, 4, 4]],
     ];
     let items = match (audience, rng.u32(..100)) {
         // Several work-items go to a thread only if enough threads remain for all multiprocessors.
@@ -58,7 +58,7 @@ fn huge_sizes(rng: &mut Rng, dimensions: usize, audience: Audience) -> [[u64; 3]
         (_, 1..30) => rng.u64(8000..70_000),
         _ => rng.u64(4400..5500),
     };
-    let (mut global, local) = ([1; 3], GROUPS[dimensions - 1][rng.usize(..4)]);
+    let (mut global, local) = ([1; 3], GROUPS[dimensions - 1][rng.usize(..5)]);
     for dim in 0..dimensions {
         let left = items.div_ceil(global.iter().product());
         let side = (left as f64).powf(1.0 / (dimensions - dim) as f64) as u64;

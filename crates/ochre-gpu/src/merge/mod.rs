@@ -35,6 +35,7 @@ use crate::{Among, Form, Machine, Schedule};
 use lockstep::Lockstep;
 pub use outline::MOST_INSTRUCTIONS;
 use outline::Outline;
+pub(crate) use tiles::is_local_object;
 
 /// The part of a launch that a merged kernel is compiled for. All of it fits 31 bits.
 #[derive(Clone, Copy)]

@@ -247,7 +247,7 @@ impl Variants {
                 return Ok(family);
             }
             let waited: Duration = families.iter().map(|(_, family)| family.compile_time).sum();
-            let local_sizes = match self.linked.device.gains_from_local_sizes() {
+            let local_sizes = match self.linked.device.gains_from_local_size(first.header) {
                 true if given && waited < COMPILE_BUDGET => GIVEN_LOCAL_SIZES,
                 true => CHOSEN_LOCAL_SIZES,
                 // A launch of a few work-items is a program's test, and others will follow.
