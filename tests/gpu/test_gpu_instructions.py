@@ -169,23 +169,3 @@ def test_the_texture_units_filter_bytes(tmp_path, channel_type, width, options, 
     assert live.value >= 2 * is_filtered
     image.release()
     assert live.value == 0
-
-
-@pytest.mark.parametrize("words, has_selects", [(2, True), (8, False)])
-def test_a_switch_that_chooses_many_values_keeps_its_branches(tmp_path, run, words, has_selects):
-    turned = ", ".join(f"x[{k}] = w[(N + {k}) % {words}]" for k in range(words)) + ", x[0] |= w[1]"
-    cases = " ".join(f"case {n}: {turned.replace('N', str(n))}; break;" for n in range(6))
-    source = f"""kernel void k(global uint *all) {{
-        global uint *own = all + {words} * get_global_id(0);
-        uint w[{words}], x[{words}] = {{0}};
-        for (int k = 0; k < {words}; k++) w[k] = own[k];
-        switch (w[0] % 7) {{ {cases} }}
-        for (int k = 0; k < {words}; k++) own[k] = x[k];
-    }}"""
-    assert ("selp" in ptx(tmp_path, source)) == has_selects
-    rows = WORDS[: 64 * words].reshape(64, words).copy()
-    expected = np.array([np.roll(row, -int(row[0] % 7)) for row in rows])
-    expected[:, 0] |= rows[:, 1]
-    expected[rows[:, 0] % 7 == 6] = 0
-    run(source, (64,), (64,), rows)
-    assert (rows == expected).all()

@@ -47,24 +47,13 @@ pub(crate) struct PassContext<'a> {
     pub record_size: Option<u32>,
     /// What the function may hold.
     pub stage: IrStage,
-    /// Work-items are threads, for which a branch that they agree on costs no more than a select.
-    pub cheap_branches: bool,
 }
 
 impl<'a> PassContext<'a> {
     /// For work-item code of which nothing but the facts is known.
     pub fn new(facts: &'a Facts) -> PassContext<'a> {
         let (settings, stage) = (Settings::default(), IrStage::WorkItem);
-        PassContext {
-            facts,
-            globals: None,
-            summaries: &[],
-            lower: false,
-            settings,
-            record_size: None,
-            stage,
-            cheap_branches: false,
-        }
+        PassContext { facts, globals: None, summaries: &[], lower: false, settings, record_size: None, stage }
     }
 
     pub fn allows(&self, optimization: Optimization) -> bool {

@@ -88,7 +88,6 @@ fn build(
         globals: Some(&source.globals),
         settings: source.settings,
         record_size: kernel.map(|kernel| kernel.record_size),
-        cheap_branches: target.independent_threads,
         ..PassContext::new(facts)
     };
     let Instances { mut functions, summaries, locations, .. } = Instances::make(program, root, context, target, effort);
@@ -270,8 +269,10 @@ fn legalize_module(mut module: Module, program: &Program, facts: &Facts, target:
             room = room.checked_sub(helper.values.len())?;
             (helper.inline != Inline::Never).then_some(helper)
         });
-        let (settings, cheap_branches) = (program.module().settings, target.independent_threads);
-        simplify(function, &PassContext { lower: true, settings, cheap_branches, ..PassContext::new(facts) });
+        simplify(
+            function,
+            &PassContext { lower: true, settings: program.module().settings, ..PassContext::new(facts) },
+        );
         flow::compact(function);
     }
     own.into_iter().for_each(|(id, function)| module.functions[id] = function);

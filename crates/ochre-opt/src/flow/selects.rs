@@ -7,15 +7,13 @@
 //! The work is then also done where it is not needed. That is sound for pure instructions, which are total, and for
 //! loads from within the launch record. Any other load stays behind its condition.
 
-use ochre_ir::{Binary, Block, Builder, Cast, Compare, Edge, Op, Space, Terminator, Type, Unary, Value, Values};
+use ochre_ir::{Binary, Block, Builder, Cast, Edge, Op, Space, Terminator, Type, Unary, Value, Values};
 
 use super::tidy::Graph;
 
 /// The most work that is done needlessly for a branch, in simple instructions, and the most selects it may take.
 const MAX_COST: u32 = 10;
 const MAX_SELECTS: usize = 16;
-/// Where branches are cheap. A `switch` runs one of its cases, but would need the selects of all of them.
-const MAX_SELECTS_OF_A_CASE: usize = 4;
 
 impl Graph<'_> {
     /// Takes one step on the branch that ends this block. The blocks after it have been flattened already.
@@ -72,13 +70,9 @@ impl Graph<'_> {
         Builder { function: self.function, block, position }
     }
 
-    /// Whether two edges, between which `condition` chooses, can become one.
-    fn can_merge(&self, condition: Value, a: &Edge, b: &Edge) -> bool {
-        let test = &self.function[condition];
-        let is_case = matches!(test.op, Op::Compare(Compare::Eq | Compare::Ne))
-            && self.function.as_constant(test.args[1]).is_some();
-        let most = if is_case && self.context.cheap_branches { MAX_SELECTS_OF_A_CASE } else { MAX_SELECTS };
-        a.block == b.block && a.args.iter().zip(&b.args).filter(|(a, b)| a != b).count() <= most
+    /// Whether two edges can become one.
+    fn can_merge(&self, a: &Edge, b: &Edge) -> bool {
+        a.block == b.block && a.args.iter().zip(&b.args).filter(|(a, b)| a != b).count() <= MAX_SELECTS
     }
 
     fn merge(&mut self, block: Block, condition: Value, yes: &Edge, no: &Edge) -> Edge {
@@ -95,7 +89,7 @@ impl Graph<'_> {
             _ => None,
         });
         let [yes, no] = [0, 1].map(|side| jumps[side].as_ref().unwrap_or(&edges[side]));
-        if !self.can_merge(condition, yes, no) {
+        if !self.can_merge(yes, no) {
             return false;
         }
         (0..2).filter(|&side| jumps[side].is_some()).for_each(|side| _ = self.speculate(block, &edges[side]));
@@ -111,7 +105,7 @@ impl Graph<'_> {
     fn flatten_chain(&mut self, block: Block, condition: Value, edges: &[Edge; 2], side: usize) -> bool {
         let (arm, skip) = (&edges[side], &edges[1 - side]);
         let Terminator::Branch(second, onward) = &self.function[arm.block].end else { return false };
-        let Some(shared) = onward.iter().position(|edge| self.can_merge(condition, edge, skip)) else { return false };
+        let Some(shared) = onward.iter().position(|edge| self.can_merge(edge, skip)) else { return false };
         if self.context.keeps_loop_tests() && onward.iter().any(|edge| self.leads_back(block, edge)) {
             return false;
         }
