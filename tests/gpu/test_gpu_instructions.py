@@ -169,3 +169,22 @@ def test_the_texture_units_filter_bytes(tmp_path, channel_type, width, options, 
     assert live.value >= 2 * is_filtered
     image.release()
     assert live.value == 0
+
+
+@pytest.mark.parametrize("first, limit", [(0, 200), (0, 100000), (199, 200), (250, 200)])
+def test_a_counter_beside_another_test_is_compared_after_its_step(tmp_path, run, first, limit):
+    source = f"""kernel void k(global uint *w) {{
+        uint x = w[get_global_id(0)];
+        int n = {first};
+        do x = x * 5 + 1, n++; while (n < {limit} && x % 512);
+        w[get_global_id(0)] = n;
+    }}"""
+    assert f", {limit - 1};" not in ptx(tmp_path, source) or first > 0
+    words, expected = WORDS[:64].copy(), []
+    for x in map(int, words):
+        n, x = first + 1, x * 5 + 1
+        while n < limit and x % 512:
+            n, x = n + 1, x * 5 + 1
+        expected.append(n)
+    run(source, (64,), (64,), words)
+    assert list(words) == expected

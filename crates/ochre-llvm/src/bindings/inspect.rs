@@ -3,7 +3,9 @@
 use llvm_sys::core::*;
 use rustc_hash::FxHashMap;
 
-use super::Opcode::{self, LLVMAddrSpaceCast, LLVMCall, LLVMGetElementPtr, LLVMICmp, LLVMPHI, LLVMShuffleVector};
+use super::Opcode::{
+    self, LLVMAddrSpaceCast, LLVMBr, LLVMCall, LLVMGetElementPtr, LLVMICmp, LLVMPHI, LLVMShuffleVector,
+};
 use super::{Emitter, Func, Instruction, IntTest, Label, Val};
 
 /// Walks one of LLVM's linked lists.
@@ -114,6 +116,15 @@ impl<'c> Instruction<'c> {
         assert!(self.opcode() == LLVMPHI && index < self.operand_count());
         // SAFETY: it is a phi node that has that operand.
         Label::new(unsafe { LLVMGetIncomingBlock(self.0, index) })
+    }
+
+    /// Where a branch leads: 0 if its condition holds, and 1 if not.
+    pub fn successor(self, index: u32) -> Label<'c> {
+        // SAFETY: only a branch is asked, and only for a successor that it has.
+        unsafe {
+            assert!(self.opcode() == LLVMBr && index < LLVMGetNumSuccessors(self.0));
+            Label::new(LLVMGetSuccessor(self.0, index))
+        }
     }
 
     /// Whether this calls a function whose name starts so.

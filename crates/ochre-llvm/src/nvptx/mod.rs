@@ -10,6 +10,7 @@ mod bytes;
 mod carries;
 mod conversions;
 mod copies;
+mod counters;
 mod dot_products;
 mod funnels;
 mod ids;
@@ -205,6 +206,7 @@ fn optimized(module: &Module, gpu: &Gpu, facts: &Facts) -> Result<(Compilation, 
     dot_products::join(&Emitter::new(&compilation));
     carries::chain(&Emitter::new(&compilation));
     funnels::join(&Emitter::new(&compilation));
+    counters::test_after_the_step(&Emitter::new(&compilation));
     compilation.optimize("function(early-cse)")?;
     zeros::select_as_integers(&Emitter::new(&compilation));
     byte_indices::pick_with_permutes(&Emitter::new(&compilation));
