@@ -13,14 +13,11 @@ use ochre_profile::Note;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::{add_wait, frame_bytes, private_frames};
-use crate::occupancy::{crowd, few_blocks, pair, tiers};
+use crate::occupancy::{Crowd, crowd, few_blocks, pair, tiers};
 use crate::parallel;
 use crate::target::{self, MAX_PRIVATE_BYTES};
 
 pub const TARGET: Target = Target { sub_group_size: 32, ..Target::GPU };
-
-/// A thread may spill so many bytes for the sake of more threads beside it.
-const HARMLESS_SPILLS: u32 = 32;
 
 /// A launch of so many work-items fills any GPU several times over, and shows that the program has much work of this kind.
 const LARGE_LAUNCH: u64 = 1 << 20;
@@ -172,13 +169,16 @@ pub fn compile<Code: AsRef<[u8]> + Send + Sync>(
             add_wait(&mut ptx.text, model.gpu.architecture);
             let blocks = few_blocks(&form.facts, most_threads, ptx.dynamic_local_bytes, machine);
             let private_bytes = private_bytes(&ptx.text)?;
-            let spills_little = |code: &Code| {
-                frame_bytes(code.as_ref()).is_none_or(|frame| frame <= private_bytes.saturating_add(HARMLESS_SPILLS))
-            };
             let crowd = (blocks.is_none() && !has_local_arguments)
                 .then(|| crowd(module, most_threads, machine).or_else(|| pair(form, most_threads, machine)));
-            let crowded = crowd.flatten().map(|blocks| finish(ptx.bounded(most_threads, Some(blocks)))).transpose()?;
-            let code = crowded.filter(spills_little).map_or_else(|| finish(ptx.bounded(most_threads, blocks)), Ok)?;
+            let mut crowded = None;
+            if let Some(Crowd { blocks, spills }) = crowd.flatten() {
+                let spills_little = |code: &Code| {
+                    frame_bytes(code.as_ref()).is_none_or(|frame| frame <= private_bytes.saturating_add(spills))
+                };
+                crowded = Some(finish(ptx.bounded(most_threads, Some(blocks)))?).filter(spills_little);
+            }
+            let code = crowded.map_or_else(|| finish(ptx.bounded(most_threads, blocks)), Ok)?;
             let Ptx { entry, dynamic_local_bytes, .. } = ptx;
             let takes_dynamic_memory = has_local_arguments || dynamic_local_bytes > 0;
             Ok(CompiledTier { most_threads, code, entry, dynamic_local_bytes, takes_dynamic_memory, private_bytes })

@@ -121,7 +121,7 @@ pub fn is_small(module: &Module) -> bool {
     instructions(module) <= merge::MOST_INSTRUCTIONS
 }
 
-fn instructions(module: &Module) -> usize {
+pub fn instructions(module: &Module) -> usize {
     module.functions.values().flat_map(|function| function.blocks.values()).map(|block| block.body.len()).sum()
 }
 
