@@ -1,6 +1,5 @@
 /* Stands in for NVIDIA's assembler, which CUDA loads at its first use. Like the real one it has an exit handler from
  * when it is loaded, adds more as it works, and crashes if one of them runs meanwhile. */
-#define _GNU_SOURCE
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -17,13 +16,11 @@ __attribute__((constructor)) static void start(void) { atexit(shut_down); }
 /* The entry through which CUDA calls the real one. */
 void __cuda_CallJitEntryPoint(void) {}
 
-/* Work in the background signals the program, and lasts long enough for that to end. */
+/* Signals the program, and lasts long enough for that to end. */
 void mock_assemble(void) {
     is_working++;
     atexit(shut_down);
-    if (gettid() != getpid()) {
-        kill(getpid(), SIGUSR1);
-        usleep(300000);
-    }
+    kill(getpid(), SIGUSR1);
+    usleep(300000);
     is_working--;
 }

@@ -20,7 +20,7 @@ enum { NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
 int mock_starts, mock_launches, mock_fault_at_launch, mock_last_threads, mock_refuses_context, mock_allocations;
 /* Graphs that record events are timed launches, and count only as live ones and as launches. */
 int mock_instances, mock_live_graphs, mock_graph_launches, mock_changed_nodes, mock_refuses_graphs;
-int mock_launches_by_other_threads, mock_refuses_launch, mock_last_blocks;
+int mock_launches_by_other_threads, mock_refuses_launch, mock_last_blocks, mock_module_changes;
 uint64_t mock_used_bytes;
 
 typedef struct Work {
@@ -237,8 +237,8 @@ int cuLinkComplete(char **linker, char **image, size_t *size) {
     return *image = *linker, *size = strlen(*linker) + 1, 0;
 }
 int cuLinkDestroy(char **linker) { return free(*linker), free(linker), 0; }
-int cuModuleLoadData(void **module, char *image) { ENTER; return *module = strdup(image), 0; }
-int cuModuleUnload(void *module) { ENTER; return free(module), 0; }
+int cuModuleLoadData(void **module, char *image) { ENTER; return mock_module_changes++, *module = strdup(image), 0; }
+int cuModuleUnload(void *module) { ENTER; return mock_module_changes++, free(module), 0; }
 int cuModuleGetFunction(void **function, char *module, char *name) {
     ENTER;
     return (*function = strstr(module, name)) ? 0 : INVALID_VALUE;

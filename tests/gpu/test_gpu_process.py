@@ -91,7 +91,7 @@ def test_a_program_may_end_while_the_assembler_is_at_work(tmp_path, is_cached):
     if is_cached:
         # So the assembler's first use in the next process is in the background.
         subprocess.run([program], check=True)
-    assert subprocess.run([program, "until hot"], check=False).returncode == 0
+    assert subprocess.run([program, "until hot"], env=os.environ | {"OCHRE_HOT": "1"}, check=False).returncode == 0
 
 
 def test_a_hot_kernel_settles_on_the_form_that_was_timed_fastest(tmp_path):

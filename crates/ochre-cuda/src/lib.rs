@@ -108,7 +108,7 @@ impl Device for Gpu {
 
     fn compile(&self, request: Request<'_>) -> Result<Vec<u8>> {
         let context = self.context()?;
-        let assemble = |ptx: String| timed("assemble", || kernel::assemble(&context.enter()?, &ptx));
+        let assemble = |ptx: String| timed("assemble", || kernel::assemble(context, &ptx));
         let stored = compile::compile(request, self.model()?, assemble)?;
         postcard::to_stdvec(&stored).map_err(|cause| error!(OutOfHostMemory, "cannot store the kernel: {cause}"))
     }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
 
-use ochre_device::{Code, Result, ensure, error};
+use ochre_device::{Code, Result, error};
 
 use super::exit;
 use crate::context::{CudaContext, Current};
@@ -16,9 +16,10 @@ const ERROR_LOG_SIZE: u32 = 6;
 const INPUT_PTX: u32 = 1;
 
 /// Loading PTX as a module would do the same, but would hold up every launch of the process meanwhile.
-pub fn assemble(cuda: &Current, ptx: &str) -> Result<Vec<u8>> {
-    let exiting = exit::hold_off();
-    ensure!(!*exiting, OutOfResources, "the process is ending, and NVIDIA's assembler has shut down");
+pub fn assemble(context: &'static CudaContext, ptx: &str) -> Result<Vec<u8>> {
+    context.hardware.driver.check_process()?;
+    let _hold = exit::hold_for_assembler()?;
+    let cuda = &context.enter()?;
     let text = CString::new(ptx).map_err(|_| error!(OutOfResources, "the PTX holds a NUL"))?;
     let mut log = vec![0u8; 8192];
     let image = link(cuda, &text, &mut log);
@@ -64,21 +65,24 @@ impl CudaModule {
     /// Gives the module and its function `entry`. `image` comes from [`assemble`].
     pub fn load(cuda: &Current, image: &[u8], entry: &str) -> Result<(CudaModule, FunctionHandle)> {
         let entry = CString::new(entry).map_err(|_| error!(OutOfResources, "the kernel's name holds a NUL"))?;
-        // An exit waits for this, in case the program started CUDA itself, and so shuts it down.
-        let _exiting = exit::hold_off();
+        let hold = exit::hold_for_loading()?;
         let (mut handle, mut function) = (ModuleHandle::default(), FunctionHandle::default());
         // SAFETY: the image is whole: the assembler made it, and the disk cache checks what it returns.
         cuda.check(unsafe { (cuda.load_module)(&mut handle, image.as_ptr()) }, "load the kernel")?;
-        let module = CudaModule { context: cuda.context, handle };
         // SAFETY: the module is loaded, and the name is a C string.
-        cuda.check(unsafe { (cuda.function)(&mut function, handle, entry.as_ptr()) }, "load the kernel")?;
-        Ok((module, function))
+        let status = unsafe { (cuda.function)(&mut function, handle, entry.as_ptr()) };
+        // Unloading takes a hold of its own.
+        drop(hold);
+        let module = CudaModule { context: cuda.context, handle };
+        cuda.check(status, "load the kernel").map(|()| (module, function))
     }
 }
 
 impl Drop for CudaModule {
     fn drop(&mut self) {
-        if let Ok(cuda) = self.context.enter() {
+        if let Some(_hold) = exit::hold_for_unloading()
+            && let Ok(cuda) = self.context.enter()
+        {
             // SAFETY: the module is this one's own. Launches and graphs keep it until they are done with it.
             let _ = unsafe { (cuda.unload_module)(self.handle) };
         }

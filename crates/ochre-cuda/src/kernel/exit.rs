@@ -1,22 +1,46 @@
-//! Keeps NVIDIA's assembler from being torn down while it works.
+//! Keeps work in the background out of NVIDIA's libraries while the process ends, since they are torn down then.
 //!
-//! A program may end while a variant is assembled in the background. The assembler is a library that CUDA loads at its
-//! first use. It registers exit handlers when it is loaded, and more as it works. Handlers run last to first, so the one
-//! here, which waits for the assembler, has to be registered after the former, and the latter must never run.
+//! The assembler is a library that CUDA loads at its first use. It registers exit handlers when it is loaded, and more as
+//! it works. Handlers run last to first, so the one here, which waits for the assembler, has to be registered after the
+//! former, and the latter must never run. CUDA itself lasts until the program's own handlers are done.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Once, PoisonError, RwLock, RwLockReadGuard};
 
 use libloading::Library;
+use ochre_device::compilers::IS_IN_BACKGROUND;
+use ochre_device::{Result, ensure};
 use ochre_os::log;
 
 use crate::driver::Driver;
 
-static EXITING: RwLock<bool> = RwLock::new(false);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static HOLDS: RwLock<()> = RwLock::new(());
 
-/// The process does not end while this is held. It says whether the assembler has already shut down.
-///
+/// The process does not end while this is held.
+type Hold = RwLockReadGuard<'static, ()>;
+
+pub fn hold_for_assembler() -> Result<Hold> {
+    let hold = hold();
+    ensure!(!IS_EXITING.load(SeqCst), OutOfResources, "the process is ending, and NVIDIA's assembler has shut down");
+    Ok(hold)
+}
+
+/// The program's exit handlers may still need code from the cache.
+pub fn hold_for_loading() -> Result<Hold> {
+    let hold = hold();
+    ensure!(!(IS_EXITING.load(SeqCst) && IS_IN_BACKGROUND.get()), OutOfResources, "the process is ending");
+    Ok(hold)
+}
+
+pub fn hold_for_unloading() -> Option<Hold> {
+    // In a forked child the lock may belong to a thread that is gone.
+    Driver::get().ok()?;
+    Some(hold()).filter(|_| !IS_EXITING.load(SeqCst))
+}
+
 /// Nothing is compiled in the background before some code has been loaded, so the first call is made for the program.
-pub fn hold_off() -> RwLockReadGuard<'static, bool> {
+fn hold() -> Hold {
     static FIRST: Once = Once::new();
     FIRST.call_once(|| {
         if let Err(cause) = load_assembler() {
@@ -24,7 +48,7 @@ pub fn hold_off() -> RwLockReadGuard<'static, bool> {
         }
         ochre_os::at_exit(wait_and_close);
     });
-    EXITING.read().unwrap_or_else(PoisonError::into_inner)
+    HOLDS.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The assembler's first use may have brought further libraries, with handlers of their own.
@@ -36,11 +60,12 @@ pub fn note_use() {
 fn wait_and_close(_status: i32) {
     // In a forked child the lock may belong to a thread that is gone.
     if Driver::get().is_ok() {
-        *EXITING.write().unwrap_or_else(PoisonError::into_inner) = true;
+        IS_EXITING.store(true, SeqCst);
+        drop(HOLDS.write());
     }
 }
 
-fn load_assembler() -> Result<(), Box<dyn std::error::Error>> {
+fn load_assembler() -> std::result::Result<(), Box<dyn std::error::Error>> {
     // SAFETY: NVIDIA's library is made to be loaded at any time, and stays loaded. The symbol is not called. Every
     // program that ends with `_exit` does without those handlers.
     unsafe {

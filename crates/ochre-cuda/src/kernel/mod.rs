@@ -56,6 +56,8 @@ impl GpuVariant {
     pub fn load(context: &'static CudaContext, compiled: Compiled<Vec<u8>>) -> Result<GpuVariant> {
         let Compiled { name, forms, indirect_record, is_forced } = compiled;
         ensure!(!forms.is_empty(), OutOfResources, "the stored kernel has no code");
+        context.hardware.driver.check_process()?;
+        drop(exit::hold_for_loading()?);
         let (cuda, name) = (context.enter()?, Arc::from(name));
         let load = || forms.iter().map(|form| CudaFunction::load(&cuda, &name, form).map(Arc::new)).collect();
         let functions: Result<Vec<_>> = cuda.when_idle(load);

@@ -34,6 +34,8 @@ pub(super) struct StandIn {
     pub compiled: Compiled,
     /// It was made for a few work-items, as when a program tests a kernel before it tunes and times it.
     pub is_from_trial: bool,
+    /// The program has been running other kernels for a while.
+    pub is_under_way: bool,
 }
 
 pub(crate) struct Family {
@@ -104,9 +106,10 @@ impl Family {
         let is_recalled = finished.iter().chain(&overdue).any(|(facts, _)| Pattern::of(facts).matches(launch.record));
         let overdue = overdue.into_iter().map(|(facts, open_fields)| (Pattern::of(&facts), facts, open_fields));
         let (is_stand_in, follows_trial) = (stand_in.is_some(), stand_in.as_ref().is_some_and(|it| it.is_from_trial));
+        let may_wait = stand_in.as_ref().is_none_or(|it| !it.is_under_way);
         let compile = || linked.compile(kernel, &facts, forced.unwrap_or(Effort::Quick), Step::Variant);
         let first = || stand_in.map_or_else(compile, |it| Ok(it.compiled));
-        let (first, foreseen) = match forced.is_none() && !is_recalled {
+        let (first, foreseen) = match forced.is_none() && !is_recalled && may_wait {
             true => launch.beside(first, (&linked, kernel), &facts),
             false => (first(), None),
         };
@@ -165,7 +168,7 @@ impl Family {
 
     pub(super) fn lend(&self) -> StandIn {
         let compiled = Compiled { variant: Arc::clone(self.quick()), time: self.compile_time, is_from_cache: false };
-        StandIn { compiled, is_from_trial: self.shape.few_items }
+        StandIn { compiled, is_from_trial: self.shape.few_items, is_under_way: false }
     }
 
     fn quick(&self) -> &Arc<dyn Variant> {

@@ -24,7 +24,7 @@ mod shape;
 use std::hash::Hash;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use family::{Family, StandIn};
 pub use foresight::FirstLaunch;
@@ -47,6 +47,8 @@ const CHOSEN_LOCAL_SIZES: usize = 2;
 const COMPILE_BUDGET: Duration = Duration::from_millis(300);
 /// The most instructions in a kernel that is compiled on the chance of a launch.
 const LARGEST_SPECULATED: usize = 2000;
+/// If such code has lain ready for longer, the program is past its start, and would notice a wait for better code.
+const START_UP: Duration = Duration::from_millis(250);
 
 /// More than a device's compiler takes in any of the forms of `bench/growth.py`.
 const HEAP_PER_INSTRUCTION: usize = 2 << 10;
@@ -111,6 +113,7 @@ impl LinkedProgram {
         let (start, Request { kernel, facts, effort, .. }) = (ochre_os::now(), request);
         let (name, key) = (&self.program.kernels()[kernel].name, self.request_key(request));
         let compile = || {
+            ochre_device::compilers::IS_IN_BACKGROUND.set(step == Step::BackgroundVariant);
             dump(&*self.device, request, key);
             let (entry, _claim) = cache::read_or_claim(key);
             entry.and_then(|entry| self.load_cached(&entry)).map_or_else(|| self.compile_anew(request, key), Ok)
@@ -168,8 +171,8 @@ enum Speculation {
     #[default]
     Absent,
     Wanted,
-    /// With the arguments that it is for.
-    Ready(Box<(LaunchShape, Compiled)>),
+    /// With the arguments that it is for, and since when.
+    Ready(Box<(LaunchShape, Compiled, Instant)>),
     /// The first launch has come.
     Late,
 }
@@ -216,7 +219,7 @@ impl Variants {
                         Step::BackgroundVariant,
                     )?;
                     if let state @ Speculation::Wanted = &mut *lock(&state) {
-                        *state = Speculation::Ready(Box::new((arguments, compiled)));
+                        *state = Speculation::Ready(Box::new((arguments, compiled, Instant::now())));
                     }
                 }
                 Ok(())
@@ -227,7 +230,7 @@ impl Variants {
     fn take_speculative(&self, shape: &LaunchShape) -> Option<StandIn> {
         match std::mem::replace(&mut *lock(&self.speculative), Speculation::Late) {
             Speculation::Ready(ready) if ready.0.suits_speculation(shape) => {
-                Some(StandIn { compiled: ready.1, is_from_trial: false })
+                Some(StandIn { is_from_trial: false, is_under_way: ready.2.elapsed() > START_UP, compiled: ready.1 })
             }
             _ => None,
         }
