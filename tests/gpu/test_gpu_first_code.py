@@ -87,14 +87,15 @@ def test_a_program_that_is_under_way_does_not_wait_for_better_code_than_lies_rea
     os.environ["OCHRE_LOG"] = "1"
     queue = gpu_queue(tmp_path)
     first, second = (cl.Program(queue.context, ADD.replace("1;", f"{step};")).build().k for step in (1, 2))
-    buffer, log = buffer_of(queue, np.zeros(1024, np.int32)), ""
+    buffer = buffer_of(queue, np.zeros(1024, np.int32))
     first(queue, (1,), (1,), buffer).wait()
     second.set_args(buffer)
     third = cl.Program(queue.context, ADD.replace("1;", "3;")).build().k
     third(queue, (1 << 20,), (256,), buffer).wait()
-    while log.count("(effort Quick") < 3:
-        log += capfd.readouterr().err
-    assert log.count("much work ahead") == 1
+    # Emptying the captured text could lose a line that is being written.
+    while os.pread(2, 1 << 20, 0).count(b"(effort Quick") < 3:
+        time.sleep(0.01)
+    assert capfd.readouterr().err.count("much work ahead") == 1
     time.sleep(0.5)
     cl.enqueue_nd_range_kernel(queue, second, (1 << 20,), (256,)).wait()
     assert "much work ahead" not in capfd.readouterr().err
